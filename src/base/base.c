@@ -1,0 +1,50 @@
+#include "base/base.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *wf_version(void) {
+    return WF_VERSION;
+}
+
+void wf_error_set(wf_error *err, wf_status status, int32_t driver_code, const char *format, ...) {
+    if (!err)
+        return;
+    err->status = status;
+    err->driver_code = driver_code;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = ' ';
+}
+
+void wf_error_prefix(wf_error *err, const char *format, ...) {
+    if (!err)
+        return;
+    char context[sizeof err->message / 2]; /* a long context must not push out the cause */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+    wf_error cause = *err;
+    wf_error_set(err, cause.status, cause.driver_code, "%s: %s", context, cause.message);
+}
+
+float wf_half_to_float(uint16_t bits) {
+    uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float magnitude;
+    if (exponent == 0) {
+        magnitude = (float)fraction * 0x1p-24f;
+    } else if (exponent == 31) {
+        magnitude = fraction ? NAN : INFINITY;
+    } else {
+        uint32_t wide = (exponent + 112) << 23 | fraction << 13;
+        memcpy(&magnitude, &wide, sizeof magnitude);
+    }
+    return bits & 0x8000 ? -magnitude : magnitude;
+}

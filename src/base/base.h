@@ -1,0 +1,40 @@
+/* Small helpers that every layer uses. */
+#ifndef WF_BASE_H
+#define WF_BASE_H
+
+#include <stdbool.h>
+#include <winofuse/winofuse.h>
+
+#define WF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define WF_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+/* Returns from the calling function unless `call` gives WF_OK. */
+#define WF_TRY(call)                                                                               \
+    do {                                                                                           \
+        wf_status try_status = (call);                                                             \
+        if (try_status != WF_OK)                                                                   \
+            return try_status;                                                                     \
+    } while (0)
+
+/* `err` may be NULL. Control characters in the message become spaces, so it stays one line. */
+void wf_error_set(wf_error *err, wf_status status, int32_t driver_code, const char *format, ...)
+    WF_PRINTF(4, 5);
+
+/* Puts "CONTEXT: " before the message. */
+void wf_error_prefix(wf_error *err, const char *format, ...) WF_PRINTF(2, 3);
+
+/* Fills `err` and yields `status`. A macro, so that static analysis sees the result. */
+#define wf_fail(err, status, ...) (wf_error_set(err, status, 0, __VA_ARGS__), status)
+
+static inline uint32_t wf_ceil_div(uint32_t n, uint32_t d) {
+    return (n + d - 1) / d;
+}
+
+static inline uint32_t wf_round_up(uint32_t n, uint32_t multiple) {
+    return wf_ceil_div(n, multiple) * multiple;
+}
+
+/* IEEE half to float, exactly. */
+float wf_half_to_float(uint16_t bits);
+
+#endif

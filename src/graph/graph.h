@@ -1,0 +1,135 @@
+/* What to compute: a validated list of small operations, each of which reads earlier ones.
+ *
+ * A node's value is one tensor of [channels][height][width] for each position; a vector has height
+ * and width 1. Nothing here knows of file formats, devices or memory layouts. */
+#ifndef WF_GRAPH_H
+#define WF_GRAPH_H
+
+#include "base/base.h"
+
+#define WF_MAX_PORTS 8 /* inputs, and outputs */
+#define WF_MAX_NODES 65536
+#define WF_MAX_ELEMENTS (1u << 24) /* in one position's tensor */
+
+typedef int32_t wf_node_id;
+#define WF_NO_NODE (-1)
+
+typedef struct wf_shape {
+    uint32_t channels, height, width;
+} wf_shape;
+
+/* cl/activation.h uses the same numbers. */
+typedef enum wf_activation {
+    WF_ACT_NONE = 0,
+    WF_ACT_RELU = 1,
+    WF_ACT_MISH = 2,
+    WF_ACT_SELU = 3,
+    WF_ACT_TANH = 4,
+    WF_ACT_SILU = 5
+} wf_activation;
+
+/* Below, x is in[0], z is in[1], c is a channel, p and q are points of the board, C and P count
+ * the channels and points of x, and flat(x)[c * P + p] = x[c][p]. */
+typedef enum wf_op {
+    WF_OP_INPUT,
+    /* Zero-padded correlation of odd size `kernel`: weights [out][C][kernel][kernel], bias [out] */
+    WF_OP_CONV,
+    /* A vector, weights * flat(x) + bias: weights [out][C * P], bias [out] */
+    WF_OP_DENSE,
+    /* weights[c] * x[c][p] + bias[c] */
+    WF_OP_SCALE_BIAS,
+    /* activation(x[c][p]) */
+    WF_OP_ACTIVATION,
+    /* x[c][p] + z[c][p] */
+    WF_OP_ADD,
+    /* A vector: the mean of x[c][p] over p */
+    WF_OP_MEAN,
+    /* z is a vector. Of C values: x[c][p] + z[c]. Of 2C: sigmoid(z[c]) * x[c][p] + z[C + c] */
+    WF_OP_CHANNEL_AFFINE,
+    /* z has one channel: x[c][p] where z[0][p] is not 0, else exactly 0 */
+    WF_OP_MASK,
+    /* A vector: flat(x)[indices[i]], or 0 where the index is -1 */
+    WF_OP_GATHER,
+    /* Points as tokens, in `groups` heads of D = C / groups channels:
+     * y[h * P + q][p] = scalar * sum over d of x[h * D + d][p] * z[h * D + d][q] */
+    WF_OP_SCORES,
+    /* x holds such scores and z holds groups * D channels:
+     * y[h * D + d][p] = sum over q of x[h * P + q][p] * z[h * D + d][q] */
+    WF_OP_MIX,
+    /* At each point, over each of `groups` equal runs of channels */
+    WF_OP_SOFTMAX,
+    /* At each point, over channels: weights[c] * (x - mean) / sqrt(variance + scalar) + bias[c] */
+    WF_OP_LAYER_NORM
+} wf_op;
+
+/* Floats from malloc. */
+typedef struct wf_array {
+    float *data;
+    size_t count;
+} wf_array;
+
+typedef struct wf_node {
+    wf_op op;
+    wf_shape shape;
+    wf_node_id in[2]; /* WF_NO_NODE where unused */
+    wf_array weights, bias;
+    int32_t *indices;
+    uint32_t kernel;
+    uint32_t groups;
+    float scalar;
+    wf_activation activation;
+} wf_node;
+
+typedef struct wf_port {
+    char name[32];
+    wf_node_id node;
+} wf_port;
+
+/* Start from zeroed memory. */
+typedef struct wf_graph {
+    wf_node *nodes;
+    int32_t node_count, node_capacity;
+    wf_port inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
+    uint32_t input_count, output_count;
+    wf_error error; /* the first failure while building */
+} wf_graph;
+
+static inline uint32_t wf_shape_points(wf_shape shape) {
+    return shape.height * shape.width;
+}
+
+static inline size_t wf_shape_elements(wf_shape shape) {
+    return (size_t)shape.channels * wf_shape_points(shape);
+}
+
+/* Each builder checks shapes, lengths and that weights are finite, and returns the new node. After
+ * the first failure, which `graph->error` records, all return WF_NO_NODE, so a caller need only
+ * check at the end. Builders take ownership of their arrays even when they fail. A layer's output
+ * width is the length of its bias. */
+wf_node_id wf_graph_input(wf_graph *graph, const char *name, wf_shape shape);
+wf_node_id wf_graph_conv(wf_graph *graph, wf_node_id x, uint32_t kernel, wf_array weights,
+                         wf_array bias);
+wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias);
+wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
+wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation);
+wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z);
+wf_node_id wf_graph_mean(wf_graph *graph, wf_node_id x);
+wf_node_id wf_graph_channel_affine(wf_graph *graph, wf_node_id x, wf_node_id z);
+wf_node_id wf_graph_mask(wf_graph *graph, wf_node_id x, wf_node_id z);
+/* Copies the indices. */
+wf_node_id wf_graph_gather(wf_graph *graph, wf_node_id x, const int32_t *indices, uint32_t count);
+wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
+                           float scale);
+wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads);
+wf_node_id wf_graph_softmax(wf_graph *graph, wf_node_id x, uint32_t groups);
+wf_node_id wf_graph_layer_norm(wf_graph *graph, wf_node_id x, wf_array gamma, wf_array beta,
+                               float epsilon);
+void wf_graph_output(wf_graph *graph, const char *name, wf_node_id x);
+
+/* Frees what the graph holds and zeroes it. */
+void wf_graph_clear(wf_graph *graph);
+
+/* For one position. */
+uint64_t wf_node_flops(const wf_graph *graph, const wf_node *node);
+
+#endif

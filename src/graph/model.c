@@ -1,0 +1,75 @@
+#include "graph/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static wf_tensor_info describe_port(const wf_graph *graph, const wf_port *port) {
+    wf_shape shape = graph->nodes[port->node].shape;
+    return (wf_tensor_info){.name = port->name,
+                            .rank = wf_shape_points(shape) == 1 ? 1 : 3,
+                            .dims = {shape.channels, shape.height, shape.width},
+                            .elements = wf_shape_elements(shape)};
+}
+
+static wf_status check_graph(const wf_graph *graph, wf_error *err) {
+    if (graph->error.status != WF_OK)
+        return wf_fail(err, graph->error.status, "%s", graph->error.message);
+    if (!graph->input_count || !graph->output_count)
+        return wf_fail(err, WF_INVALID, "a network needs an input and an output");
+    return WF_OK;
+}
+
+wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_model **out,
+                              wf_error *err) {
+    wf_status status = check_graph(graph, err);
+    wf_model *model = *out = status == WF_OK ? calloc(1, sizeof *model) : NULL;
+    if (!model) {
+        wf_graph_clear(graph);
+        return status != WF_OK ? status : wf_fail(err, WF_NO_MEMORY, "out of memory for a model");
+    }
+    atomic_init(&model->references, 1);
+    model->graph = *graph;
+    *graph = (wf_graph){0};
+
+    const wf_graph *own = &model->graph;
+    snprintf(model->description, sizeof model->description, "%s", about->description);
+    model->info = (wf_model_info){.format = about->format,
+                                  .description = model->description,
+                                  .input_count = own->input_count,
+                                  .output_count = own->output_count,
+                                  .chess_input_format = about->chess_input_format};
+    for (int32_t i = 0; i < own->node_count; i++) {
+        model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;
+        model->info.flops += wf_node_flops(own, &own->nodes[i]);
+    }
+    for (uint32_t i = 0; i < own->input_count; i++)
+        model->inputs[i] = describe_port(own, &own->inputs[i]);
+    for (uint32_t i = 0; i < own->output_count; i++)
+        model->outputs[i] = describe_port(own, &own->outputs[i]);
+    return WF_OK;
+}
+
+wf_model *wf_model_retain(const wf_model *model) {
+    wf_model *shared = (wf_model *)model; /* only the count changes */
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void wf_model_destroy(wf_model *model) {
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    wf_graph_clear(&model->graph);
+    free(model);
+}
+
+const wf_model_info *wf_model_get_info(const wf_model *model) {
+    return model ? &model->info : NULL;
+}
+
+const wf_tensor_info *wf_model_input(const wf_model *model, uint32_t index) {
+    return model && index < model->info.input_count ? &model->inputs[index] : NULL;
+}
+
+const wf_tensor_info *wf_model_output(const wf_model *model, uint32_t index) {
+    return model && index < model->info.output_count ? &model->outputs[index] : NULL;
+}

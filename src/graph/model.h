@@ -1,0 +1,25 @@
+/* A finished graph, with what the public API tells about it. */
+#ifndef WF_MODEL_H
+#define WF_MODEL_H
+
+#include "graph/graph.h"
+
+#include <stdatomic.h>
+
+struct wf_model {
+    atomic_uint references;
+    wf_graph graph;
+    wf_model_info info;
+    wf_tensor_info inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
+    char description[192];
+};
+
+/* Takes over the graph and clears it, on failure too; a failure while building is reported here.
+ * Reads `format` (a string literal), `description` and `chess_input_format` from `about`. */
+wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_model **out,
+                              wf_error *err);
+
+/* Adds a reference, which wf_model_destroy drops. */
+wf_model *wf_model_retain(const wf_model *model);
+
+#endif
