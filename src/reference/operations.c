@@ -1,0 +1,172 @@
+#include "reference/operations.h"
+
+#include <math.h>
+
+#define SELU_SCALE 1.05070098
+#define SELU_ALPHA 1.67326324
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+/* ln(1 + e^x), in a form whose exponential cannot overflow. */
+static double softplus(double x) {
+    return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
+}
+
+/* NaN comes out of each of these as NaN, so that a comparison cannot pass by losing it. */
+static double activate(wf_activation activation, double x) {
+    switch (activation) {
+    case WF_ACT_NONE: break;
+    case WF_ACT_RELU: return x < 0 ? 0 : x;
+    case WF_ACT_MISH: return x * tanh(softplus(x));
+    case WF_ACT_SELU: return SELU_SCALE * (x > 0 ? x : SELU_ALPHA * expm1(x));
+    case WF_ACT_TANH: return tanh(x);
+    case WF_ACT_SILU: return x * sigmoid(x);
+    }
+    return x;
+}
+
+static void activation(const wf_node *node, wf_operand x, double *y) {
+    for (size_t i = 0; i < wf_shape_elements(x.shape); i++)
+        y[i] = activate(node->activation, x.data[i]);
+}
+
+static void dense(const wf_node *node, wf_operand x, double *y) {
+    size_t inputs = wf_shape_elements(x.shape);
+    for (size_t o = 0; o < node->bias.count; o++) {
+        double sum = node->bias.data[o];
+        for (size_t i = 0; i < inputs; i++)
+            sum += node->weights.data[o * inputs + i] * x.data[i];
+        y[o] = sum;
+    }
+}
+
+static void scale_bias(const wf_node *node, wf_operand x, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    for (size_t c = 0; c < x.shape.channels; c++)
+        for (size_t p = 0; p < points; p++)
+            y[c * points + p] = node->weights.data[c] * x.data[c * points + p] + node->bias.data[c];
+}
+
+static void add(wf_operand x, wf_operand z, double *y) {
+    for (size_t i = 0; i < wf_shape_elements(x.shape); i++)
+        y[i] = x.data[i] + z.data[i];
+}
+
+static void mean(wf_operand x, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    for (size_t c = 0; c < x.shape.channels; c++) {
+        double sum = 0;
+        for (size_t p = 0; p < points; p++)
+            sum += x.data[c * points + p];
+        y[c] = sum / (double)points;
+    }
+}
+
+static void channel_affine(wf_operand x, wf_operand z, double *y) {
+    size_t channels = x.shape.channels, points = wf_shape_points(x.shape);
+    bool gated = z.shape.channels != channels;
+    for (size_t c = 0; c < channels; c++) {
+        double gate = gated ? sigmoid(z.data[c]) : 1;
+        double shift = z.data[gated ? channels + c : c];
+        for (size_t p = 0; p < points; p++)
+            y[c * points + p] = gate * x.data[c * points + p] + shift;
+    }
+}
+
+static void mask(wf_operand x, wf_operand z, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    for (size_t c = 0; c < x.shape.channels; c++)
+        for (size_t p = 0; p < points; p++)
+            y[c * points + p] = z.data[p] != 0 ? x.data[c * points + p] : 0;
+}
+
+static void gather(const wf_node *node, wf_operand x, double *y) {
+    for (size_t i = 0; i < node->shape.channels; i++)
+        y[i] = node->indices[i] < 0 ? 0 : x.data[node->indices[i]];
+}
+
+static void scores(const wf_node *node, wf_operand queries, wf_operand keys, double *y) {
+    size_t points = wf_shape_points(keys.shape), depth = keys.shape.channels / node->groups;
+    for (size_t c = 0; c < keys.shape.channels; c++) {
+        double *head = y + c / depth * points * points;
+        for (size_t q = 0; q < points; q++) {
+            double key = node->scalar * keys.data[c * points + q];
+            for (size_t p = 0; p < points; p++)
+                head[q * points + p] += key * queries.data[c * points + p];
+        }
+    }
+}
+
+static void mix(const wf_node *node, wf_operand weights, wf_operand values, double *y) {
+    size_t points = wf_shape_points(values.shape), depth = values.shape.channels / node->groups;
+    for (size_t c = 0; c < values.shape.channels; c++) {
+        const double *head = weights.data + c / depth * points * points;
+        for (size_t q = 0; q < points; q++) {
+            double value = values.data[c * points + q];
+            for (size_t p = 0; p < points; p++)
+                y[c * points + p] += value * head[q * points + p];
+        }
+    }
+}
+
+static void softmax_run(const double *x, size_t count, size_t stride, double *y) {
+    double largest = x[0], sum = 0;
+    for (size_t i = 1; i < count; i++)
+        largest = fmax(largest, x[i * stride]);
+    for (size_t i = 0; i < count; i++) {
+        y[i * stride] = exp(x[i * stride] - largest);
+        sum += y[i * stride];
+    }
+    for (size_t i = 0; i < count; i++)
+        y[i * stride] /= sum;
+}
+
+static void softmax(const wf_node *node, wf_operand x, double *y) {
+    size_t points = wf_shape_points(x.shape), run = x.shape.channels / node->groups;
+    for (size_t first = 0; first < x.shape.channels; first += run)
+        for (size_t p = 0; p < points; p++)
+            softmax_run(x.data + first * points + p, run, points, y + first * points + p);
+}
+
+static void layer_norm_point(const wf_node *node, const double *x, size_t stride, double *y) {
+    uint32_t channels = node->shape.channels;
+    double sum = 0, squares = 0;
+    for (size_t c = 0; c < channels; c++)
+        sum += x[c * stride];
+    double centre = sum / channels;
+    for (size_t c = 0; c < channels; c++)
+        squares += (x[c * stride] - centre) * (x[c * stride] - centre);
+    double deviation = sqrt(squares / channels + node->scalar);
+    for (size_t c = 0; c < channels; c++)
+        y[c * stride] =
+            node->weights.data[c] * (x[c * stride] - centre) / deviation + node->bias.data[c];
+}
+
+static void layer_norm(const wf_node *node, wf_operand x, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    for (size_t p = 0; p < points; p++)
+        layer_norm_point(node, x.data + p, points, y + p);
+}
+
+wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, double *y,
+                                wf_error *err) {
+    switch (node->op) {
+    case WF_OP_INPUT: return wf_fail(err, WF_INVALID, "an input has nothing to evaluate");
+    case WF_OP_CONV: return wf_reference_conv(node, x, y, err);
+    case WF_OP_DENSE: dense(node, x, y); break;
+    case WF_OP_SCALE_BIAS: scale_bias(node, x, y); break;
+    case WF_OP_ACTIVATION: activation(node, x, y); break;
+    case WF_OP_ADD: add(x, z, y); break;
+    case WF_OP_MEAN: mean(x, y); break;
+    case WF_OP_CHANNEL_AFFINE: channel_affine(x, z, y); break;
+    case WF_OP_MASK: mask(x, z, y); break;
+    case WF_OP_GATHER: gather(node, x, y); break;
+    case WF_OP_SCORES: scores(node, x, z, y); break;
+    case WF_OP_MIX: mix(node, x, z, y); break;
+    case WF_OP_SOFTMAX: softmax(node, x, y); break;
+    case WF_OP_LAYER_NORM: layer_norm(node, x, y); break;
+    }
+    return WF_OK;
+}

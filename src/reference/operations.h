@@ -1,0 +1,18 @@
+/* The arithmetic of each graph operation, for one position. Tensors are [channel][point]. */
+#ifndef WF_REFERENCE_OPERATIONS_H
+#define WF_REFERENCE_OPERATIONS_H
+
+#include "graph/graph.h"
+
+typedef struct wf_operand {
+    const double *data; /* NULL where the node has no such operand */
+    wf_shape shape;
+} wf_operand;
+
+/* `y` is zero on entry and overlaps no operand. The node is not an input. */
+wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, double *y,
+                                wf_error *err);
+
+wf_status wf_reference_conv(const wf_node *node, wf_operand x, double *y, wf_error *err);
+
+#endif
