@@ -1,0 +1,1 @@
+target_sources(wf_core PRIVATE policy.c)

@@ -1,0 +1,67 @@
+/* An lc0 residual network as float32 layers, with batch norm folded in. The loader and the random
+ * generator both fill one in, and wf_lc0_net_to_model checks it and makes the graph. */
+#ifndef WF_LC0_NET_H
+#define WF_LC0_NET_H
+
+#include "graph/graph.h"
+
+#define WF_LC0_MAX_BLOCKS 1024
+#define WF_LC0_MAX_ENCODERS 256
+
+typedef struct wf_lc0_layer {
+    wf_array weights, bias; /* of a layer norm: gamma and beta */
+    char name[64];          /* for messages: "block 3, second convolution" */
+} wf_lc0_layer;
+
+typedef struct wf_lc0_block {
+    wf_lc0_layer first, second;
+    bool has_se;
+    wf_lc0_layer squeeze, excite;
+} wf_lc0_block;
+
+typedef struct wf_lc0_encoder {
+    wf_lc0_layer query, key, value, merge, first_norm, expand, contract, second_norm;
+} wf_lc0_encoder;
+
+/* The numbers are the file's. */
+typedef enum wf_lc0_policy_kind {
+    WF_LC0_POLICY_CLASSICAL = 1,
+    WF_LC0_POLICY_CONVOLUTION = 2,
+    WF_LC0_POLICY_ATTENTION = 3
+} wf_lc0_policy_kind;
+
+typedef struct wf_lc0_policy {
+    wf_lc0_policy_kind kind;
+    wf_lc0_layer first_conv; /* convolution */
+    wf_lc0_layer last_conv;  /* convolution and classical */
+    wf_lc0_layer dense;      /* classical: the logits. Attention: the embedding of each square */
+    /* Attention only. `promotion` has no bias; its rows are queen, rook, bishop and all three. */
+    wf_lc0_layer query, key, promotion;
+    wf_lc0_encoder *encoders;
+    uint32_t encoder_count, attention_heads;
+} wf_lc0_policy;
+
+/* The value head and the moves-left head have this one form. */
+typedef struct wf_lc0_scalar_head {
+    wf_lc0_layer conv, hidden, last;
+} wf_lc0_scalar_head;
+
+/* Start from zeroed memory. All arrays are from malloc. */
+typedef struct wf_lc0_net {
+    uint32_t input_format;
+    wf_activation activation;
+    wf_lc0_layer input;
+    wf_lc0_block *blocks;
+    uint32_t block_count;
+    wf_lc0_policy policy;
+    bool wdl, has_moves_left;
+    wf_lc0_scalar_head value, moves_left;
+} wf_lc0_net;
+
+/* Moves the layers' arrays into a model, without copying. Clear the net afterwards either way. */
+wf_status wf_lc0_net_to_model(wf_lc0_net *net, wf_model **out, wf_error *err);
+
+/* Frees what the net holds and zeroes it. */
+void wf_lc0_net_clear(wf_lc0_net *net);
+
+#endif

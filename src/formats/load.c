@@ -1,0 +1,71 @@
+/* From a path or from memory to a model: unwrap, detect, and hand over to the format's loader. */
+#include "formats/detect.h"
+#include "formats/lc0_load.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SHOWN_PATH_BYTES 200
+
+static wf_status load_source(wf_source *source, wf_model **out, wf_error *err) {
+    const uint8_t *head;
+    size_t size;
+    WF_TRY(wf_source_peek(source, WF_DETECT_BYTES, &head, &size, err));
+    wf_format format;
+    WF_TRY(wf_format_detect(head, size, &format, err));
+    switch (format) {
+    case WF_FORMAT_LC0: return wf_lc0_load(source, out, err);
+    }
+    return wf_fail(err, WF_UNSUPPORTED, "format %d has no loader", format);
+}
+
+static wf_status load_path(const char *path, wf_model **out, wf_error *err) {
+    struct stat about;
+    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+        return wf_fail(err, WF_IO, "this is a folder, not a network file");
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return wf_fail(err, WF_IO, "cannot open it: %s", strerror(errno));
+    wf_source *source;
+    wf_status status = wf_source_open_file(file, &source, err);
+    if (status == WF_OK)
+        status = load_source(source, out, err);
+    wf_source_destroy(source);
+    fclose(file);
+    return status;
+}
+
+/* Of a very long path, the end says the most. */
+static void name_path(const char *path, wf_error *err) {
+    size_t length = strlen(path);
+    if (length > SHOWN_PATH_BYTES)
+        wf_error_prefix(err, "...%s", path + length - SHOWN_PATH_BYTES);
+    else
+        wf_error_prefix(err, "%s", path);
+}
+
+wf_status wf_model_load(const char *path, wf_model **out, wf_error *err) {
+    if (out)
+        *out = NULL;
+    if (!path || !out)
+        return wf_fail(err, WF_INVALID, "wf_model_load: path or out is NULL");
+    if (!*path)
+        return wf_fail(err, WF_INVALID, "the path of the network is empty");
+    wf_status status = load_path(path, out, err);
+    if (status != WF_OK)
+        name_path(path, err);
+    return status;
+}
+
+wf_status wf_model_load_memory(const void *data, size_t size, wf_model **out, wf_error *err) {
+    if (out)
+        *out = NULL;
+    if ((!data && size > 0) || !out)
+        return wf_fail(err, WF_INVALID, "wf_model_load_memory: data or out is NULL");
+    wf_source *source;
+    WF_TRY(wf_source_open_memory(data, size, &source, err));
+    wf_status status = load_source(source, out, err);
+    wf_source_destroy(source);
+    return status;
+}
