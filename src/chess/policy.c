@@ -1,7 +1,8 @@
 #include "chess/policy.h"
 
+#include "chess/board.h"
+
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #define FIRST_KNIGHT_PLANE 56
@@ -51,11 +52,6 @@ int wf_policy_index(wf_policy_move move) {
 }
 
 int wf_policy_plane(wf_policy_move move) {
-    /* Steps as (file, rank), clockwise from north. */
-    static const int rays[8][2] = {{0, 1},  {1, 1},   {1, 0},  {1, -1},
-                                   {0, -1}, {-1, -1}, {-1, 0}, {-1, 1}};
-    static const int jumps[8][2] = {{1, 2},   {2, 1},   {2, -1}, {1, -2},
-                                    {-1, -2}, {-2, -1}, {-2, 1}, {-1, 2}};
     static const int piece_order[] = {
         [WF_POLICY_ROOK] = 0, [WF_POLICY_BISHOP] = 1, [WF_POLICY_QUEEN] = 2};
 
@@ -64,9 +60,9 @@ int wf_policy_plane(wf_policy_move move) {
         return FIRST_PROMOTION_PLANE + 3 * (files + 1) + piece_order[move.promotion];
     int distance = abs(files) > abs(ranks) ? abs(files) : abs(ranks);
     for (int d = 0; d < 8; d++) {
-        if (files == jumps[d][0] && ranks == jumps[d][1])
+        if (files == wf_knight_steps[d][0] && ranks == wf_knight_steps[d][1])
             return FIRST_KNIGHT_PLANE + d;
-        if (files == distance * rays[d][0] && ranks == distance * rays[d][1])
+        if (files == distance * wf_ray_steps[d][0] && ranks == distance * wf_ray_steps[d][1])
             return 7 * d + distance - 1;
     }
     return -1;
