@@ -17,6 +17,7 @@
 
 #define SAMPLES 1024         /* values that stand in for a tensor's distribution */
 #define TAPS_ON_BOARD 7.5625 /* of a 3x3 window, on average over 8x8: (22 / 8)^2 */
+#define FEEDBACK 1.0f        /* deviations by which a branch is lowered if the tower doubles */
 
 typedef struct net_spec {
     uint64_t filters, blocks, se, seed;
@@ -131,11 +132,15 @@ static double mean_square(const double *values) {
     return sum / SAMPLES;
 }
 
-static double variance(const double *values) {
-    double mean = 0;
+static double level(const double *values) {
+    double sum = 0;
     for (size_t i = 0; i < SAMPLES; i++)
-        mean += values[i] / SAMPLES;
-    return mean_square(values) - mean * mean;
+        sum += values[i];
+    return sum / SAMPLES;
+}
+
+static double variance(const double *values) {
+    return mean_square(values) - level(values) * level(values);
 }
 
 static void sample_activations(generator *g, double deviation, double *values) {
@@ -224,8 +229,21 @@ static void scale_second_half(wf_array array, double factor) {
         array.data[i] *= (float)factor;
 }
 
+/* Lowers a 3x3 convolution's outputs wherever the tower's level is above the model's, and raises
+ * them where it is below. That steadies the branch's strength. Without it the scale of a deep Mish
+ * tower runs away, because Mish damps large values less than small ones. */
+static void add_feedback(const generator *g, wf_lc0_layer *conv) {
+    const size_t centre = 4;
+    float weight = (float)(-FEEDBACK / (level(g->tower) * (double)g->filters));
+    for (size_t i = centre; i < conv->weights.count; i += 9)
+        conv->weights.data[i] += weight;
+    for (size_t o = 0; o < conv->bias.count; o++)
+        conv->bias.data[o] += FEEDBACK;
+}
+
 static void random_block(generator *g, size_t se_width, double goal, wf_lc0_block *block) {
     block->first = random_conv(g, g->filters, 9, variance(g->tower), 0, 1);
+    add_feedback(g, &block->first);
     double deviation = advance_tower(g, goal);
     double gate_loss = se_width ? 1.7 : 1; /* a gate passes a little over half */
     block->second = random_conv(g, g->filters, 9, g->hidden_variance, 0, deviation * gate_loss);
