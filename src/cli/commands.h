@@ -1,0 +1,14 @@
+/* The program's commands. Each finds its operands present, and returns false on a failure. */
+#ifndef WF_CLI_COMMANDS_H
+#define WF_CLI_COMMANDS_H
+
+#include "options.h"
+
+bool command_devices(const options *opts);
+bool command_info(const options *opts);
+bool command_run(const options *opts);
+bool command_chess(const options *opts);
+bool command_bench(const options *opts);
+bool command_check(const options *opts);
+
+#endif

@@ -1,0 +1,11 @@
+/* A device as JSON, in the same form for every command. */
+#ifndef WF_CLI_DEVICES_H
+#define WF_CLI_DEVICES_H
+
+#include <winofuse/winofuse.h>
+
+#include "json.h"
+
+void device_json(const wf_device_info *device, json *out, const char *key);
+
+#endif

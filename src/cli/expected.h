@@ -1,0 +1,19 @@
+/* The reference's outputs for the first few sample positions. */
+#ifndef WF_CLI_EXPECTED_H
+#define WF_CLI_EXPECTED_H
+
+#include "options.h"
+
+/* Start from zero. */
+typedef struct expected {
+    uint32_t count;
+    float *outputs[MAX_TENSORS]; /* [count] positions for each output */
+} expected;
+
+/* Spreads the positions over the host's cores. The reference reads float32 inputs, so it shares no
+ * decoding of other input types with the device. */
+bool expected_compute(expected *out, const wf_model *model, uint32_t count);
+
+void expected_destroy(expected *results);
+
+#endif

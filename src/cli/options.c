@@ -1,0 +1,277 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+
+const char *const precision_names[] = {"auto", "fp32", "fp16", NULL};
+const char *const fusion_names[] = {"auto", "on", "off", NULL};
+const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", NULL};
+const char *const algorithm_names[] = {"auto", "direct", "winograd", "winograd1d", NULL};
+const char *const matrix_names[] = {"auto", "off", "sm75", "sm80", "sm90", NULL};
+const char *const input_type_names[] = {"float32", "float16", "uint8", "packed", NULL};
+
+typedef struct option option;
+
+/* Stores `text` in `field`, whose type each parser knows. */
+typedef bool (*option_parser)(const option *spec, const char *text, void *field);
+
+struct option {
+    const char *name;
+    const char *placeholder; /* for the value, in the help */
+    uint64_t commands;       /* command_id bits */
+    option_parser parse;     /* NULL for a flag, which takes no value */
+    size_t offset;           /* of the field in `options` */
+    const char *help;
+    const char *const *choices; /* for parse_choice */
+    uint32_t largest;           /* for parse_count */
+    const char *initial;        /* parsed before the command line */
+};
+
+static void describe_value(const option *spec, char *out, size_t size) {
+    size_t used = (size_t)snprintf(out, size, "%s", spec->placeholder ? spec->placeholder : "");
+    for (size_t i = 0; spec->choices && spec->choices[i] && used < size; i++)
+        used += (size_t)snprintf(out + used, size - used, "%s%s", i ? "|" : "", spec->choices[i]);
+}
+
+static bool parse_text(const option *spec, const char *text, void *field) {
+    (void)spec;
+    *(const char **)field = text;
+    return true;
+}
+
+static bool parse_choice(const option *spec, const char *text, void *field) {
+    for (uint32_t i = 0; spec->choices[i]; i++) {
+        if (strcmp(text, spec->choices[i]) == 0) {
+            *(uint32_t *)field = i;
+            return true;
+        }
+    }
+    char choices[64];
+    describe_value(spec, choices, sizeof choices);
+    return fail("%s must be one of %s, not '%s'", spec->name, choices, text);
+}
+
+/* Reads a number from 1 to `largest` and moves past it. */
+static bool scan_count(const char **text, uint32_t largest, uint32_t *out) {
+    if (!isdigit((unsigned char)**text))
+        return false;
+    char *end;
+    unsigned long long value = strtoull(*text, &end, 10);
+    *text = end;
+    *out = (uint32_t)value;
+    return value >= 1 && value <= largest;
+}
+
+static bool scan_char(const char **text, char wanted) {
+    if (**text != wanted)
+        return false;
+    ++*text;
+    return true;
+}
+
+static bool parse_count(const option *spec, const char *text, void *field) {
+    const char *rest = text;
+    if (!scan_count(&rest, spec->largest, field) || *rest)
+        return fail("%s must be a whole number from 1 to %u, not '%s'", spec->name, spec->largest,
+                    text);
+    return true;
+}
+
+static bool parse_positive(const option *spec, const char *text, void *field) {
+    char *end;
+    double value = strtod(text, &end);
+    if (*end || !isfinite(value) || value <= 0)
+        return fail("%s must be a number above 0, not '%s'", spec->name, text);
+    *(double *)field = value;
+    return true;
+}
+
+/* Reads FIRST, FIRST-LAST or FIRST-LAST:STEP. */
+static bool scan_range(const char **text, uint32_t *first, uint32_t *last, uint32_t *step) {
+    if (!scan_count(text, MAX_BATCH, first))
+        return false;
+    *last = *first;
+    *step = 1;
+    if (!scan_char(text, '-'))
+        return true;
+    if (!scan_count(text, MAX_BATCH, last) || *last < *first)
+        return false;
+    return !scan_char(text, ':') || scan_count(text, MAX_BATCH, step);
+}
+
+static bool parse_batches(const option *spec, const char *text, void *field) {
+    batch_list *list = field;
+    list->count = 0;
+    const char *rest = text;
+    do {
+        uint32_t first, last, step;
+        if (!scan_range(&rest, &first, &last, &step) || (*rest && *rest != ','))
+            return fail("%s takes sizes from 1 to %d, as in 1,16,256 or 64-1024:32, not '%s'",
+                        spec->name, MAX_BATCH, text);
+        for (uint32_t size = first; size <= last; size += step) {
+            if (list->count == MAX_BATCH_SIZES)
+                return fail("%s lists more than %d sizes", spec->name, MAX_BATCH_SIZES);
+            list->sizes[list->count++] = size;
+        }
+    } while (scan_char(&rest, ','));
+    return true;
+}
+
+static bool parse_input(const option *spec, const char *text, void *field) {
+    word_list *list = field;
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text || !equals[1])
+        return fail("%s takes NAME=FILE, as in planes=positions.npy, not '%s'", spec->name, text);
+    size_t name_length = (size_t)(equals - text);
+    for (uint32_t i = 0; i < list->count; i++)
+        if (strncmp(list->words[i], text, name_length + 1) == 0)
+            return fail("input '%.*s' is given twice", (int)name_length, text);
+    if (list->count == COUNT(list->words))
+        return fail("more than %zu inputs", COUNT(list->words));
+    list->words[list->count++] = text;
+    return true;
+}
+
+enum {
+    ON_DEVICE = COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK,
+    EVERYWHERE = ON_DEVICE | COMMAND_DEVICES
+};
+
+#define AT(field) offsetof(options, field)
+
+static const option table[] = {
+    {"--plan", NULL, COMMAND_INFO, NULL, AT(plan),
+     .help = "compile for the device and print the passes"},
+    {"--input", "NAME=F.npy", COMMAND_RUN, parse_input, AT(inputs),
+     .help = "one for each input of the network"},
+    {"--output", "DIR", COMMAND_RUN, parse_text, AT(output),
+     .help = "folder for the outputs; made if missing"},
+    {"--top", "N", COMMAND_CHESS, parse_count, AT(top), .help = "moves to list", .largest = 65536,
+     .initial = "5"},
+    {"--temperature", "T", COMMAND_CHESS, parse_positive, AT(temperature),
+     .help = "divides the policy's logits", .initial = "1"},
+    {"--batch", "N", COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS, parse_count, AT(params.max_batch),
+     .help = "largest batch to plan for", .largest = MAX_BATCH},
+    {"--batch", "LIST", COMMAND_BENCH, parse_batches, AT(batches),
+     .help = "sizes, or ranges as in 64-1024:32", .initial = "1,16,256"},
+    {"--batch", "LIST", COMMAND_CHECK, parse_batches, AT(batches),
+     .help = "sizes, or ranges as in 64-1024:32", .initial = "1,7,32"},
+    {"--seconds", "S", COMMAND_BENCH, parse_positive, AT(seconds),
+     .help = "length of each measurement", .initial = "1"},
+    {"--profile", NULL, COMMAND_BENCH, NULL, AT(profile),
+     .help = "time each pass against the device's ceilings"},
+    {"--plot", "F.svg", COMMAND_BENCH, parse_text, AT(plot),
+     .help = "draw speed against batch size"},
+    {"--positions", "K", COMMAND_CHECK, parse_count, AT(positions),
+     .help = "distinct positions; default 8, fewer for large networks", .largest = MAX_BATCH},
+    {"--device", "auto|reference|opencl:N|cuda:N", ON_DEVICE, parse_text, AT(device),
+     .help = "auto is the fastest; see 'winofuse devices'"},
+    {"--precision", NULL, ON_DEVICE, parse_choice, AT(params.precision),
+     .help = "of storage and operands; sums are fp32", .choices = precision_names},
+    {"--fusion", NULL, ON_DEVICE, parse_choice, AT(params.fusion),
+     .help = "one pass between Winograd products, or several", .choices = fusion_names},
+    {"--gemm", NULL, ON_DEVICE, parse_choice, AT(params.gemm),
+     .help = "who computes the Winograd products", .choices = gemm_names},
+    {"--algorithm", NULL, ON_DEVICE, parse_choice, AT(params.algorithm),
+     .help = "for 3x3 convolutions", .choices = algorithm_names},
+    {"--matrix", NULL, ON_DEVICE, parse_choice, AT(params.matrix),
+     .help = "matrix instructions to use", .choices = matrix_names},
+    {"--input-type", NULL, ON_DEVICE, parse_choice, AT(params.input_type),
+     .help = "the form in which planes go to the device", .choices = input_type_names},
+    {"--slots", "N", ON_DEVICE, parse_count, AT(params.slots), .help = "batches in flight",
+     .largest = MAX_SLOTS},
+    {"--json", NULL, EVERYWHERE, NULL, AT(json), .help = "print one JSON object"},
+    {"--help", NULL, EVERYWHERE, NULL, AT(help), .help = "print this help"},
+};
+
+static void *field_of(options *out, const option *spec) {
+    return (char *)out + spec->offset;
+}
+
+static const option *find_option(command_id command, const char *name, size_t length) {
+    for (size_t i = 0; i < COUNT(table); i++)
+        if ((table[i].commands & command) && strlen(table[i].name) == length &&
+            strncmp(table[i].name, name, length) == 0)
+            return &table[i];
+    return NULL;
+}
+
+/* Takes the option at argv[*at], and the next word too if that is its value. */
+static bool take_option(options *out, command_id command, const char *command_name, char **argv,
+                        int *at) {
+    const char *word = strcmp(argv[*at], "-h") == 0 ? "--help" : argv[*at];
+    size_t length = strcspn(word, "=");
+    const option *spec = find_option(command, word, length);
+    if (!spec)
+        return fail("%s has no option %.*s; see 'winofuse %s --help'", command_name, (int)length,
+                    word, command_name);
+    const char *value = word[length] ? word + length + 1 : NULL;
+    if (!spec->parse) {
+        if (value)
+            return fail("%s takes no value", spec->name);
+        *(bool *)field_of(out, spec) = true;
+        return true;
+    }
+    if (!value && argv[*at + 1] && strncmp(argv[*at + 1], "--", 2) != 0)
+        value = argv[++*at];
+    if (!value || !*value)
+        return fail("%s needs a value", spec->name);
+    return spec->parse(spec, value, field_of(out, spec));
+}
+
+bool options_parse(options *out, command_id command, const char *command_name, int argc,
+                   char **argv) {
+    *out = (options){.device = "auto", .params = WF_NET_PARAMS_INIT};
+    out->params.input_type = INPUT_TYPE_UNSET;
+    for (const option *spec = table; spec < table + COUNT(table); spec++)
+        if ((spec->commands & command) && spec->initial &&
+            !spec->parse(spec, spec->initial, field_of(out, spec)))
+            return false;
+
+    bool options_ended = false;
+    for (int at = 0; at < argc && !out->help; at++) {
+        const char *word = argv[at];
+        if (options_ended || word[0] != '-' || !word[1]) {
+            if (out->operand_count < MAX_OPERANDS)
+                out->operands[out->operand_count] = word;
+            out->operand_count++;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (!take_option(out, command, command_name, argv, &at)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void options_print_help(command_id command) {
+    const int column = 24;
+    for (const option *spec = table; spec < table + COUNT(table); spec++) {
+        if (!(spec->commands & command))
+            continue;
+        char value[64];
+        describe_value(spec, value, sizeof value);
+        int width = printf("  %s %s", spec->name, value);
+        if (width >= column) {
+            putchar('\n');
+            width = 0;
+        }
+        printf("%*s%s", column - width, "", spec->help);
+        if (spec->initial)
+            printf("; default %s", spec->initial);
+        putchar('\n');
+    }
+}
+
+uint32_t batch_list_largest(const batch_list *list) {
+    uint32_t largest = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->sizes[i] > largest)
+            largest = list->sizes[i];
+    return largest;
+}

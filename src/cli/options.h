@@ -1,0 +1,73 @@
+/* The command line after the command's name. */
+#ifndef WF_CLI_OPTIONS_H
+#define WF_CLI_OPTIONS_H
+
+#include <stdbool.h>
+#include <winofuse/winofuse.h>
+
+enum {
+    MAX_OPERANDS = 2,
+    MAX_TENSORS = 16, /* inputs, or outputs, of one model */
+    MAX_SLOTS = 64,
+    MAX_BATCH = 65536,
+    MAX_BATCH_SIZES = 4096
+};
+
+/* Bits, so that an option can name all the commands that take it. */
+typedef enum command_id {
+    COMMAND_DEVICES = 1,
+    COMMAND_INFO = 2,
+    COMMAND_RUN = 4,
+    COMMAND_CHESS = 8,
+    COMMAND_BENCH = 16,
+    COMMAND_CHECK = 32
+} command_id;
+
+/* In options.params.input_type when --input-type is absent: each command has its own default. */
+#define INPUT_TYPE_UNSET UINT32_MAX
+
+typedef struct batch_list {
+    uint32_t count;
+    uint32_t sizes[MAX_BATCH_SIZES];
+} batch_list;
+
+typedef struct word_list {
+    uint32_t count;
+    const char *words[MAX_TENSORS];
+} word_list;
+
+/* Strings point into argv. A count that is 0 was not given. */
+typedef struct options {
+    const char *operands[MAX_OPERANDS];
+    uint32_t operand_count; /* all that were given, even past MAX_OPERANDS */
+    const char *device;
+    wf_net_params params;
+    batch_list batches;
+    word_list inputs; /* each NAME=FILE */
+    const char *output;
+    const char *plot;
+    uint32_t top;
+    uint32_t positions;
+    double temperature;
+    double seconds;
+    bool plan;
+    bool profile;
+    bool json;
+    bool help;
+} options;
+
+/* The words for the library's enumerations, indexed by value and ended by NULL. */
+extern const char *const precision_names[],
+    *const fusion_names[], *const gemm_names[], *const algorithm_names[],
+                                                    *const matrix_names[],
+                                                        *const input_type_names[];
+
+/* False means wrong usage. */
+bool options_parse(options *out, command_id command, const char *command_name, int argc,
+                   char **argv);
+
+void options_print_help(command_id command);
+
+uint32_t batch_list_largest(const batch_list *list);
+
+#endif

@@ -1,0 +1,135 @@
+#include "tensor.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "options.h"
+#include "report.h"
+
+enum {
+    HALF_SIGN = 0x8000,
+    HALF_INFINITY = 0x7c00,
+    HALF_NAN = 0x7e00
+};
+
+/* Halfway from the largest half, 65504, to the next step: from here on, rounding overflows. */
+static const float half_overflow = 65520.0F;
+
+shape_text tensor_shape(const wf_tensor_info *tensor, const char *batch) {
+    shape_text shape;
+    if (tensor_has_board(tensor))
+        snprintf(shape.text, sizeof shape.text, "(%s, %u, %u, %u)", batch, tensor->dims[0],
+                 tensor->dims[1], tensor->dims[2]);
+    else
+        snprintf(shape.text, sizeof shape.text, "(%s, %u)", batch, tensor->dims[0]);
+    return shape;
+}
+
+void tensor_json(const wf_tensor_info *tensor, json *out) {
+    json_string(out, "name", tensor->name);
+    json_begin_array(out, "shape");
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        json_integer(out, NULL, tensor->dims[axis]);
+    json_end_array(out);
+}
+
+bool all_finite(const float *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
+
+float half_to_float(uint16_t bits) {
+    uint32_t exponent = (bits >> 10) & 0x1fU, fraction = bits & 0x3ffU;
+    float magnitude;
+    if (exponent == 0)
+        magnitude = (float)fraction * 0x1p-24F;
+    else if (exponent == 0x1f)
+        magnitude = fraction ? NAN : INFINITY;
+    else
+        magnitude = (float)(fraction + 1024) * (float)(1U << exponent) * 0x1p-25F;
+    return bits & HALF_SIGN ? -magnitude : magnitude;
+}
+
+static uint16_t float_to_half(float value) {
+    uint16_t sign = signbit(value) ? HALF_SIGN : 0;
+    float magnitude = fabsf(value);
+    if (isnan(value))
+        return HALF_NAN;
+    if (magnitude >= half_overflow)
+        return sign | HALF_INFINITY;
+    if (magnitude < 0x1p-14F)
+        return sign | (uint16_t)lrintf(magnitude * 0x1p24F);
+    /* The leading bit of the 11 adds one to the exponent field, and so does a carry. */
+    int exponent;
+    long significand = lrintf(frexpf(magnitude, &exponent) * 2048);
+    return sign | (uint16_t)(((long)(exponent + 13) << 10) + significand);
+}
+
+/* Each encoder returns the index of the first value that its type cannot hold, or `count`. */
+
+static size_t encode_float16(const float *values, size_t count, uint16_t *out) {
+    for (size_t i = 0; i < count; i++) {
+        if (isfinite(values[i]) && fabsf(values[i]) >= half_overflow)
+            return i;
+        out[i] = float_to_half(values[i]);
+    }
+    return count;
+}
+
+static size_t encode_uint8(const float *values, size_t count, uint8_t *out) {
+    for (size_t i = 0; i < count; i++) {
+        if (!(values[i] >= 0 && values[i] <= UINT8_MAX) || values[i] != (float)(int)values[i])
+            return i;
+        out[i] = (uint8_t)values[i];
+    }
+    return count;
+}
+
+static size_t encode_packed(const float *values, size_t count, size_t points,
+                            wf_packed_plane *out) {
+    for (size_t start = 0; start < count; start += points) {
+        wf_packed_plane plane = {0, 0};
+        for (size_t point = 0; point < points; point++) {
+            float value = values[start + point];
+            if (value == 0)
+                continue;
+            if (plane.mask && value != plane.value)
+                return start + point;
+            plane.mask |= UINT64_C(1) << point;
+            plane.value = value;
+        }
+        *out++ = plane;
+    }
+    return count;
+}
+
+bool tensor_encode(const wf_tensor_info *tensor, uint32_t type, const float *values,
+                   uint64_t number, void *out) {
+    size_t count = tensor->elements, refused;
+    const char *limit;
+    switch (tensor_has_board(tensor) ? type : WF_INPUT_FLOAT32) {
+    case WF_INPUT_FLOAT16:
+        refused = encode_float16(values, count, out);
+        limit = "magnitudes up to 65504";
+        break;
+    case WF_INPUT_UINT8:
+        refused = encode_uint8(values, count, out);
+        limit = "whole numbers from 0 to 255";
+        break;
+    case WF_INPUT_PACKED:
+        refused = encode_packed(values, count, tensor_points(tensor), out);
+        limit = "one non-zero value in each plane";
+        break;
+    default: memcpy(out, values, count * sizeof *values); return true;
+    }
+    if (refused == count)
+        return true;
+    return fail("input '%s' has %g in plane %zu of position %" PRIu64
+                ", but --input-type %s holds only %s",
+                tensor->name, values[refused], refused / tensor_points(tensor), number,
+                input_type_names[type], limit);
+}
