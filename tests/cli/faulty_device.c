@@ -1,0 +1,60 @@
+/* Stands between the program and the library, by the linker's --wrap, and spoils the first output
+ * of a batch as $WINOFUSE_FAULT says. It lets the tests see that the program notices:
+ *
+ *   drift     every value is 0.1% too large
+ *   nan       the last value of the last position is NaN
+ *   swap      the last two positions change places
+ *   unsteady  every other batch has the lowest bit of one value flipped */
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <winofuse/chess.h>
+
+/* The linker dictates these names. NOLINTBEGIN(bugprone-reserved-identifier) */
+wf_status __real_wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
+const float *__real_wf_slot_output(wf_slot *slot, uint32_t index);
+wf_status __wrap_wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
+const float *__wrap_wf_slot_output(wf_slot *slot, uint32_t index);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+enum {
+    MAX_BATCH = 32
+};
+
+/* The tests keep to one batch size in flight, and to networks whose first output is the policy. */
+static uint32_t last_batch;
+static uint32_t submissions;
+static float spoiled[MAX_BATCH][WF_CHESS_POLICY_SIZE];
+
+static bool fault_is(const char *name) {
+    const char *fault = getenv("WINOFUSE_FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
+wf_status __wrap_wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err) {
+    last_batch = batch;
+    submissions++;
+    return __real_wf_slot_submit(slot, batch, err);
+}
+
+const float *__wrap_wf_slot_output(wf_slot *slot, uint32_t index) {
+    const float *real = __real_wf_slot_output(slot, index);
+    if (!real || index != 0 || last_batch > MAX_BATCH)
+        return real;
+    memcpy(spoiled, real, last_batch * sizeof *spoiled);
+    size_t last = last_batch - 1;
+    if (fault_is("drift")) {
+        for (size_t p = 0; p <= last; p++)
+            for (size_t i = 0; i < WF_CHESS_POLICY_SIZE; i++)
+                spoiled[p][i] *= 1.001F;
+    } else if (fault_is("nan")) {
+        spoiled[last][WF_CHESS_POLICY_SIZE - 1] = NAN;
+    } else if (fault_is("swap") && last > 0) {
+        memcpy(spoiled[last - 1], real + last * WF_CHESS_POLICY_SIZE, sizeof *spoiled);
+        memcpy(spoiled[last], real + (last - 1) * WF_CHESS_POLICY_SIZE, sizeof *spoiled);
+    } else if (fault_is("unsteady") && submissions % 2) {
+        spoiled[0][0] = nextafterf(spoiled[0][0], INFINITY);
+    }
+    return spoiled[0];
+}

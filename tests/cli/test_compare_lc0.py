@@ -1,0 +1,140 @@
+"""The scripts in bench/, with a fake lc0 and winofuse's reference device."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness import PROGRAM, ProgramTest, main
+from tiny_lc0 import TinyLc0
+
+HERE = Path(__file__).resolve().parent
+BENCH = HERE.parents[1] / "bench"
+sys.path.insert(0, str(BENCH))
+
+from lc0_peer import Forecast, sweep_step  # noqa: E402
+
+
+def script(name, *arguments, env=None):
+    command = [sys.executable, BENCH / name, *arguments]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+
+class Sweeps(unittest.TestCase):
+    def test_step_reaches_every_size_within_lc0_s_limit(self):
+        steps = [sweep_step(sizes) for sizes in ([1, 16], [256, 1024], [64, 96, 160], [24, 1024])]
+        self.assertEqual(steps, [15, 256, 32, 250])
+
+    def test_sizes_share_a_process_only_where_that_is_cheaper(self):
+        rates = {256: 1e5, 1024: 1e5}
+        self.assertEqual(Forecast(60, rates).first_sweep([256, 1024], 1), [256, 1024])
+        self.assertEqual(Forecast(1, rates).first_sweep([256, 1024], 1), [256])
+
+    def test_runs_are_long_enough(self):
+        forecast = Forecast(1, {256: 1e6, 1024: 1e3})
+        self.assertEqual((forecast.batches([256], 1), forecast.batches([1024], 1)), (3907, 100))
+
+
+class Comparison(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.network = self.write("tiny.pb.gz", TinyLc0().encode())
+        fake = shlex.join([sys.executable, str(HERE / "fake_lc0.py")])
+        self.lc0 = self.write("lc0", f'#!/bin/sh\nexec {fake} "$@"\n'.encode())
+        self.lc0.chmod(0o755)
+        self.log = self.write("log", b"")
+        self.figures = self.folder / "figures.json"
+
+    def compare(self, *options, device="reference", failing_threads=""):
+        env = {"FAKE_LC0_LOG": str(self.log), "FAKE_LC0_FAILING_THREADS": failing_threads}
+        return script(
+            "compare_lc0.py",
+            *("--winofuse", PROGRAM, "--lc0", self.lc0, "--json", self.figures, self.network),
+            *("--device", device, "--seconds=0.001", *options),
+            env=os.environ | env,
+        )
+
+    def lc0_runs(self, *flags):
+        runs = [json.loads(line) for line in self.log.read_text().splitlines()]
+        return [tuple(run.get(flag) for flag in flags) for run in runs]
+
+    def test_table_figures_and_chart(self):
+        result = self.compare("--batch=16,1,32", "--", "--slots=3")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        figures = json.loads(self.figures.read_text())
+        (ours,) = figures["winofuse_runs"]
+        self.assertEqual(ours["options"]["slots"], 3)
+        one, sixteen, large = ours["rows"]
+        expected = [
+            (1, 10, "1", 1e6 / one["latency_us"]),
+            (16, 10, "1", 16e6 / sixteen["latency_us"]),
+            (32, 40, "2m", large["positions_per_s"]),
+        ]
+        self.assertEqual(len(figures["rows"]), len(expected))
+        for index, (batch, peer, setting, rate) in enumerate(expected):
+            self.assertAlmostEqual(figures["rows"][index]["ratios"]["reference"], rate / peer)
+            line = f"| tiny | {batch} | {peer} | {setting} | {rate:,.0f} | **{rate / peer:.2f}x** |"
+            self.assertEqual(result.stdout.splitlines()[2 + index], line)
+        self.assertEqual(list(figures["rows"][2]["lc0"]), ["2", "2m", "4m", "8m"])
+        for fact in (ours["device"]["name"], "v9.9.9-fake", "--batch=16,1,32 -- --slots=3"):
+            self.assertIn(fact, result.stdout)
+        self.assertTrue(all(int(batches) >= 100 for (batches,) in self.lc0_runs("batches")))
+
+        chart = self.folder / "chart.svg"
+        self.assertEqual(script("plot_lc0.py", self.figures, "--output", chart).returncode, 0)
+        self.assertIn("tiny", "".join(ElementTree.parse(chart).getroot().itertext()))
+
+    def test_bars_are_to_scale_and_labels_never_round_up(self):
+        rows = [
+            {"network": "256x20", "batch": 256, "ratios": {"cuda:0": 2.0}},
+            {"network": "256x20", "batch": 16, "ratios": {"cuda:0": 0.999}},
+        ]
+        figures = {"peer": "cuda-fp16", "devices": {"cuda:0": {"name": "A <card>"}}, "rows": rows}
+        self.figures.write_text(json.dumps(figures))
+        chart = self.folder / "chart.svg"
+        self.assertEqual(script("plot_lc0.py", self.figures, "--output", chart).returncode, 0)
+        svg = ElementTree.parse(chart)
+        small, large = (float(bar.get("height")) for bar in svg.findall("{*}rect")[-2:])
+        self.assertAlmostEqual(large / small, 2, delta=0.01)
+        labels = [label.text for label in svg.findall("{*}text")]
+        self.assertEqual(labels[-5:], ["16", "0.9", "256", "2.0", "256x20"])
+
+    def test_peers_and_narrowed_settings(self):
+        self.compare("--batch=32", "--peer=cuda-fp16-unfused", "--lc0-settings=4m")
+        self.compare("--batch=32", "--peer=opencl")
+        self.assertEqual(
+            self.lc0_runs("backend", "backend-opts", "threads"),
+            [
+                ("cuda-fp16", "res_block_fusing=false,multi_stream=true", "4"),
+                ("opencl", "batch_size=32", "4"),
+            ],
+        )
+
+    def test_a_failing_setting_is_reported_and_the_rest_kept(self):
+        result = self.compare("--batch=32", failing_threads="2")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("out of memory", result.stderr)
+        self.assertIn("| tiny | 32 | 35 | 8m |", result.stdout)
+        self.assertEqual(len(json.loads(self.figures.read_text())["errors"]), 2)
+
+    def test_lc0_does_not_run_when_we_cannot(self):
+        result = self.compare(device="opencl:99")
+        self.assertEqual((result.returncode, self.lc0_runs()), (1, []))
+        self.assertIn("opencl:99", result.stderr)
+        result = script("plot_lc0.py", self.figures, "--output", self.folder / "chart.svg")
+        self.assertEqual(
+            (result.returncode, result.stderr), (1, "plot_lc0: the figures hold no ratio\n")
+        )
+
+    def test_wrong_usage(self):
+        for option in ("--batch=2048", "--lc0-settings=fast", "--seconds=0", "missing.pb.gz"):
+            with self.subTest(option=option):
+                self.assertEqual(self.compare(option).returncode, 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Each command on a real device. Compiling is slow, so these share one network and batch size."""
+
+from harness import (
+    START_FEN,
+    TOLERANCES,
+    ProgramTest,
+    first_opencl_device,
+    main,
+    parse_json,
+    random_planes,
+    winofuse,
+)
+from tiny_lc0 import TinyLc0
+
+NETWORK = TinyLc0()
+
+
+class OpenCl(ProgramTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.device = first_opencl_device()
+
+    def setUp(self):
+        super().setUp()
+        self.network = self.write("net.pb", NETWORK.encode())
+
+    def on_device(self, *arguments):
+        """Drivers write to stderr as they please, so that is not checked here."""
+        common = ("--device", self.device["id"], "--batch=3", "--input-type=packed")
+        result = winofuse(*arguments, *common)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        return result.stdout
+
+    def report(self, *arguments):
+        return parse_json(self.on_device(*arguments, "--json"))
+
+    def test_run(self):
+        planes = random_planes(10)
+        report = self.report(*self.run_arguments(self.network, planes))
+        self.assertEqual(report["device"], self.device)
+        self.assert_outputs(NETWORK.forward(planes), TOLERANCES[report["options"]["precision"]])
+
+    def test_chess(self):
+        expected = self.succeed_json("chess", self.network, START_FEN, "--device=reference")
+        got = self.report("chess", self.network, START_FEN)
+        self.assertAlmostEqual(got["value"], expected["value"], delta=TOLERANCES["fp16"])
+
+    def test_check(self):
+        report = self.report("check", self.network, "--fusion=on")
+        fp32, fp16 = (row["errors"]["policy"] for row in report["rows"])
+        self.assertTrue(0 < fp32 < fp16 <= TOLERANCES["fp16"], report["rows"])
+
+    def test_fusion_shortens_the_plan(self):
+        on, off = (
+            self.report("info", self.network, "--plan", "--algorithm=winograd", "--fusion", fusion)
+            for fusion in ("on", "off")
+        )
+        self.assertLess(on["plan"].count("\n"), off["plan"].count("\n"))
+
+    def test_profile(self):
+        arguments = ("bench", self.network, "--seconds=0.001", "--profile")
+        report = self.report(*arguments)
+        (row,) = report["rows"]
+        names = [one["name"] for one in row["passes"]]
+        self.assertEqual(len(names), len(set(names)))
+        self.assertAlmostEqual(sum(one["time_percent"] for one in row["passes"]), 100, places=3)
+        for one in row["passes"]:
+            for rate, percent in (("gb_per_s", "bandwidth"), ("tflop_per_s", "compute")):
+                share = one[rate] / report["ceilings"][rate]
+                self.assertAlmostEqual(one[f"{percent}_percent"], 100 * share, places=3)
+
+        table = self.on_device(*arguments).split("Passes at batch 3\n")[1].splitlines()
+        self.assertEqual([line.rsplit(maxsplit=7)[0] for line in table], ["pass", *names, "total"])
+        self.assertEqual(int(table[-1].split()[1]), sum(one["count"] for one in row["passes"]))
+
+    def test_an_option_that_the_device_cannot_honour(self):
+        for command in (("info", "--plan"), ("check",)):
+            result = winofuse(
+                *command, self.network, "--device", self.device["id"], "--gemm=cublas"
+            )
+            self.assert_refused(result, "(?i)cublas")
+
+
+if __name__ == "__main__":
+    main()
