@@ -25,8 +25,8 @@ static void fill_table(void) {
     for (uint8_t from = 48; from < 56; from++)
         for (uint8_t to = 56; to < 64; to++)
             if (abs(to % 8 - from % 8) <= 1)
-                for (uint8_t piece = WF_POLICY_QUEEN; piece <= WF_POLICY_BISHOP; piece++)
-                    *next++ = (wf_policy_move){from, to, piece};
+                for (int piece = WF_POLICY_QUEEN; piece <= WF_POLICY_BISHOP; piece++)
+                    *next++ = (wf_policy_move){from, to, (uint8_t)piece};
 }
 
 const wf_policy_move *wf_policy_moves(void) {

@@ -76,7 +76,7 @@ static bool is_text_network(const char *text) {
 
 static bool is_text(const uint8_t *head, size_t size) {
     for (size_t i = 0; i < size; i++)
-        if (head[i] < ' ' && !memchr(BLANKS, head[i], strlen(BLANKS)))
+        if (head[i] == 0 || (head[i] < ' ' && !strchr(BLANKS, head[i])))
             return false;
     return true;
 }
@@ -91,10 +91,10 @@ static bool is_onnx(const uint8_t *head, size_t size) {
            second.number >= 2 && second.number <= 8;
 }
 
-/* Writers put the magic number first, and a file may be cut inside it. */
+/* Writers put the magic number first. */
 static bool starts_like_lc0(const uint8_t *head, size_t size) {
     size_t magic_size = sizeof LC0_MAGIC_FIELD - 1;
-    return memcmp(head, LC0_MAGIC_FIELD, size < magic_size ? size : magic_size) == 0;
+    return size >= magic_size && memcmp(head, LC0_MAGIC_FIELD, magic_size) == 0;
 }
 
 static wf_status refuse_foreign(const uint8_t *head, size_t size, wf_error *err) {

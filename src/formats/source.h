@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define WF_SOURCE_MAX_BYTES ((uint64_t)1 << 32) /* of a file, and of what it unpacks to */
+#define WF_SOURCE_MAX_BYTES ((uint64_t)1 << 31) /* of a file, and of what it unpacks to */
 #define WF_SOURCE_MAX_WRAPPERS 2                /* a web server may gzip a gzipped file */
 #define WF_SOURCE_PEEK_BYTES 65536
 
