@@ -1,6 +1,20 @@
-set(goldens ../support/goldens.c ../support/npy.c)
+# Tests that need no device.
 
+set(goldens ../support/goldens.c ../support/npy.c)
+set(samples lc0_sample.c pb_tree.c)
+
+wf_test(host_graph graph.c LABELS host)
+wf_test(host_reference reference.c LABELS host)
+wf_test(host_random random.c ${goldens} LABELS host)
+wf_test(host_container container.c ${samples} LABELS host)
+wf_test(host_lc0_load lc0_load.c ${samples} LABELS host)
+wf_test(host_lc0_refusals lc0_refusals.c ${samples} LABELS host)
 wf_test(host_goldens goldens.c ${goldens} LABELS host)
 wf_test(host_chess_rules chess_rules.c LABELS host)
 wf_test(host_chess_encode chess_encode.c LABELS host)
 wf_test(host_chess_goldens chess_goldens.c ${goldens} LABELS host)
+
+# AddressSanitizer holds on to freed memory, so the peak would mean nothing.
+if(NOT WINOFUSE_SANITIZE)
+    wf_test(host_load_memory load_memory.c ${samples} LABELS host)
+endif()

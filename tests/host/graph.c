@@ -1,0 +1,140 @@
+/* What the graph builder refuses, and what a model tells about its graph. */
+#include "graph/model.h"
+#include "host/arrays.h"
+
+enum {
+    BOARD,  /* 4 x 2 x 3 */
+    VECTOR, /* 3 */
+    OTHER   /* 1 x 3 x 2 */
+};
+
+static void start(wf_graph *graph) {
+    *graph = (wf_graph){0};
+    wf_graph_input(graph, "board", (wf_shape){4, 2, 3});
+    wf_graph_input(graph, "vector", (wf_shape){3, 1, 1});
+    wf_graph_input(graph, "other", (wf_shape){1, 3, 2});
+}
+
+/* Leaves the graph as `start` does, for the next attempt. */
+static void refused(wf_graph *graph, wf_node_id id, const char *words) {
+    assert_int_equal(id, WF_NO_NODE);
+    require_error(&graph->error, WF_INVALID, words);
+    wf_graph_clear(graph);
+    start(graph);
+}
+
+static void layers_check_their_weights(void **state) {
+    (void)state;
+    wf_graph graph, *g = &graph;
+    start(g);
+    refused(g, wf_graph_conv(g, BOARD, 3, zeros(71), zeros(2)), "needs 72 weights, not 71");
+    refused(g, wf_graph_conv(g, BOARD, 2, zeros(32), zeros(2)), "must be odd");
+    refused(g, wf_graph_conv(g, BOARD, 17, zeros(1156), zeros(1)), "at most 15");
+    refused(g, wf_graph_conv(g, BOARD, 1, zeros(0), zeros(0)), "no output channels");
+    refused(g, wf_graph_dense(g, BOARD, zeros(8), zeros(2)), "needs 48 weights, not 8");
+    refused(g, wf_graph_dense(g, BOARD, zeros(0), zeros(0)), "no outputs");
+    refused(g, wf_graph_dense(g, VECTOR, ARRAY(1, NAN, 1), zeros(1)), "NaN");
+    refused(g, wf_graph_dense(g, VECTOR, zeros(3), ARRAY(-INFINITY)), "infinity");
+    refused(g, wf_graph_scale_bias(g, BOARD, zeros(4), zeros(3)), "not 4 and 3");
+    refused(g, wf_graph_layer_norm(g, BOARD, zeros(3), zeros(4), 1), "not 3 and 4");
+    refused(g, wf_graph_layer_norm(g, BOARD, zeros(4), zeros(4), 0), "epsilon");
+    wf_graph_clear(g);
+}
+
+static void operations_check_their_operands(void **state) {
+    (void)state;
+    wf_graph graph, *g = &graph;
+    start(g);
+    refused(g, wf_graph_mean(g, 3), "operand 3 is not a node");
+    refused(g, wf_graph_add(g, BOARD, WF_NO_NODE), "operand -1 is not a node");
+    refused(g, wf_graph_add(g, BOARD, VECTOR), "cannot add");
+    refused(g, wf_graph_activation(g, BOARD, (wf_activation)6), "unknown activation");
+    refused(g, wf_graph_channel_affine(g, BOARD, VECTOR), "not 3 values");
+    refused(g, wf_graph_channel_affine(g, BOARD, BOARD), "need a vector");
+    refused(g, wf_graph_mask(g, BOARD, OTHER), "a mask must be 1 x 2 x 3");
+    refused(g, wf_graph_mask(g, BOARD, BOARD), "a mask must be");
+    refused(g, wf_graph_gather(g, VECTOR, (int32_t[]){0, 3}, 2), "index 3");
+    refused(g, wf_graph_gather(g, VECTOR, (int32_t[]){-2}, 1), "index -2");
+    refused(g, wf_graph_gather(g, VECTOR, NULL, 0), "must hold from 1");
+    refused(g, wf_graph_scores(g, BOARD, OTHER, 1, 1), "do not match");
+    refused(g, wf_graph_scores(g, BOARD, BOARD, 3, 1), "do not divide");
+    refused(g, wf_graph_scores(g, BOARD, BOARD, 0, 1), "do not divide");
+    refused(g, wf_graph_mix(g, BOARD, BOARD, 2), "do not fit");
+    refused(g, wf_graph_mix(g, BOARD, BOARD, 0), "do not divide");
+    refused(g, wf_graph_softmax(g, BOARD, 3), "do not divide");
+    refused(g, wf_graph_softmax(g, BOARD, 0), "do not divide");
+    wf_graph_clear(g);
+}
+
+static void ports_and_sizes_are_bounded(void **state) {
+    (void)state;
+    const wf_shape one = {1, 1, 1};
+    wf_graph graph, *g = &graph;
+    start(g);
+    refused(g, wf_graph_input(g, "board", one), "used twice");
+    refused(g, wf_graph_input(g, "", one), "empty or too long");
+    refused(g, wf_graph_input(g, "a name of thirty-two characters.", one), "empty or too long");
+    refused(g, wf_graph_input(g, "x", (wf_shape){1, 0, 1}), "must hold from 1");
+    refused(g, wf_graph_input(g, "x", (wf_shape){1, 65536, 65536}), "must hold from 1");
+
+    for (int i = 0; g->input_count < WF_MAX_PORTS; i++)
+        assert_true(wf_graph_input(g, (char[]){(char)('a' + i), 0}, one) >= 0);
+    refused(g, wf_graph_input(g, "z", one), "more than 8");
+    while (g->node_count < WF_MAX_NODES)
+        assert_true(wf_graph_mean(g, BOARD) >= 0);
+    refused(g, wf_graph_mean(g, BOARD), "more than 65536 operations");
+    wf_graph_clear(g);
+}
+
+static void the_first_failure_is_kept_and_reaches_the_model(void **state) {
+    (void)state;
+    wf_graph graph;
+    start(&graph);
+    wf_node_id x = wf_graph_add(&graph, BOARD, VECTOR);
+    assert_int_equal(wf_graph_dense(&graph, VECTOR, zeros(3), zeros(1)), WF_NO_NODE);
+    wf_graph_output(&graph, "y", wf_graph_softmax(&graph, x, 0));
+
+    wf_model_info about = {.format = "test", .description = ""};
+    wf_model *model;
+    wf_error err;
+    assert_int_equal(wf_model_from_graph(&graph, &about, &model, &err), WF_INVALID);
+    require_error(&err, WF_INVALID, "cannot add");
+    assert_null(model);
+    assert_null(graph.nodes);
+
+    start(&graph);
+    assert_int_equal(wf_model_from_graph(&graph, &about, &model, &err), WF_INVALID);
+    require_error(&err, WF_INVALID, "needs an input and an output");
+}
+
+static void a_model_counts_parameters_and_flops(void **state) {
+    (void)state;
+    wf_graph graph;
+    start(&graph);
+    wf_node_id x = wf_graph_conv(&graph, BOARD, 3, zeros(72), zeros(2));
+    wf_graph_output(&graph, "y", wf_graph_dense(&graph, x, zeros(60), zeros(5)));
+    wf_model_info about = {.format = "test", .description = "two layers"};
+    wf_model *model;
+    wf_error err;
+    require_ok(wf_model_from_graph(&graph, &about, &model, &err), &err);
+    wf_model_destroy(wf_model_retain(model));
+
+    assert_int_equal(wf_model_get_info(model)->parameters, 139);
+    assert_int_equal(wf_model_get_info(model)->flops, 2 * (72 * 6 + 60));
+    assert_int_equal(wf_model_input(model, BOARD)->rank, 3);
+    assert_int_equal(wf_model_input(model, VECTOR)->rank, 1);
+    assert_int_equal(wf_model_output(model, 0)->elements, 5);
+    assert_null(wf_model_input(model, 3));
+    wf_model_destroy(model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(layers_check_their_weights),
+        cmocka_unit_test(operations_check_their_operands),
+        cmocka_unit_test(ports_and_sizes_are_bounded),
+        cmocka_unit_test(the_first_failure_is_kept_and_reaches_the_model),
+        cmocka_unit_test(a_model_counts_parameters_and_flops),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

@@ -1,0 +1,230 @@
+/* Each operation of the reference, against values worked out from its definition. */
+#include "reference/reference.h"
+#include "host/arrays.h"
+
+#define LN_3 1.0986123f /* sigmoid(LN_3) = 3/4 */
+
+enum {
+    X,
+    Z
+};
+
+static wf_graph with_inputs(wf_shape x, wf_shape z) {
+    wf_graph graph = {0};
+    wf_graph_input(&graph, "x", x);
+    if (z.channels)
+        wf_graph_input(&graph, "z", z);
+    return graph;
+}
+
+static wf_graph with_input(wf_shape x) {
+    return with_inputs(x, (wf_shape){0});
+}
+
+static void check_values(const float *got, wf_array expected) {
+    for (size_t i = 0; i < expected.count; i++)
+        require(fabsf(got[i] - expected.data[i]) <= 1e-6 * fabsf(expected.data[i]) + 1e-7,
+                "value %zu is %.8g, not %.8g", i, got[i], expected.data[i]);
+    free(expected.data);
+}
+
+/* Evaluates node `y` for one position, and clears the graph. */
+static void check(wf_graph *graph, wf_node_id y, const float *x, const float *z,
+                  wf_array expected) {
+    wf_graph_output(graph, "y", y);
+    require_ok(graph->error.status, &graph->error);
+    assert_int_equal(wf_shape_elements(graph->nodes[y].shape), expected.count);
+    float *got = allocate(expected.count, sizeof *got);
+    wf_error err;
+    require_ok(wf_reference_run(graph, WF_INPUT_FLOAT32, 1, (const void *[]){x, z}, &got, &err),
+               &err);
+    check_values(got, expected);
+    free(got);
+    wf_graph_clear(graph);
+}
+
+static void convolution_pads_with_zeros_and_does_not_flip(void **state) {
+    (void)state;
+    /* The weights take the point above and to the left, and ten times the point to the right. */
+    wf_graph g = with_input((wf_shape){1, 2, 3});
+    check(&g, wf_graph_conv(&g, X, 3, ARRAY(1, 0, 0, 0, 0, 10, 0, 0, 0), ARRAY(100)),
+          FLOATS(1, 2, 3, 4, 5, 6), NULL, ARRAY(120, 130, 100, 150, 161, 102));
+    g = with_input((wf_shape){2, 1, 2});
+    check(&g, wf_graph_conv(&g, X, 1, ARRAY(1, 10, -1, 0), ARRAY(0, 0.5f)), FLOATS(1, 2, 3, 4),
+          NULL, ARRAY(31, 42, -0.5f, -1.5f));
+}
+
+static wf_array small_integers(size_t count, size_t step) {
+    wf_array array = zeros(count);
+    for (size_t i = 0; i < count; i++)
+        array.data[i] = (float)(i * step % 17) - 8;
+    return array;
+}
+
+static float window_sum(const float *x, wf_shape shape, const float *weights, int kernel,
+                        int point) {
+    int height = (int)shape.height, width = (int)shape.width;
+    float sum = 0;
+    for (int c = 0; c < (int)shape.channels; c++) {
+        for (int tap = 0; tap < kernel * kernel; tap++, weights++) {
+            int row = point / width + tap / kernel - kernel / 2;
+            int column = point % width + tap % kernel - kernel / 2;
+            if (row >= 0 && row < height && column >= 0 && column < width)
+                sum += *weights * x[(c * height + row) * width + column];
+        }
+    }
+    return sum;
+}
+
+/* The reference takes taps in groups and panels; these sizes leave remainders of both. */
+static void convolution_agrees_with_plain_loops(void **state) {
+    (void)state;
+    static const struct {
+        wf_shape shape;
+        uint32_t kernel;
+    } cases[] = {{{17, 5, 7}, 3}, {{64, 8, 8}, 3}, {{3, 2, 9}, 5}, {{75, 3, 1}, 1}, {{2, 2, 2}, 7}};
+    const size_t outputs = 3;
+    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+        wf_shape shape = cases[i].shape;
+        uint32_t kernel = cases[i].kernel;
+        size_t points = wf_shape_points(shape), row = (size_t)shape.channels * kernel * kernel;
+        wf_array x = small_integers(wf_shape_elements(shape), 5);
+        wf_array weights = small_integers(outputs * row, 3), expected = zeros(outputs * points);
+        for (size_t j = 0; j < expected.count; j++)
+            expected.data[j] = window_sum(x.data, shape, weights.data + j / points * row,
+                                          (int)kernel, (int)(j % points));
+        wf_graph g = with_input(shape);
+        check(&g, wf_graph_conv(&g, X, kernel, weights, zeros(outputs)), x.data, NULL, expected);
+        free(x.data);
+    }
+}
+
+static void sums_are_in_double_precision(void **state) {
+    (void)state;
+    wf_graph g = with_input((wf_shape){3, 1, 1});
+    check(&g, wf_graph_conv(&g, X, 1, ARRAY(1, 1, 1), ARRAY(0)), FLOATS(1e12f, 1, -1e12f), NULL,
+          ARRAY(1));
+    g = with_input((wf_shape){3, 1, 1});
+    check(&g, wf_graph_dense(&g, X, ARRAY(1, 1, 1), ARRAY(0)), FLOATS(1e12f, 1, -1e12f), NULL,
+          ARRAY(1));
+}
+
+static void operations_of_one_tensor(void **state) {
+    (void)state;
+    const wf_shape shape = {2, 1, 2};
+    const float x[] = {1, 2, 3, 5};
+    wf_graph g = with_input(shape);
+    check(&g, wf_graph_dense(&g, X, ARRAY(1000, 100, 10, 1, 0, 0, -1, 0), ARRAY(0, 7)), x, NULL,
+          ARRAY(1235, 4));
+    g = with_input(shape);
+    check(&g, wf_graph_scale_bias(&g, X, ARRAY(2, -1), ARRAY(0, 9)), x, NULL, ARRAY(2, 4, 6, 4));
+    g = with_input(shape);
+    check(&g, wf_graph_mean(&g, X), x, NULL, ARRAY(1.5f, 4));
+    g = with_input(shape);
+    check(&g, wf_graph_gather(&g, X, (int32_t[]){3, -1, 0}, 3), x, NULL, ARRAY(5, 0, 1));
+    g = with_input(shape);
+    check(&g, wf_graph_add(&g, X, X), x, NULL, ARRAY(2, 4, 6, 10));
+}
+
+static void check_activation(wf_activation activation, wf_array expected) {
+    wf_graph g = with_input((wf_shape){5, 1, 1});
+    check(&g, wf_graph_activation(&g, X, activation), FLOATS(-1e30f, -1, 0, 2, 1e30f), NULL,
+          expected);
+}
+
+static void activations_hold_at_the_extremes(void **state) {
+    (void)state;
+    check_activation(WF_ACT_NONE, ARRAY(-1e30f, -1, 0, 2, 1e30f));
+    check_activation(WF_ACT_RELU, ARRAY(0, 0, 0, 2, 1e30f));
+    check_activation(WF_ACT_MISH, ARRAY(0, -0.30340146f, 0, 1.943959f, 1e30f));
+    check_activation(WF_ACT_SELU, ARRAY(-1.7580993f, -1.1113307f, 0, 2.101402f, 1.050701e30f));
+    check_activation(WF_ACT_TANH, ARRAY(-1, -0.76159416f, 0, 0.96402758f, 1));
+    check_activation(WF_ACT_SILU, ARRAY(0, -0.26894142f, 0, 1.7615942f, 1e30f));
+}
+
+static void operations_of_two_tensors(void **state) {
+    (void)state;
+    const wf_shape shape = {2, 1, 2};
+    const float x[] = {4, 8, 12, 16};
+    wf_graph g = with_inputs(shape, shape);
+    check(&g, wf_graph_add(&g, X, Z), x, FLOATS(1, 2, 3, -4), ARRAY(5, 10, 15, 12));
+    g = with_inputs(shape, (wf_shape){2, 1, 1});
+    check(&g, wf_graph_channel_affine(&g, X, Z), x, FLOATS(1, -2), ARRAY(5, 9, 10, 14));
+    g = with_inputs(shape, (wf_shape){4, 1, 1});
+    check(&g, wf_graph_channel_affine(&g, X, Z), x, FLOATS(0, LN_3, 1, -2), ARRAY(3, 5, 7, 10));
+    g = with_inputs(shape, (wf_shape){1, 1, 2});
+    check(&g, wf_graph_mask(&g, X, Z), FLOATS(NAN, 2, INFINITY, 4), FLOATS(0, -0.5f),
+          ARRAY(0, 2, 0, 4));
+}
+
+/* Two tokens. */
+static void attention(void **state) {
+    (void)state;
+    const wf_shape shape = {4, 1, 2};
+    const float x[] = {1, 2, 3, 4, 5, 6, 7, 8}, z[] = {1, 0, 0, 1, 1, 10, 0, -1};
+    wf_graph g = with_inputs(shape, shape);
+    check(&g, wf_graph_scores(&g, X, Z, 2, 2), x, z, ARRAY(2, 4, 6, 8, 10, 12, 86, 104));
+    g = with_inputs(shape, shape);
+    check(&g, wf_graph_mix(&g, X, Z, 2), x, z, ARRAY(1, 2, 3, 4, 75, 86, -7, -8));
+    g = with_input(shape);
+    check(&g, wf_graph_softmax(&g, X, 2), FLOATS(0, 5000, LN_3, 5000, -5000, 0, 0, -LN_3), NULL,
+          ARRAY(0.25f, 0.5f, 0.75f, 0.5f, 0, 0.75f, 1, 0.25f));
+    /* The first token has mean 4 and variance 9; the second has no variance. */
+    g = with_input((wf_shape){2, 1, 2});
+    check(&g, wf_graph_layer_norm(&g, X, ARRAY(10, 5), ARRAY(1, 2), 16), FLOATS(1, 6, 7, 6), NULL,
+          ARRAY(-5, 1, 5, 2));
+}
+
+static void every_input_type_reads_the_same_batch(void **state) {
+    (void)state;
+    const float floats[] = {1, 0, 0, 2, 200, 200, 0, 0}, vectors[] = {0.5f, 0, 0, -1};
+    const uint16_t halves[] = {0x3c00, 0, 0, 0x4000, 0x5a40, 0x5a40, 0, 0};
+    const uint8_t bytes[] = {1, 0, 0, 2, 200, 200, 0, 0};
+    const wf_packed_plane planes[] = {{1, 1}, {2, 2}, {UINT64_MAX, 200}, {4, 9}};
+    const void *boards[] = {floats, halves, bytes, planes};
+
+    wf_graph g = with_inputs((wf_shape){2, 2, 1}, (wf_shape){2, 1, 1});
+    wf_graph_output(&g, "x", X);
+    wf_graph_output(&g, "unwanted", wf_graph_mean(&g, X));
+    wf_graph_output(&g, "y", wf_graph_channel_affine(&g, X, Z));
+    for (wf_input_type type = WF_INPUT_FLOAT32; type <= WF_INPUT_PACKED; type++) {
+        float x[8], y[8];
+        wf_error err;
+        require_ok(wf_reference_run(&g, type, 2, (const void *[]){boards[type], vectors},
+                                    (float *[]){x, NULL, y}, &err),
+                   &err);
+        check_values(x, array_of(floats, WF_COUNT(floats)));
+        check_values(y, ARRAY(1.5f, 0.5f, 0, 2, 200, 200, -1, -1));
+    }
+    wf_graph_clear(&g);
+}
+
+static void wrong_inputs_are_refused(void **state) {
+    (void)state;
+    wf_graph g = with_input((wf_shape){1, 5, 13});
+    wf_graph_output(&g, "x", X);
+    float board[65] = {0}, *outputs[] = {NULL};
+    wf_error err = {0};
+    wf_reference_run(&g, WF_INPUT_PACKED, 1, (const void *[]){board}, outputs, &err);
+    require_error(&err, WF_UNSUPPORTED, "65 points");
+    wf_reference_run(&g, (wf_input_type)4, 1, (const void *[]){board}, outputs, &err);
+    require_error(&err, WF_INVALID, "unknown input type 4");
+    wf_reference_run(&g, WF_INPUT_FLOAT32, 1, (const void *[]){NULL}, outputs, &err);
+    require_error(&err, WF_INVALID, "input 'x' is NULL");
+    wf_graph_clear(&g);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(convolution_pads_with_zeros_and_does_not_flip),
+        cmocka_unit_test(convolution_agrees_with_plain_loops),
+        cmocka_unit_test(sums_are_in_double_precision),
+        cmocka_unit_test(operations_of_one_tensor),
+        cmocka_unit_test(activations_hold_at_the_extremes),
+        cmocka_unit_test(operations_of_two_tensors),
+        cmocka_unit_test(attention),
+        cmocka_unit_test(every_input_type_reads_the_same_batch),
+        cmocka_unit_test(wrong_inputs_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
