@@ -15,13 +15,24 @@ include(cmake/Compiler.cmake)
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(OpenCL REQUIRED)
+find_path(CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED) # the library itself is loaded at run time
 
 # The library's objects. Tests link them directly, to reach what the library does not export.
-add_library(wf_core OBJECT src/base/base.c src/graph/graph.c src/graph/model.c)
+add_library(wf_core OBJECT src/base/base.c src/base/driver.c src/base/text.c src/graph/graph.c
+            src/graph/model.c)
 wf_product_target(wf_core)
-target_include_directories(wf_core PUBLIC include src)
+target_include_directories(wf_core PUBLIC include src cl)
+target_include_directories(wf_core SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
 target_compile_definitions(wf_core PRIVATE WF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wf_core PUBLIC Threads::Threads ZLIB::ZLIB m ${CMAKE_DL_LIBS})
+target_link_libraries(wf_core PUBLIC Threads::Threads ZLIB::ZLIB OpenCL::OpenCL m ${CMAKE_DL_LIBS})
+
+file(GLOB kernel_files CONFIGURE_DEPENDS cl/*.cl cl/*.h)
+add_custom_command(OUTPUT kernel_files.c DEPENDS ${kernel_files} cmake/EmbedKernels.cmake
+                   COMMAND ${CMAKE_COMMAND} -DKERNEL_DIR=${PROJECT_SOURCE_DIR}/cl
+                           -DOUTPUT=kernel_files.c -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+                   VERBATIM)
+target_sources(wf_core PRIVATE ${PROJECT_BINARY_DIR}/kernel_files.c)
 
 add_library(winofuse SHARED)
 add_library(winofuse::winofuse ALIAS winofuse)
@@ -29,9 +40,12 @@ target_link_libraries(winofuse PRIVATE wf_core)
 target_include_directories(winofuse INTERFACE include)
 set_target_properties(winofuse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-foreach(part formats chess reference cli)
+foreach(part formats chess reference plan runtime opencl cli)
     add_subdirectory(src/${part})
 endforeach()
+if(WINOFUSE_CUDA)
+    add_subdirectory(src/cuda)
+endif()
 
 if(WINOFUSE_TESTS)
     enable_testing()

@@ -102,6 +102,18 @@ static inline size_t wf_shape_elements(wf_shape shape) {
     return (size_t)shape.channels * wf_shape_points(shape);
 }
 
+/* The type in which the caller gives an input, when it has chosen `type` for boards. */
+static inline wf_input_type wf_input_type_of(wf_shape shape, uint32_t type) {
+    return wf_shape_points(shape) > 1 ? (wf_input_type)type : WF_INPUT_FLOAT32;
+}
+
+/* For one position. */
+static inline size_t wf_input_bytes(wf_shape shape, wf_input_type type) {
+    if (type == WF_INPUT_PACKED)
+        return shape.channels * sizeof(wf_packed_plane);
+    return wf_shape_elements(shape) * (type == WF_INPUT_UINT8 ? 1 : type == WF_INPUT_FLOAT16 ? 2 : 4);
+}
+
 /* Each builder checks shapes, lengths and that weights are finite, and returns the new node. After
  * the first failure, which `graph->error` records, all return WF_NO_NODE, so a caller need only
  * check at the end. Builders take ownership of their arrays even when they fail. A layer's output

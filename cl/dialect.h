@@ -1,0 +1,157 @@
+/* One spelling for OpenCL C 1.2 and CUDA. Every kernel includes this first.
+ *
+ * The host defines, for every kernel:
+ *   GROUP        work-items in a group; grids have one dimension
+ *   MIN_GROUPS   groups that should fit on a multiprocessor at once, which caps registers on CUDA
+ *   PTX          0, or the NVIDIA architecture whose instructions may be used: 75, 80, 90
+ *   EMULATE      1 replaces matrix instructions by plain C, so that any device can test them */
+#ifndef WF_DIALECT_H
+#define WF_DIALECT_H
+
+#define WF_UNROLL _Pragma("unroll")
+#define WF_PRAGMA(text) _Pragma(#text)
+#define WF_UNROLL_BY(n) WF_PRAGMA(unroll n)
+#define WF_NO_UNROLL WF_UNROLL_BY(1)
+#define WF_CEIL_DIV(n, d) (((n) + (d)-1) / (d))
+#define WF_ROUND_UP(n, d) (WF_CEIL_DIV(n, d) * (d))
+#define WF_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#ifdef __CUDACC_RTC__
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long long wf_u64;
+
+#define WF_KERNEL extern "C" __global__ __launch_bounds__(GROUP, MIN_GROUPS)
+#define WF_FN static __device__ __forceinline__
+#define WF_GLOBAL
+#define WF_RESTRICT __restrict__
+#define WF_LOCAL __shared__ /* declares an array */
+#define WF_LOCAL_PTR        /* qualifies a pointer into one */
+/* Declares LOCAL_BYTES of local memory, which may be more than a static array can have. */
+#define WF_LOCAL_BYTES(name) extern __shared__ __align__(256) uchar name[]
+
+#define wf_item() (threadIdx.x)
+#define wf_group() (blockIdx.x)
+#define wf_barrier() __syncthreads()
+#define wf_barrier_global() __syncthreads() /* orders the group's global accesses too */
+#define wf_float2 make_float2
+#define wf_uint2 make_uint2
+#define wf_uint4 make_uint4
+#define wf_float4 make_float4
+#define wf_float_of_bits __uint_as_float
+#define wf_bits_of_float __float_as_uint
+#define wf_exp __expf
+#define wf_divide __fdividef
+#define wf_expm1 expm1f
+#define wf_tanh tanhf
+#define wf_sqrt sqrtf
+#define wf_fmax fmaxf
+
+WF_FN float2 operator+(float2 a, float2 b) {
+    return make_float2(a.x + b.x, a.y + b.y);
+}
+WF_FN float2 operator-(float2 a, float2 b) {
+    return make_float2(a.x - b.x, a.y - b.y);
+}
+WF_FN float2 operator*(float2 a, float2 b) {
+    return make_float2(a.x * b.x, a.y * b.y);
+}
+WF_FN float2 operator*(float a, float2 b) {
+    return make_float2(a * b.x, a * b.y);
+}
+
+#else
+
+typedef ulong wf_u64;
+
+#define WF_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define WF_FN static inline __attribute__((always_inline))
+#define WF_GLOBAL __global
+#define WF_RESTRICT restrict
+#define WF_LOCAL __local
+#define WF_LOCAL_PTR __local
+#define WF_LOCAL_BYTES(name) __local uchar name[LOCAL_BYTES] __attribute__((aligned(256)))
+
+#define wf_item() ((uint)get_local_id(0))
+#define wf_group() ((uint)get_group_id(0))
+#define wf_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define wf_barrier_global() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define wf_float2(x, y) ((float2)(x, y))
+#define wf_uint2(x, y) ((uint2)(x, y))
+#define wf_uint4(x, y, z, w) ((uint4)(x, y, z, w))
+#define wf_float4(x, y, z, w) ((float4)(x, y, z, w))
+#define wf_float_of_bits as_float
+#define wf_bits_of_float as_uint
+#if PTX && !EMULATE
+#define wf_exp native_exp
+#define wf_divide native_divide
+#else
+#define wf_exp exp
+#define wf_divide(a, b) ((a) / (b))
+#endif
+#define wf_expm1 expm1
+#define wf_tanh tanh
+#define wf_sqrt sqrt
+#define wf_fmax fmax
+
+#endif
+
+#define wf_global_item() (wf_group() * GROUP + wf_item())
+#define WF_ZERO2 wf_float2(0.0f, 0.0f)
+
+/* Two halves travel as one uint, the first in the low bits, so no device needs cl_khr_fp16. */
+#if defined(__CUDACC_RTC__) || (PTX && !EMULATE)
+
+WF_FN uint wf_pack(float2 v) {
+    uint bits;
+#if PTX >= 80
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(v.x), "f"(v.y));
+#else
+    asm("{ .reg .b16 lo, hi; cvt.rn.f16.f32 lo, %1; cvt.rn.f16.f32 hi, %2; mov.b32 %0, {lo, hi}; }"
+        : "=r"(bits)
+        : "f"(v.x), "f"(v.y));
+#endif
+    return bits;
+}
+
+WF_FN float2 wf_unpack(uint bits) {
+    float x, y;
+    asm("{ .reg .b16 lo, hi; mov.b32 {lo, hi}, %2; cvt.f32.f16 %0, lo; cvt.f32.f16 %1, hi; }"
+        : "=f"(x), "=f"(y)
+        : "r"(bits));
+    return wf_float2(x, y);
+}
+
+#else
+
+WF_FN uint wf_pack(float2 v) {
+    union {
+        uint bits;
+        ushort halves[2];
+    } pair;
+    vstore_half2(v, 0, (__private half *)pair.halves);
+    return pair.bits;
+}
+
+WF_FN float2 wf_unpack(uint bits) {
+    union {
+        uint bits;
+        ushort halves[2];
+    } pair;
+    pair.bits = bits;
+    return vload_half2(0, (const __private half *)pair.halves);
+}
+
+#endif
+
+WF_FN ushort wf_half_of_float(float v) {
+    return (ushort)wf_pack(wf_float2(v, 0.0f));
+}
+
+WF_FN float wf_float_of_half(ushort bits) {
+    return wf_unpack(bits).x;
+}
+
+#endif

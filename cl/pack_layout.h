@@ -1,0 +1,12 @@
+/* The ways in which pack.cl lays out weights. Both C and the kernel include this file.
+ * The source `a` is [outputs][inputs][taps] in fp32. */
+#ifndef WF_PACK_LAYOUT_H
+#define WF_PACK_LAYOUT_H
+
+#define PACK_MATRIX 0     /* [out_stride][taps][in_stride] */
+#define PACK_WINOGRAD 1   /* F(4x4,3x3): [36][out_stride][in_stride] */
+#define PACK_WINOGRAD_T 2 /* F(4x4,3x3): [36][in_stride][out_stride] */
+#define PACK_TOWER 3      /* the weights of tower.h */
+#define PACK_SQUEEZE 4    /* b * a for wf_squeeze, where b is [taps][outputs] and a has 9 taps */
+
+#endif

@@ -1,0 +1,45 @@
+/* Tensors between passes: [position][point][stride], where the stride is the channel count rounded
+ * up to 16. Passes write finite values to the padding, and weights are zero there.
+ *
+ * Defines: HALF (1 stores fp16, 0 fp32). Arithmetic is fp32 either way. */
+#ifndef WF_TENSOR_H
+#define WF_TENSOR_H
+
+#include "dialect.h"
+
+#if HALF
+
+typedef ushort wf_value;
+typedef uint wf_pair; /* two neighbouring channels */
+#define wf_get wf_float_of_half
+#define wf_put wf_half_of_float
+#define wf_get_pair wf_unpack
+#define wf_put_pair wf_pack
+
+/* `p` is aligned to four values. */
+WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
+    uint2 bits = *(const WF_GLOBAL uint2 *)p;
+    float2 low = wf_unpack(bits.x), high = wf_unpack(bits.y);
+    return wf_float4(low.x, low.y, high.x, high.y);
+}
+
+#else
+
+typedef float wf_value;
+typedef float2 wf_pair;
+#define wf_get(v) (v)
+#define wf_put(v) (v)
+#define wf_get_pair(v) (v)
+#define wf_put_pair(v) (v)
+
+WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
+    return *(const WF_GLOBAL float4 *)p;
+}
+
+#endif
+
+WF_FN float wf_dot4(float4 a, float4 b) {
+    return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* tower_in: the first transformed input of a tower; tower.h gives the layout.
+ *   source   the caller's input of wf_input_type TYPE, or a tensor if FROM_TENSOR is 1
+ * A warp takes 16 channels of one row of four positions. Positions past the batch become zeros. */
+#include "input.h"
+#include "tower.h"
+
+WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
+                        WF_GLOBAL uchar *WF_RESTRICT workspace, uint channels, uint steps,
+                        uint workspace_bytes, uint batch) {
+    uint warp = wf_global_item() / 32, row = warp % 8, quad = warp / 8 % QUADS;
+    uint block = warp / (8 * QUADS) % steps, group = warp / (8 * QUADS * steps);
+    uint position = group * POSITIONS + 4 * quad + wf_lane_t(), c = 16 * block + 2 * wf_lane_g();
+
+    float2 x[8];
+    WF_UNROLL
+    for (uint i = 0; i < 8; i++) {
+        x[i] = WF_ZERO2;
+        if (position >= batch || c >= channels)
+            continue;
+#if FROM_TENSOR
+        size_t at = (size_t)(position * 64 + 8 * row + i) * WF_ROUND_UP(channels, 16) + c;
+        x[i] = wf_unpack(((const WF_GLOBAL uint *)source)[at / 2]);
+#else
+        size_t plane = (size_t)position * channels + c;
+        x[i].x = wf_read_input(source, TYPE, plane, 64, 8 * row + i);
+        if (c + 1 < channels)
+            x[i].y = wf_read_input(source, TYPE, plane + 1, 64, 8 * row + i);
+#endif
+    }
+    wf_store_transformed(x, workspace + (size_t)group * POSITIONS * workspace_bytes, steps, block,
+                         row, quad);
+}

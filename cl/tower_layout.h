@@ -1,0 +1,53 @@
+/* What the planner and the tower and heads kernels agree on. Both C and the kernels include this
+ * file, so it uses no type but `unsigned`. tower.h explains the layouts. */
+#ifndef WF_TOWER_LAYOUT_H
+#define WF_TOWER_LAYOUT_H
+
+#define LINE_BYTES 32
+#define TAP_BYTES (64 * LINE_BYTES)
+#define WEIGHT_STEP_BYTES (3 * TAP_BYTES)
+
+/* Where byte `at` of a line lies, counted from the start of line 0. */
+#define wf_swizzle(line, at) ((line)*LINE_BYTES + ((at) ^ ((line)&4) * 4))
+
+/* The Winograd point that is stored, and multiplied, in place `slot`. */
+#define wf_point_of(slot) ((slot) < 4 ? (slot) + 1 : (slot) == 4 ? 0 : 5)
+
+#define LAYER_SE 1       /* gate by the hidden units that the layer before has summed */
+#define LAYER_SKIP 2     /* add the kept tensor */
+#define LAYER_ACT 4      /* apply the tower's activation */
+#define LAYER_KEEP 8     /* replace the kept tensor by the result */
+#define LAYER_NEXT 16    /* write the next layer's transformed input */
+#define LAYER_SQUEEZE 32 /* sum the next layer's SE hidden units */
+#define LAYER_OUT_A 64   /* store the result as an ordinary tensor, in the first of two buffers */
+#define LAYER_OUT_B 128  /* or in the second */
+
+typedef struct wf_tower_layer {
+    unsigned flags;
+    unsigned steps;      /* input channels, padded to 64, over 16 */
+    unsigned channels;   /* output channels, padded to 64 */
+    unsigned out_stride; /* of the ordinary tensor */
+    /* Places in the constants, in units of 16 bytes. A layer's lie together, up to `end`. */
+    unsigned weights, bias, se_bias, se_weights, squeeze, end;
+    /* Places in the workspace, in bytes for each position. */
+    unsigned v_in, v_out, kept, hidden_in, hidden_out;
+    unsigned se_act;
+} wf_tower_layer;
+
+#define HEAD_SOFTMAX 255 /* as the last activation */
+#define HEAD_POSITIONS 8 /* for each group */
+#define HEAD_MAX_OUTPUTS 8
+
+typedef struct wf_head {
+    unsigned source;       /* which of two tensors it reads */
+    unsigned stride;       /* of that tensor */
+    unsigned count;        /* outputs for each position */
+    unsigned output;       /* outputs for each position that come before this head's */
+    unsigned planes;       /* stride after the 1x1 convolution; 0 if the head is a gather */
+    unsigned hidden;       /* width of the first dense layer, padded to 16 */
+    unsigned weights[3];   /* places in the constants, in units of 16 bytes; or a gather's indices */
+    unsigned bias[3];
+    unsigned act[3];
+} wf_head;
+
+#endif

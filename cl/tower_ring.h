@@ -1,0 +1,252 @@
+/* The product of tower.cl: a ring of STAGES stages in local memory, each of STAGE_STEPS steps,
+ * which the group fills ahead of its matrix instructions. One version for each level of PTX:
+ *
+ *   ring_init       once
+ *   ring_start      begins to load a layer's tile; a barrier of the group comes before it
+ *   ring_multiply   adds the next stage to the sums, and loads a later one
+ *   ring_settle     makes the sums readable */
+#ifndef WF_TOWER_RING_H
+#define WF_TOWER_RING_H
+
+#include "async.h"
+#include "tower.h"
+#if PTX >= 90
+#include "wgmma.h"
+#endif
+
+#define TEAMS (GROUP / 128) /* of four warps, each with 64 channels */
+#define SUMS (32 * QUADS)
+
+/* Local memory: the weights of each stage, then its steps of v with a row of zeros before each,
+ * then the signals and SE's hidden units. */
+#define TEAM_BYTES (STAGE_STEPS * WEIGHT_STEP_BYTES)
+#define V_PITCH (ROW_BYTES + V_STEP_BYTES)
+#define V_START (STAGES * TEAMS * TEAM_BYTES)
+#define SIGNALS_START (V_START + STAGES * STAGE_STEPS * V_PITCH)
+#define HIDDEN_START (SIGNALS_START + STAGES * 16)
+#if HIDDEN_START + 4 * POSITIONS * SE_STRIDE != LOCAL_BYTES
+#error "the planner and the kernel disagree on local memory"
+#endif
+
+typedef struct {
+    wf_shared memory;
+    const WF_GLOBAL uchar *weights, *v; /* of the next stage to load */
+    uint team_bytes;                    /* from one team's weights to the next one's */
+    uint left;                          /* stages of this tile not yet loaded */
+    uint warp;
+    uint write, write_phase, read, read_phase;
+} wf_ring;
+
+WF_FN wf_shared ring_weights(const wf_ring *ring, uint stage, uint team) {
+    return ring->memory + (stage * TEAMS + team) * TEAM_BYTES;
+}
+
+WF_FN wf_shared ring_v(const wf_ring *ring, uint stage, uint step) {
+    return ring->memory + V_START + (stage * STAGE_STEPS + step) * V_PITCH + ROW_BYTES;
+}
+
+WF_FN void ring_loaded(wf_ring *ring) {
+    ring->weights += TEAM_BYTES;
+    ring->v += STAGE_STEPS * V_STEP_BYTES;
+    ring->left--;
+    if (++ring->write == STAGES) {
+        ring->write = 0;
+        ring->write_phase ^= 1;
+    }
+}
+
+WF_FN void ring_consumed(wf_ring *ring) {
+    if (++ring->read == STAGES) {
+        ring->read = 0;
+        ring->read_phase ^= 1;
+    }
+}
+
+#if PTX >= 90
+
+/* A stage is refilled this many stages after its use, when the other team has most likely left it
+ * too, so that the one work-item that issues the copies seldom waits. */
+#ifndef LAG
+#define LAG 2
+#endif
+#define AHEAD (STAGES - LAG)
+#define ring_full(ring, stage) ((ring)->memory + SIGNALS_START + 16 * (stage))
+#define ring_empty(ring, stage) (ring_full(ring, stage) + 8)
+
+WF_FN void ring_init(wf_ring *ring) {
+    for (uint i = wf_item(); i < STAGES * STAGE_STEPS * (ROW_BYTES / 16); i += GROUP)
+        wf_store16(ring_v(ring, 0, i / (ROW_BYTES / 16)) - ROW_BYTES + i % (ROW_BYTES / 16) * 16,
+                   WF_ZERO_WORDS);
+    if (wf_item() < STAGES) {
+        wf_signal_init(ring_full(ring, wf_item()), 1);
+        wf_signal_init(ring_empty(ring, wf_item()), GROUP / 32);
+    }
+}
+
+WF_FN void ring_load(wf_ring *ring) {
+    if (!ring->left)
+        return;
+    if (ring->warp == 0 && wf_lane() == 0) {
+        wf_shared full = ring_full(ring, ring->write);
+        wf_signal_wait_alone(ring_empty(ring, ring->write), ring->write_phase ^ 1);
+        wf_signal_expect(full, TEAMS * TEAM_BYTES + STAGE_STEPS * V_STEP_BYTES);
+        WF_UNROLL
+        for (uint step = 0; step < STAGE_STEPS; step++)
+            wf_copy_bulk(ring_v(ring, ring->write, step), ring->v + step * V_STEP_BYTES,
+                         V_STEP_BYTES, full);
+        WF_UNROLL
+        for (uint team = 0; team < TEAMS; team++)
+            wf_copy_bulk(ring_weights(ring, ring->write, team),
+                         ring->weights + team * ring->team_bytes, TEAM_BYTES, full);
+    }
+    ring_loaded(ring);
+}
+
+WF_FN void ring_release_last(wf_ring *ring) {
+    if (wf_lane() == 0)
+        wf_signal_arrive(ring_empty(ring, ring->read ? ring->read - 1 : STAGES - 1));
+}
+
+WF_FN void pin_sums(float sums[SUMS]) {
+    WF_UNROLL
+    for (uint i = 0; i < SUMS; i++)
+        wf_wgmma_pin(sums[i]);
+}
+
+/* `first` says that the sums are settled, so that no earlier stage is still being read. */
+WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool first) {
+    wf_shared weights = ring_weights(ring, ring->read, ring->warp / 4);
+    wf_signal_wait(ring_full(ring, ring->read), ring->read_phase);
+    pin_sums(sums);
+    wf_wgmma_fence();
+    /* A tap is a shift of v by one row. The upper tap reads the zeros above the board. The lower
+     * one leaves out the last row instead, and a change of shape needs a fence. */
+    WF_UNROLL
+    for (uint tap = 0; tap < 3; tap++) {
+        if (tap == 2)
+            wf_wgmma_fence();
+        WF_UNROLL
+        for (uint step = 0; step < STAGE_STEPS; step++)
+            wf_wgmma((tap == 2 ? 56 : 64) * QUADS, sums,
+                     weights + step * WEIGHT_STEP_BYTES + tap * TAP_BYTES,
+                     ring_v(ring, ring->read, step) + tap * ROW_BYTES - ROW_BYTES);
+    }
+    wf_wgmma_commit();
+    ring_load(ring);
+    wf_wgmma_wait(1);
+    if (!first)
+        ring_release_last(ring);
+    ring_consumed(ring);
+}
+
+WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
+    wf_wgmma_wait(0);
+    pin_sums(sums);
+    ring_release_last(ring);
+}
+
+#define ring_publish wf_fence_async
+
+#else
+
+#define AHEAD (STAGES - 1)
+#define WEIGHT_PIECES (TEAMS * TEAM_BYTES / 16)
+#define PIECES ((WEIGHT_PIECES + STAGE_STEPS * V_STEP_BYTES / 16) / GROUP) /* of a work-item */
+
+#define ring_init(ring)
+#define ring_settle(ring, sums)
+#define ring_publish()
+
+WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
+    uint at = 16 * (i * GROUP + wf_item());
+    if (i * GROUP < WEIGHT_PIECES)
+        return ring->weights + at / TEAM_BYTES * ring->team_bytes + at % TEAM_BYTES;
+    return ring->v + (at - 16 * WEIGHT_PIECES);
+}
+
+WF_FN wf_shared piece_target(const wf_ring *ring, uint i) {
+    uint at = 16 * (i * GROUP + wf_item()), in_v = at - 16 * WEIGHT_PIECES;
+    if (i * GROUP < WEIGHT_PIECES)
+        return ring_weights(ring, ring->write, 0) + at;
+    return ring_v(ring, ring->write, in_v / V_STEP_BYTES) + in_v % V_STEP_BYTES;
+}
+
+/* A load has two halves. Without cp.async, the data waits in registers between them. */
+WF_FN void ring_fetch(wf_ring *ring, uint4 held[PIECES]) {
+    WF_UNROLL
+    for (uint i = 0; i < PIECES && ring->left; i++)
+#if PTX >= 80
+        wf_copy16(piece_target(ring, i), piece_source(ring, i));
+    wf_copies_commit();
+#else
+        held[i] = *(const WF_GLOBAL uint4 *)piece_source(ring, i);
+#endif
+}
+
+WF_FN void ring_deposit(wf_ring *ring, const uint4 held[PIECES]) {
+    if (!ring->left)
+        return;
+    WF_UNROLL
+    for (uint i = 0; i < PIECES && PTX < 80; i++)
+        wf_store16(piece_target(ring, i), held[i]);
+    ring_loaded(ring);
+}
+
+WF_FN void ring_load(wf_ring *ring) {
+    uint4 held[PIECES];
+    ring_fetch(ring, held);
+    ring_deposit(ring, held);
+}
+
+WF_FN void multiply_step(wf_lanes lanes, float sums[SUMS], wf_shared weights, wf_shared v) {
+    uint lane = wf_lane();
+    uint4 taps[3];
+    WF_UNROLL
+    for (uint tap = 0; tap < 3; tap++)
+        taps[tap] =
+            wf_load_blocks(lanes, weights + tap * TAP_BYTES, wf_swizzle(lane % 16, lane / 16 * 16));
+    WF_UNROLL
+    for (uint block = 0; block < 8 * QUADS; block += 2) {
+        uint4 two = wf_load_blocks(lanes, v + block * 8 * LINE_BYTES,
+                                   wf_swizzle(lane / 16 * 8 + lane % 8, lane / 8 % 2 * 16));
+        WF_UNROLL
+        for (uint i = 0; i < 6; i++) {
+            uint tap = i / 2, target = block + i % 2 + QUADS - tap * QUADS;
+            if (target < 8 * QUADS)
+                wf_mma(lanes, sums + 4 * target, taps[tap],
+                       i % 2 ? wf_uint2(two.z, two.w) : wf_uint2(two.x, two.y));
+        }
+    }
+}
+
+WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool first) {
+#if PTX >= 80
+    wf_copies_wait(AHEAD - 1);
+#endif
+    wf_barrier();
+    uint4 held[PIECES];
+    ring_fetch(ring, held);
+    wf_shared weights = ring_weights(ring, ring->read, ring->warp / 4) + ring->warp % 4 * 512;
+    WF_UNROLL
+    for (uint step = 0; step < STAGE_STEPS; step++)
+        multiply_step(lanes, sums, weights + step * WEIGHT_STEP_BYTES,
+                      ring_v(ring, ring->read, step));
+    ring_deposit(ring, held);
+    ring_consumed(ring);
+}
+
+#endif
+
+/* `first_block` is the tile's first channel, over 16. */
+WF_FN void ring_start(wf_ring *ring, const wf_work *work, uint first_block) {
+    ring->team_bytes = 6 * work->layer.steps * WEIGHT_STEP_BYTES;
+    ring->weights = (const WF_GLOBAL uchar *)(work->constants + work->layer.weights) +
+                    (size_t)(first_block / 4) * ring->team_bytes;
+    ring->v = wf_area(work, work->layer.v_in);
+    ring->left = 6 * work->layer.steps / STAGE_STEPS;
+    WF_NO_UNROLL
+    for (uint i = 0; i < AHEAD; i++)
+        ring_load(ring);
+}
+
+#endif

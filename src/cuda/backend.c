@@ -1,0 +1,210 @@
+/* Streams, kernels and graphs, and the module's table. */
+#include "cuda/module.h"
+
+#include "cuda/nvrtc.h"
+
+#include <nvtx3/nvToolsExt.h>
+#include <stdlib.h>
+
+struct wf_kernel {
+    wf_context *context;
+    CUmodule module;
+    CUfunction function;
+    uint32_t group, local_bytes;
+    bool overlaps;
+};
+
+struct wf_recording {
+    wf_context *context;
+    CUgraphExec graph;
+};
+
+static wf_status flush(wf_queue *queue, wf_error *err) {
+    (void)queue; /* a stream starts its work by itself */
+    (void)err;
+    return WF_OK;
+}
+
+static wf_status finish(wf_queue *queue, wf_error *err) {
+    WF_CU(queue->context, cuStreamSynchronize, queue->stream);
+    return WF_OK;
+}
+
+static void queue_destroy(wf_queue *queue) {
+    if (!queue)
+        return;
+    if (queue->stream)
+        finish(queue, NULL);
+    wf_cu_release_gemm(queue);
+    if (queue->start)
+        WF_IN(queue->context, cuEventDestroy, queue->start);
+    if (queue->end)
+        WF_IN(queue->context, cuEventDestroy, queue->end);
+    if (queue->stream)
+        WF_IN(queue->context, cuStreamDestroy, queue->stream);
+    free(queue);
+}
+
+static wf_status start_queue(wf_queue *queue, bool timed, wf_error *err) {
+    WF_CU(queue->context, cuStreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
+    if (timed) {
+        WF_CU(queue->context, cuEventCreate, &queue->start, CU_EVENT_DEFAULT);
+        WF_CU(queue->context, cuEventCreate, &queue->end, CU_EVENT_DEFAULT);
+    }
+    return WF_OK;
+}
+
+static wf_status queue_create(wf_context *context, bool timed, wf_queue **out, wf_error *err) {
+    wf_queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a queue");
+    queue->context = context;
+    wf_status status = start_queue(queue, timed, err);
+    if (status == WF_OK)
+        *out = queue;
+    else
+        queue_destroy(queue);
+    return status;
+}
+
+static void kernel_destroy(wf_kernel *kernel) {
+    if (kernel && kernel->module)
+        WF_IN(kernel->context, cuModuleUnload, kernel->module);
+    free(kernel);
+}
+
+static wf_status load_kernel(wf_kernel *kernel, const char *name, const char *image, wf_error *err) {
+    WF_CU(kernel->context, cuModuleLoadData, &kernel->module, image);
+    WF_CU(kernel->context, cuModuleGetFunction, &kernel->function, kernel->module, name);
+    WF_CU(kernel->context, cuFuncSetAttribute, kernel->function,
+          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)kernel->local_bytes);
+    return WF_OK;
+}
+
+static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
+                         wf_kernel **out, wf_error *err) {
+    wf_kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel");
+    *kernel = (wf_kernel){context, NULL, NULL, spec->group, spec->local_bytes, spec->overlaps};
+    char *image = NULL;
+    wf_status status = wf_nvrtc_compile(spec->name, source, context->capability, &image, NULL, err);
+    if (status == WF_OK)
+        status = load_kernel(kernel, spec->name, image, err);
+    free(image);
+    if (status == WF_OK)
+        *out = kernel;
+    else
+        kernel_destroy(kernel);
+    return status;
+}
+
+wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err) {
+    if (seconds)
+        WF_CU(queue->context, cuEventRecord, queue->start, queue->stream);
+    return WF_OK;
+}
+
+wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err) {
+    if (!seconds)
+        return WF_OK;
+    float milliseconds = 0;
+    WF_CU(queue->context, cuEventRecord, queue->end, queue->stream);
+    WF_CU(queue->context, cuEventSynchronize, queue->end);
+    WF_CU(queue->context, cuEventElapsedTime, &milliseconds, queue->start, queue->end);
+    *seconds = 1e-3 * milliseconds;
+    return WF_OK;
+}
+
+static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double *seconds,
+                               wf_error *err) {
+    const wf_kernel *kernel = launch->kernel;
+    union {
+        CUdeviceptr address;
+        uint32_t value;
+    } values[WF_MAX_ARGS];
+    void *pointers[WF_MAX_ARGS];
+    for (uint32_t i = 0; i < launch->arg_count; i++) {
+        const wf_launch_arg *arg = &launch->args[i];
+        if (arg->is_buffer)
+            values[i].address = arg->buffer ? arg->buffer->address : 0;
+        else
+            values[i].value = arg->value;
+        pointers[i] = &values[i];
+    }
+    CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {launch->groups,      1, 1, kernel->group, 1, 1,
+                             kernel->local_bytes, queue->stream, &overlap, kernel->overlaps};
+    WF_TRY(wf_cu_start_timer(queue, seconds, err));
+    WF_CU(queue->context, cuLaunchKernelEx, &config, kernel->function, pointers, NULL);
+    return wf_cu_stop_timer(queue, seconds, err);
+}
+
+static wf_status record_begin(wf_queue *queue, wf_error *err) {
+    WF_CU(queue->context, cuStreamBeginCapture, queue->stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    return WF_OK;
+}
+
+static wf_status record_end(wf_queue *queue, wf_recording **out, wf_error *err) {
+    CUgraph captured = NULL;
+    WF_CU(queue->context, cuStreamEndCapture, queue->stream, &captured);
+    wf_recording *recording = *out = calloc(1, sizeof *recording);
+    CUresult code = CUDA_ERROR_OUT_OF_MEMORY;
+    if (recording) {
+        recording->context = queue->context;
+        code = WF_IN(queue->context, cuGraphInstantiateWithFlags, &recording->graph, captured, 0);
+    }
+    WF_IN(queue->context, cuGraphDestroy, captured);
+    return wf_cu_check(code, "cuGraphInstantiate", err);
+}
+
+static wf_status replay(wf_queue *queue, wf_recording *recording, wf_error *err) {
+    WF_CU(queue->context, cuGraphLaunch, recording->graph, queue->stream);
+    return WF_OK;
+}
+
+static void recording_destroy(wf_recording *recording) {
+    if (recording && recording->graph)
+        WF_IN(recording->context, cuGraphExecDestroy, recording->graph);
+    free(recording);
+}
+
+static void name_range(const char *name) {
+    if (name)
+        nvtxRangePushA(name);
+    else
+        nvtxRangePop();
+}
+
+WF_API const wf_backend wf_cuda_backend = {
+    .version = WF_VERSION,
+    .enumerate = wf_cu_enumerate,
+    .open = wf_cu_open,
+    .close = wf_cu_close,
+    .queue_create = queue_create,
+    .queue_destroy = queue_destroy,
+    .flush = flush,
+    .finish = finish,
+    .alloc = wf_cu_alloc,
+    .view = wf_cu_view,
+    .free = wf_cu_free,
+    .fill = wf_cu_fill,
+    .write = wf_cu_write,
+    .read = wf_cu_read,
+    .staging_create = wf_cu_staging_create,
+    .staging_destroy = wf_cu_staging_destroy,
+    .to_device = wf_cu_to_device,
+    .to_host = wf_cu_to_host,
+    .compile = compile,
+    .kernel_destroy = kernel_destroy,
+    .launch = launch_kernel,
+    .gemm = wf_cu_gemm,
+    .load_gemm = wf_cu_load_gemm,
+    .prepare_gemm = wf_cu_prepare_gemm,
+    .record_begin = record_begin,
+    .record_end = record_end,
+    .replay = replay,
+    .recording_destroy = recording_destroy,
+    .name_range = name_range,
+};

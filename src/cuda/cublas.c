@@ -1,0 +1,85 @@
+/* The batched GEMM of cuBLAS, loaded at run time. Sums are fp32, and fp32 is not rounded to TF32.
+ */
+#include "cuda/module.h"
+
+#include "base/driver.h"
+
+#include <cublas_v2.h>
+#include <pthread.h>
+
+#define FUNCTIONS(X)                                                                               \
+    X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasSetMathMode) \
+    X(cublasGemmStridedBatchedEx)
+#define SYMBOL(function) {WF_NAME_OF(function), &blas.function},
+
+/* With a workspace of ours, cuBLAS allocates nothing while a graph is being captured. */
+#define WORKSPACE_BYTES ((size_t)32 << 20)
+
+static struct { FUNCTIONS(WF_DECLARE_FUNCTION) } blas;
+static wf_error load_failure;
+
+static void load(void) {
+    const char *const files[] = {"libcublas.so." WF_CUDA_MAJOR,
+                                 WF_CUDA_LIBRARY_DIR "/libcublas.so." WF_CUDA_MAJOR,
+                                 "libcublas.so", NULL};
+    const wf_symbol symbols[] = {FUNCTIONS(SYMBOL)};
+    wf_load_library(files, symbols, WF_COUNT(symbols), &load_failure);
+}
+
+wf_status wf_cu_load_gemm(wf_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return load_failure.status ? wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message) : WF_OK;
+}
+
+static wf_status leave(cublasStatus_t code, const char *doing, wf_error *err) {
+    wf_cu_leave(CUDA_SUCCESS);
+    if (code == CUBLAS_STATUS_SUCCESS)
+        return WF_OK;
+    wf_status status = code == CUBLAS_STATUS_ALLOC_FAILED ? WF_NO_MEMORY : WF_DRIVER;
+    wf_error_set(err, status, (int32_t)code, "%s failed with cuBLAS error %d", doing, (int)code);
+    return status;
+}
+
+static void *pointer_to(const wf_buffer *buffer) {
+    return (void *)(uintptr_t)buffer->address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_error *err) {
+    WF_TRY(wf_cu_alloc(queue->context, WORKSPACE_BYTES, &queue->blas_workspace, err));
+    wf_cu_enter(queue->context);
+    cublasHandle_t handle = NULL;
+    cublasStatus_t code = blas.cublasCreate(&handle);
+    queue->blas = handle;
+    if (!code)
+        code = blas.cublasSetStream(handle, queue->stream);
+    if (!code)
+        code = blas.cublasSetWorkspace(handle, pointer_to(queue->blas_workspace), WORKSPACE_BYTES);
+    if (!code)
+        code = blas.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    return leave(code, "starting cuBLAS", err);
+}
+
+void wf_cu_release_gemm(wf_queue *queue) {
+    if (queue->blas) {
+        wf_cu_enter(queue->context);
+        leave(blas.cublasDestroy(queue->blas), "cublasDestroy", NULL);
+    }
+    wf_cu_free(queue->blas_workspace);
+}
+
+wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+                     wf_buffer *m, double *seconds, wf_error *err) {
+    const float one = 1, zero = 0;
+    cudaDataType type = shape.half ? CUDA_R_16F : CUDA_R_32F;
+    int rows = (int)shape.rows, columns = (int)shape.columns, depth = (int)shape.depth;
+    WF_TRY(wf_cu_start_timer(queue, seconds, err));
+    wf_cu_enter(queue->context);
+    cublasStatus_t code = blas.cublasGemmStridedBatchedEx(
+        queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, pointer_to(weights), type,
+        depth, (long long)columns * depth, pointer_to(v), type, depth, (long long)rows * depth, &zero,
+        pointer_to(m), type, columns, (long long)rows * columns, 36, CUBLAS_COMPUTE_32F,
+        CUBLAS_GEMM_DEFAULT);
+    WF_TRY(leave(code, "cublasGemmStridedBatchedEx", err));
+    return wf_cu_stop_timer(queue, seconds, err);
+}

@@ -1,0 +1,93 @@
+/* The CUDA module's own types. It links to no CUDA library, and looks each function up at run time.
+ */
+#ifndef WF_CUDA_MODULE_H
+#define WF_CUDA_MODULE_H
+
+#include "runtime/backend.h"
+
+#include <cuda.h>
+
+/* cuda.h renames many functions to their current versions, so names go through one more macro. */
+#define WF_NAME_OF(function) #function
+#define WF_DECLARE_FUNCTION(function) __typeof__(function) *(function);
+
+#define WF_DRIVER_FUNCTIONS(X)                                                                     \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet)         \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)     \
+    X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate)          \
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture)        \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)        \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)                      \
+    X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)            \
+    X(cuMemHostGetDevicePointer) X(cuMemsetD8Async) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)      \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute)             \
+    X(cuLaunchKernelEx)
+
+typedef struct wf_cuda_driver {
+    WF_DRIVER_FUNCTIONS(WF_DECLARE_FUNCTION)
+} wf_cuda_driver;
+
+extern wf_cuda_driver wf_cu;
+
+struct wf_context {
+    CUdevice device;
+    CUcontext context;
+    uint32_t capability;
+};
+
+struct wf_queue {
+    wf_context *context;
+    CUstream stream;
+    CUevent start, end; /* if it is timed */
+    void *blas;         /* a cublasHandle_t */
+    wf_buffer *blas_workspace;
+};
+
+struct wf_buffer {
+    wf_context *context;
+    CUdeviceptr address;
+    size_t bytes;
+    bool owned;
+};
+
+/* WF_OK for CUDA_SUCCESS; otherwise reports that `call` failed. */
+wf_status wf_cu_check(CUresult code, const char *call, wf_error *err);
+
+/* Makes our context current for one call only, so that the application keeps its own. */
+void wf_cu_enter(const wf_context *context);
+CUresult wf_cu_leave(CUresult code);
+#define WF_IN(context, call, ...) (wf_cu_enter(context), wf_cu_leave(wf_cu.call(__VA_ARGS__)))
+#define WF_CU(context, call, ...)                                                                  \
+    WF_TRY(wf_cu_check(WF_IN(context, call, __VA_ARGS__), #call, err))
+
+/* devices.c */
+wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
+wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err);
+void wf_cu_close(wf_context *context);
+
+/* memory.c */
+wf_status wf_cu_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
+wf_status wf_cu_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
+void wf_cu_free(wf_buffer *buffer);
+wf_status wf_cu_fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err);
+wf_status wf_cu_write(wf_queue *queue, wf_buffer *buffer, size_t offset, const void *data,
+                      size_t bytes, wf_error *err);
+wf_status wf_cu_read(wf_queue *queue, wf_buffer *buffer, size_t offset, void *data, size_t bytes,
+                     wf_error *err);
+wf_status wf_cu_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err);
+void wf_cu_staging_destroy(wf_queue *queue, wf_staging *staging);
+wf_status wf_cu_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
+wf_status wf_cu_to_host(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
+
+/* backend.c: the two ends of a launch that is timed if `seconds` is not NULL */
+wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err);
+wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err);
+
+/* cublas.c */
+wf_status wf_cu_load_gemm(wf_error *err);
+wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_error *err);
+void wf_cu_release_gemm(wf_queue *queue);
+wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+                     wf_buffer *m, double *seconds, wf_error *err);
+
+#endif

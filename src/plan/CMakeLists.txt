@@ -1,0 +1,2 @@
+target_sources(wf_core PRIVATE builder.c choose.c constants.c describe.c emit_direct.c emit_ops.c
+               emit_outputs.c emit_tower.c emit_winograd.c layers.c memory.c plan.c)

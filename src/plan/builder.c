@@ -1,0 +1,99 @@
+#include "plan/planner.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void wf_out_of_memory(wf_planner *p) {
+    wf_refuse(p, WF_NO_MEMORY, "out of memory while planning");
+}
+
+bool wf_same_kernel(const wf_kernel_spec *a, const wf_kernel_spec *b) {
+    return strcmp(a->name, b->name) == 0 && strcmp(a->defines, b->defines) == 0;
+}
+
+uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, const char *format,
+                       ...) {
+    char own[sizeof spec.defines - 100];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(own, sizeof own, format, args);
+    va_end(args);
+    snprintf(spec.defines, sizeof spec.defines,
+             "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s", spec.group,
+             min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
+             p->overrides.emulated_matrix != 0, p->schedule->half, *own ? " " : "", own);
+
+    for (uint32_t i = 0; i < p->schedule->kernels.count; i++)
+        if (wf_same_kernel(&p->schedule->kernels.at[i], &spec))
+            return i;
+    if (!wf_list_append(&p->schedule->kernels, spec))
+        wf_out_of_memory(p);
+    return p->schedule->kernels.count - 1;
+}
+
+uint32_t wf_add_plain_kernel(wf_planner *p, const char *name) {
+    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(p)}, 1, "%s", "");
+}
+
+void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) {
+    va_list args;
+    va_start(args, name_format);
+    vsnprintf(pass.name, sizeof pass.name, name_format, args);
+    va_end(args);
+    if (!wf_list_append(&p->plan.passes, pass))
+        wf_out_of_memory(p);
+}
+
+wf_arg wf_new_tensor(wf_planner *p, size_t bytes) {
+    /* Kernels count a tensor's values in 32 bits. */
+    uint64_t limit = p->caps.max_buffer_bytes < UINT32_MAX ? p->caps.max_buffer_bytes : UINT32_MAX;
+    if (bytes > limit)
+        wf_refuse(p, WF_NO_MEMORY,
+                  "a batch of %u needs a buffer of %zu MB, and the limit on this device is %u MB; "
+                  "use a smaller batch",
+                  p->plan.max_batch, bytes >> 20, (unsigned)(limit >> 20));
+    if (!wf_list_append(&p->tensors, bytes))
+        wf_out_of_memory(p);
+    return (wf_arg){WF_ARG_BUFFER, p->tensors.count - 1};
+}
+
+wf_arg wf_write_node(wf_planner *p, wf_node_id id) {
+    if (id == WF_NO_NODE)
+        return WF_NO_BUFFER;
+    size_t values = (size_t)wf_stored_values(wf_node_at(p, id)->shape) * p->plan.max_batch;
+    wf_arg tensor = wf_new_tensor(p, values * wf_value_bytes(p));
+    p->nodes[id].tensor = tensor.value;
+    return tensor;
+}
+
+uint32_t wf_input_index(const wf_planner *p, wf_node_id id) {
+    uint32_t index = 0;
+    while (p->graph->inputs[index].node != id)
+        index++;
+    return index;
+}
+
+static void expand_input(wf_planner *p, wf_node_id id) {
+    wf_shape shape = wf_node_at(p, id)->shape;
+    uint32_t index = wf_input_index(p, id);
+    wf_input_type type = wf_input_type_of(shape, p->params.input_type);
+    wf_pass pass = {.kernel = wf_add_plain_kernel(p, "input"),
+                    .args = {{WF_ARG_INPUT, index},
+                             wf_write_node(p, id),
+                             WF_VALUE(type),
+                             WF_VALUE(shape.channels),
+                             WF_VALUE(wf_stride(shape)),
+                             WF_VALUE(wf_shape_points(shape))},
+                    .grid = {wf_stored_values(shape) / 2, wf_plain_group(p), 1},
+                    .bytes = (double)wf_input_bytes(shape, type) + wf_stored_bytes(p, shape)};
+    wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
+}
+
+wf_arg wf_read_node(wf_planner *p, wf_node_id id) {
+    if (id == WF_NO_NODE)
+        return WF_NO_BUFFER;
+    if (p->nodes[id].tensor == WF_NO_TENSOR && wf_node_at(p, id)->op == WF_OP_INPUT)
+        expand_input(p, id);
+    return (wf_arg){WF_ARG_BUFFER, p->nodes[id].tensor};
+}

@@ -1,0 +1,138 @@
+/* The cost model: estimates in clock cycles, from which the planner picks algorithms and shapes. */
+#include "plan/planner.h"
+
+#include "tower_layout.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
+ * come from the vendor's data sheets. */
+typedef struct rates {
+    double products; /* fp16 multiply-adds */
+    double cache;    /* bytes from L2 while all multiprocessors read */
+    double cache_alone;
+    double memory; /* its share of the bytes from device memory */
+} rates;
+
+#define LAUNCH_CYCLES 5000.0
+#define SEAM_CYCLES_PER_QUAD 4000.0
+
+static rates rates_of(uint32_t matrix) {
+    if (matrix == WF_MATRIX_SM90)
+        return (rates){1800, 36, 60, 13};
+    return matrix == WF_MATRIX_SM80 ? (rates){450, 20, 40, 5} : (rates){400, 16, 30, 5};
+}
+
+static bool tower_applies(const wf_planner *p, wf_shape shape) {
+    return p->use_mma && shape.height == 8 && shape.width == 8;
+}
+
+/* With the vendor's GEMM, F(4x4,3x3) has half the products of the tower but goes through memory
+ * four times, so it wins only on very wide layers. */
+static bool tower_is_faster(const wf_planner *p, double in, double out) {
+    rates r = rates_of(p->schedule->matrix);
+    double two_kernels = 144 * in * out / r.products + 640 * (in + out) / r.memory;
+    return !p->vendor_gemm || 276 * in * out / r.products < two_kernels;
+}
+
+uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
+    const wf_node *node = wf_node_at(p, conv);
+    wf_shape shape = node->shape;
+    if (node->op != WF_OP_CONV || node->kernel != 3)
+        return WF_ALGORITHM_DIRECT;
+    if (p->params.algorithm != WF_ALGORITHM_AUTO)
+        return p->params.algorithm;
+    bool wants_two_kernels = p->params.fusion == WF_FUSION_OFF ||
+                             *wf_vendor_gemm_name(p->params.gemm) != '\0';
+    if (!wants_two_kernels && tower_applies(p, shape) &&
+        tower_is_faster(p, wf_input_shape(p, conv).channels, shape.channels))
+        return WF_ALGORITHM_WINOGRAD_1D;
+    /* On small or ragged boards, most of each tile is wasted. */
+    uint32_t tiles = wf_ceil_div(shape.height, 4) * wf_ceil_div(shape.width, 4);
+    return 36 * tiles < 6 * wf_shape_points(shape) ? WF_ALGORITHM_WINOGRAD : WF_ALGORITHM_DIRECT;
+}
+
+/* Fills in all but `whole_layers`, as cl/tower_ring.h and cl/tower_split.cl lay out local memory.
+ */
+static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_stride,
+                      wf_tower_config *c) {
+    static const uint32_t sizes[WF_TOWER_SHAPES][2] = {[WF_TOWER_SPLIT] = {16, 4},
+                                                       [WF_TOWER_64X4] = {64, 4},
+                                                       [WF_TOWER_128X4] = {128, 4},
+                                                       [WF_TOWER_64X8] = {64, 8},
+                                                       [WF_TOWER_128X8] = {128, 8}};
+    *c = (wf_tower_config){.shape = shape, .channels = sizes[shape][0], .positions = sizes[shape][1]};
+    uint32_t hidden_bytes = 4 * c->positions * se_stride;
+    if (shape == WF_TOWER_SPLIT) {
+        c->group = 384;
+        c->local_bytes = 128 * c->group + hidden_bytes;
+        return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
+    }
+    bool hopper = p->schedule->matrix == WF_MATRIX_SM90;
+    c->group = 2 * c->channels;
+    c->stage_steps = hopper ? 2 : 1;
+    if (getenv("WF_STEPS")) c->stage_steps = atoi(getenv("WF_STEPS")); // EXPERIMENT
+    uint32_t stage_bytes =
+        c->stage_steps * (c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES) + 16;
+    /* Two groups of 64 channels share a multiprocessor, and the driver keeps 1 KB for each. */
+    uint32_t room = c->channels == 64 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
+    c->stages = room > hidden_bytes ? (room - hidden_bytes) / stage_bytes : 0;
+    uint32_t most = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
+    c->stages = c->stages < most ? c->stages : most;
+    c->local_bytes = c->stages * stage_bytes + hidden_bytes;
+    return c->group <= p->caps.max_group && c->stages >= (hopper ? 3 : 2);
+}
+
+/* Cycles for one group's part of a layer, when `busy` of the multiprocessors are at work. */
+static double tile_cycles(const wf_planner *p, const wf_tower_config *c, uint32_t steps,
+                          double busy) {
+    rates r = rates_of(p->schedule->matrix);
+    double depth = 6.0 * 16 * steps, cache = fmin(r.cache_alone, r.cache / busy);
+    double products = depth * c->channels * c->positions * 46 / r.products;
+    double loads = depth * 2 * (3 * c->channels + 16 * c->positions) / cache;
+    return fmax(products, loads) +
+           (c->shape == WF_TOWER_SPLIT ? 0.5 : c->positions / 4.0) * SEAM_CYCLES_PER_QUAD;
+}
+
+/* Cycles for each batch, with `in_flight` batches sharing the device. */
+static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
+                           const wf_tower_layer *layers, uint32_t count, double in_flight) {
+    double total = 0, units = p->caps.compute_units;
+    for (uint32_t i = 0; i < count; i++) {
+        double tiles = wf_ceil_div(layers[i].channels, c->channels);
+        double groups = wf_ceil_div(p->plan.max_batch, c->positions) * (c->whole_layers ? 1 : tiles);
+        double load = groups * in_flight / units;
+        double one = tile_cycles(p, c, layers[i].steps, fmin(load, 1));
+        one = c->whole_layers ? one * tiles : one + LAUNCH_CYCLES;
+        total += one * (in_flight > 1 ? fmax(load, 1) : ceil(load)) / in_flight;
+    }
+    return total;
+}
+
+bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
+                     uint32_t se_stride, wf_tower_config *out) {
+    uint32_t common = 128, usual = layers[count / 2].channels;
+    for (uint32_t i = 0; i < count; i++)
+        if (layers[i].channels % common)
+            common = 64;
+    /* Callers of small batches wait for each answer. Large ones overlap, if there are slots. */
+    double in_flight = p->plan.max_batch <= 32 ? 1 : fmin(p->params.slots, 4), best = INFINITY;
+    wf_tower_shape forced = p->overrides.tower_shape;
+    if (getenv("WF_SHAPE")) forced = atoi(getenv("WF_SHAPE")); // EXPERIMENT
+    for (wf_tower_shape shape = WF_TOWER_SPLIT; shape < WF_TOWER_SHAPES; shape++) {
+        wf_tower_config c;
+        if ((forced && shape != forced) || !fit_tower(p, shape, se_stride, &c) ||
+            c.channels > common)
+            continue;
+        c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
+        if (getenv("WF_WHOLE")) c.whole_layers = atoi(getenv("WF_WHOLE")); // EXPERIMENT
+        double cost = tower_cycles(p, &c, layers, count, in_flight) +
+                      0.05 * tower_cycles(p, &c, layers, count, 1);
+        if (cost < best) {
+            best = cost;
+            *out = c;
+        }
+    }
+    return best < INFINITY;
+}

@@ -1,0 +1,130 @@
+#include "plan/planner.h"
+
+#include "pack_layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PART_ALIGN 64
+
+wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role) {
+    wf_schedule *schedule = p->schedule;
+    for (uint32_t i = 0; i < schedule->constants.count; i++)
+        if (schedule->constants.at[i].node == node && schedule->constants.at[i].role == role)
+            return (wf_store){.arg = {WF_ARG_CONSTANT, i}};
+    wf_constant constant = {node, role, 0};
+    bool added = wf_list_append(&schedule->constants, constant);
+    if (!added)
+        wf_out_of_memory(p);
+    return (wf_store){.arg = {WF_ARG_CONSTANT, schedule->constants.count - 1}, .fresh = added};
+}
+
+static uint32_t add_part(wf_planner *p, wf_store *store, wf_fill fill, size_t bytes) {
+    fill.constant = store->arg.value;
+    fill.offset_bytes = store->bytes;
+    store->bytes += (bytes + PART_ALIGN - 1) / PART_ALIGN * PART_ALIGN;
+    if (store->bytes > p->caps.max_buffer_bytes)
+        wf_refuse(p, WF_NO_MEMORY, "the weights need a buffer above this device's limit of %u MB",
+                  (unsigned)(p->caps.max_buffer_bytes >> 20));
+    if (store->fresh)
+        p->schedule->constants.at[fill.constant].bytes = store->bytes;
+    if (store->fresh && fill.bytes[0] && !wf_list_append(&p->schedule->fills, fill))
+        wf_out_of_memory(p);
+    return (uint32_t)(fill.offset_bytes / 16);
+}
+
+uint32_t wf_store_floats(wf_planner *p, wf_store *store, const float *data, size_t count,
+                         size_t padded_count) {
+    return add_part(p, store, (wf_fill){.data = {data}, .bytes = {count * sizeof *data}},
+                    padded_count * sizeof *data);
+}
+
+/* Adds a part that the caller writes, if the result is not NULL. */
+static void *add_owned_part(wf_planner *p, wf_store *store, size_t bytes, uint32_t *place) {
+    uint32_t before = p->schedule->fills.count;
+    *place = add_part(p, store, (wf_fill){.bytes = {bytes}}, bytes);
+    if (p->schedule->fills.count == before)
+        return NULL;
+    wf_fill *fill = &p->schedule->fills.at[before];
+    fill->data[0] = fill->owned = malloc(bytes);
+    if (!fill->owned)
+        wf_out_of_memory(p);
+    return fill->owned;
+}
+
+uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t bytes) {
+    uint32_t place;
+    void *copy = add_owned_part(p, store, bytes, &place);
+    if (copy)
+        memcpy(copy, data, bytes);
+    return place;
+}
+
+uint32_t wf_store_indices(wf_planner *p, wf_store *store, wf_shape source, const int32_t *indices,
+                          uint32_t count) {
+    uint32_t place;
+    int32_t *offsets = add_owned_part(p, store, count * sizeof *offsets, &place);
+    int32_t points = (int32_t)wf_shape_points(source), stride = (int32_t)wf_stride(source);
+    for (uint32_t i = 0; offsets && i < count; i++) {
+        int32_t flat = indices ? indices[i] : (int32_t)i;
+        offsets[i] = flat < 0 ? -1 : flat % points * stride + flat / points;
+    }
+    return place;
+}
+
+uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const float *b,
+                         wf_packing packing) {
+    bool squeeze = packing.form == PACK_SQUEEZE, by_tap = squeeze || packing.form == PACK_MATRIX;
+    size_t taps = squeeze ? 9 : packing.taps;
+    size_t items = (size_t)packing.out_stride * packing.in_stride * (by_tap ? taps : 1);
+    size_t values = items * (by_tap ? 1 : packing.form == PACK_TOWER ? 18 : 36);
+    if (items > INT32_MAX)
+        wf_refuse(p, WF_UNSUPPORTED, "a layer of %zu weights is too large", items);
+    packing.items = (uint32_t)items;
+    wf_fill fill = {.data = {a, b},
+                    .bytes = {sizeof *a * packing.outputs * packing.inputs * taps,
+                              squeeze ? sizeof *b * packing.taps * packing.outputs : 0},
+                    .packing = packing};
+    return add_part(p, store, fill, values * (packing.to_half ? 2 : 4));
+}
+
+uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape in = wf_input_shape(p, id);
+    uint32_t taps = node->op == WF_OP_DENSE ? wf_shape_points(in) : node->kernel * node->kernel;
+    return wf_store_packed(p, store, node->weights.data, NULL,
+                           (wf_packing){.to_half = p->schedule->half,
+                                        .form = PACK_MATRIX,
+                                        .outputs = node->shape.channels,
+                                        .inputs = in.channels,
+                                        .taps = taps,
+                                        .out_stride = wf_stride(node->shape),
+                                        .in_stride = wf_stride(in)});
+}
+
+uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    return wf_store_floats(p, store, node->bias.data, node->bias.count, wf_stride(node->shape));
+}
+
+void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_store_floats(p, store, node->weights.data, node->weights.count, wf_stride(node->shape));
+    wf_store_bias(p, store, id);
+}
+
+wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id) {
+    if (id == WF_NO_NODE)
+        return WF_NO_BUFFER;
+    wf_store store = wf_open_store(p, id, WF_ROLE_MATRIX);
+    wf_store_matrix(p, &store, id);
+    return store.arg;
+}
+
+wf_arg wf_bias_constant(wf_planner *p, wf_node_id id) {
+    if (id == WF_NO_NODE)
+        return WF_NO_BUFFER;
+    wf_store store = wf_open_store(p, id, WF_ROLE_BIAS);
+    wf_store_bias(p, &store, id);
+    return store.arg;
+}

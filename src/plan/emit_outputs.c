@@ -1,0 +1,145 @@
+/* The last steps of the outputs. With matrix instructions, cl/heads.cl does many in one launch. */
+#include "plan/planner.h"
+
+#include "tower_layout.h"
+
+#define MAX_HEAD_LOCAL_BYTES (48 * 1024)
+
+/* Bytes between positions in local memory; 64 more than a multiple of 128 avoids bank conflicts. */
+static uint32_t flat_pitch(const wf_planner *p, const wf_output_step *step) {
+    return wf_round_up(2 * wf_stored_values(wf_node_at(p, step->chain[0].conv)->shape), 128) + 64;
+}
+
+static uint32_t hidden_width(const wf_planner *p, const wf_output_step *step) {
+    return wf_stride(wf_node_at(p, step->chain[1].conv)->shape);
+}
+
+/* Steps back over an activation that nothing else uses. */
+static wf_node_id before_activation(const wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    return node->op == WF_OP_ACTIVATION && p->nodes[id].uses == 1 ? node->in[0] : id;
+}
+
+/* Whether `last` ends a 1x1 convolution and two dense layers that serve it alone. */
+static bool match_chain(const wf_planner *p, wf_node_id last, wf_output_step *step) {
+    const wf_node *node = wf_node_at(p, last);
+    step->softmax = node->op == WF_OP_SOFTMAX && node->groups == 1;
+    if (p->nodes[last].uses != 1 || node->shape.channels > HEAD_MAX_OUTPUTS)
+        return false;
+    wf_node_id id = step->softmax ? node->in[0] : last;
+    for (int i = 2; i >= 0; i--) {
+        wf_node_id product = step->softmax && i == 2 ? id : before_activation(p, id);
+        node = wf_node_at(p, product);
+        if (p->nodes[product].uses != 1 ||
+            (i ? node->op != WF_OP_DENSE : node->op != WF_OP_CONV || node->kernel != 1))
+            return false;
+        step->chain[i] = wf_match_layer(p, product, product == id ? 0 : WF_TAKE_ACT);
+        id = node->in[0];
+    }
+    step->source = id;
+    /* Each has a share of its own, so that the widest of several heads fit together. */
+    return (uint64_t)HEAD_POSITIONS * flat_pitch(p, step) <= MAX_HEAD_LOCAL_BYTES * 3 / 4 &&
+           HEAD_POSITIONS * 4 * hidden_width(p, step) <= MAX_HEAD_LOCAL_BYTES / 4;
+}
+
+void wf_claim_outputs(wf_planner *p, wf_output_step *steps) {
+    for (uint32_t i = 0; i < p->graph->output_count; i++) {
+        wf_node_id last = p->graph->outputs[i].node;
+        wf_output_step *step = &steps[i];
+        *step = (wf_output_step){.gather = WF_NO_NODE};
+        step->chained = p->use_mma && match_chain(p, last, step);
+        if (step->chained) {
+            for (size_t j = 0; j < WF_COUNT(step->chain); j++)
+                wf_claim_layer(p, &step->chain[j]);
+        } else if (wf_node_at(p, last)->op == WF_OP_GATHER && p->nodes[last].uses == 1) {
+            step->gather = last;
+            step->source = wf_node_at(p, last)->in[0];
+        } else {
+            step->source = last;
+            continue;
+        }
+        p->nodes[last].claimed = true;
+    }
+}
+
+/* One launch of cl/heads.cl, as it is put together. */
+typedef struct launch {
+    wf_head heads[WF_MAX_PORTS];
+    uint32_t count, points, flat_pitch, hidden;
+    wf_node_id sources[2];
+    wf_store constants;
+    wf_pass pass;
+} launch;
+
+static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32_t output) {
+    wf_shape in = wf_node_at(p, step->source)->shape;
+    uint32_t source = l->sources[0] != WF_NO_NODE && l->sources[0] != step->source;
+    if (wf_shape_points(in) != l->points ||
+        (l->sources[source] != WF_NO_NODE && l->sources[source] != step->source))
+        return false;
+    if (l->sources[source] == WF_NO_NODE)
+        l->pass.bytes += wf_stored_bytes(p, in);
+    l->sources[source] = step->source;
+
+    const wf_node *last = wf_node_at(p, p->graph->outputs[output].node);
+    wf_head *head = &l->heads[l->count++];
+    *head = (wf_head){.source = source,
+                      .stride = wf_stride(in),
+                      .count = (unsigned)wf_shape_elements(last->shape),
+                      .output = wf_outputs_before(p->graph, output)};
+    l->pass.bytes += 4.0 * head->count;
+    if (!step->chained) {
+        const int32_t *indices = step->gather == WF_NO_NODE ? NULL : last->indices;
+        head->weights[0] = wf_store_indices(p, &l->constants, in, indices, head->count);
+        return true;
+    }
+    for (size_t i = 0; i < WF_COUNT(step->chain); i++) {
+        head->weights[i] = wf_store_matrix(p, &l->constants, step->chain[i].conv);
+        head->bias[i] = wf_store_bias(p, &l->constants, step->chain[i].conv);
+        head->act[i] = step->softmax && i == 2 ? HEAD_SOFTMAX : step->chain[i].act;
+        l->pass.flops += (double)wf_node_flops(p->graph, wf_node_at(p, step->chain[i].conv));
+    }
+    head->planes = wf_stride(wf_node_at(p, step->chain[0].conv)->shape);
+    head->hidden = hidden_width(p, step);
+    l->hidden = head->hidden > l->hidden ? head->hidden : l->hidden;
+    l->flat_pitch = flat_pitch(p, step) > l->flat_pitch ? flat_pitch(p, step) : l->flat_pitch;
+    return true;
+}
+
+/* Emits the chain of output `first`, with every other output that can share its launch. */
+static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t first, bool *done) {
+    wf_node_id key = p->graph->outputs[first].node;
+    launch l = {.points = wf_shape_points(wf_node_at(p, steps[first].source)->shape),
+                .sources = {WF_NO_NODE, WF_NO_NODE},
+                .constants = wf_open_store(p, key, WF_ROLE_HEADS)};
+    done[first] = try_add(p, &l, &steps[first], first);
+    for (uint32_t i = 0; i < p->graph->output_count; i++)
+        done[i] = done[i] || try_add(p, &l, &steps[i], i);
+
+    wf_store table = wf_open_store(p, key, WF_ROLE_HEADS_TABLE);
+    wf_store_copy(p, &table, l.heads, l.count * sizeof *l.heads);
+    wf_kernel_spec spec = {.name = "heads",
+                           .group = 32 * HEAD_POSITIONS,
+                           .local_bytes = HEAD_POSITIONS * (l.flat_pitch + 4 * l.hidden)};
+    l.pass.kernel =
+        wf_add_kernel(p, spec, 1, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u", l.points, l.flat_pitch, l.hidden);
+    l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count};
+    l.pass.constant_bytes = (double)l.constants.bytes;
+    l.pass.args[0] = table.arg;
+    l.pass.args[1] = l.constants.arg;
+    l.pass.args[2] = wf_read_node(p, l.sources[0]);
+    l.pass.args[3] = wf_read_node(p, l.sources[1]);
+    l.pass.args[4] = (wf_arg){WF_ARG_OUTPUT, 0};
+    l.pass.args[5] = WF_VALUE(l.count);
+    wf_add_pass(p, l.pass, "%u heads", l.count);
+}
+
+void wf_emit_outputs(wf_planner *p, const wf_output_step *steps) {
+    bool done[WF_MAX_PORTS] = {false};
+    for (uint32_t i = 0; i < p->graph->output_count; i++)
+        if (steps[i].chained && !done[i])
+            emit_heads(p, steps, i, done);
+    for (uint32_t i = 0; i < p->graph->output_count; i++)
+        if (!done[i])
+            wf_emit_gather(p, steps[i].source, steps[i].gather, (int)i);
+}

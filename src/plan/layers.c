@@ -1,0 +1,116 @@
+#include "plan/planner.h"
+
+void wf_count_uses(wf_planner *p) {
+    for (wf_node_id id = 0; id < p->graph->node_count; id++)
+        p->nodes[id] =
+            (wf_node_state){.first_use = -1, .tensor = WF_NO_TENSOR, .transformed = WF_NO_TENSOR};
+    for (uint32_t i = 0; i < p->graph->output_count; i++)
+        p->nodes[p->graph->outputs[i].node].uses++;
+    /* Backwards, so that unused nodes count for nothing and each list of users ascends. */
+    for (wf_node_id id = p->graph->node_count - 1; id >= 0; id--) {
+        for (int operand = 1; operand >= 0 && p->nodes[id].uses; operand--) {
+            wf_node_id source = wf_node_at(p, id)->in[operand];
+            if (source == WF_NO_NODE)
+                continue;
+            p->nodes[source].uses++;
+            p->nodes[id].next_use[operand] = p->nodes[source].first_use;
+            p->nodes[source].first_use = 2 * id + operand;
+        }
+    }
+}
+
+wf_node_id wf_next_user(const wf_planner *p, wf_node_id id, wf_op op, wf_node_id after) {
+    for (int32_t edge = p->nodes[id].first_use; edge >= 0;
+         edge = p->nodes[edge / 2].next_use[edge % 2]) {
+        wf_node_id user = edge / 2;
+        if (edge % 2 == 0 && user > after && wf_node_at(p, user)->op == op &&
+            !p->nodes[user].claimed)
+            return user;
+    }
+    return WF_NO_NODE;
+}
+
+wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op) {
+    if (id == WF_NO_NODE || p->nodes[id].uses != 1 || p->nodes[id].first_use < 0)
+        return WF_NO_NODE;
+    wf_node_id user = p->nodes[id].first_use / 2;
+    return wf_node_at(p, user)->op == op && !p->nodes[user].claimed ? user : WF_NO_NODE;
+}
+
+wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id) {
+    wf_node_id user = id;
+    do
+        user = wf_next_user(p, id, WF_OP_CONV, user);
+    while (user != WF_NO_NODE && wf_node_at(p, user)->kernel != 3);
+    return user;
+}
+
+static void extend(wf_layer *layer, wf_node_id id) {
+    layer->members[layer->member_count++] = id;
+    layer->result = id;
+}
+
+static void match_se(const wf_planner *p, wf_layer *layer) {
+    wf_node_id mean = wf_next_user(p, layer->conv, WF_OP_MEAN, layer->conv);
+    wf_node_id first = wf_sole_user(p, mean, WF_OP_DENSE);
+    wf_node_id act = wf_sole_user(p, first, WF_OP_ACTIVATION);
+    wf_node_id second = wf_sole_user(p, act, WF_OP_DENSE);
+    wf_node_id gate = wf_sole_user(p, second, WF_OP_CHANNEL_AFFINE);
+    if (gate == WF_NO_NODE || p->nodes[layer->conv].uses != 2 ||
+        wf_node_at(p, gate)->in[0] != layer->conv ||
+        wf_node_at(p, second)->shape.channels != 2 * wf_node_at(p, gate)->shape.channels)
+        return;
+    layer->se1 = first;
+    layer->se2 = second;
+    layer->se_act = wf_node_at(p, act)->activation;
+    const wf_node_id members[] = {mean, first, act, second, gate};
+    for (size_t i = 0; i < WF_COUNT(members); i++)
+        extend(layer, members[i]);
+}
+
+/* Extends the layer by an `op` whose other operand is ready, and returns that operand. */
+static wf_node_id match_binary(const wf_planner *p, wf_layer *layer, wf_op op) {
+    wf_node_id user = wf_sole_user(p, layer->result, op);
+    if (user == WF_NO_NODE)
+        return WF_NO_NODE;
+    const wf_node *node = wf_node_at(p, user);
+    wf_node_id other = op == WF_OP_ADD && node->in[1] == layer->result ? node->in[0] : node->in[1];
+    if (other >= layer->conv || (op == WF_OP_CHANNEL_AFFINE &&
+                                 wf_node_at(p, other)->shape.channels != node->shape.channels))
+        return WF_NO_NODE;
+    extend(layer, user);
+    return other;
+}
+
+wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take) {
+    wf_layer layer = {.conv = conv};
+    layer.se1 = layer.se2 = layer.shift = layer.skip = WF_NO_NODE;
+    layer.sum = layer.scale_bias = layer.mask = WF_NO_NODE;
+    extend(&layer, conv);
+    if (take & WF_TAKE_SE)
+        match_se(p, &layer);
+    if (take & WF_TAKE_SHIFT)
+        layer.shift = match_binary(p, &layer, WF_OP_CHANNEL_AFFINE);
+    if (take & WF_TAKE_SKIP)
+        layer.skip = match_binary(p, &layer, WF_OP_ADD);
+    if (take & WF_TAKE_SCALE_BIAS)
+        layer.scale_bias = wf_next_user(p, layer.result, WF_OP_SCALE_BIAS, layer.result);
+    if (layer.scale_bias != WF_NO_NODE) {
+        if (p->nodes[layer.result].uses > 1)
+            layer.sum = layer.result;
+        extend(&layer, layer.scale_bias);
+    }
+    wf_node_id act = wf_sole_user(p, layer.result, WF_OP_ACTIVATION);
+    if (take & WF_TAKE_ACT && act != WF_NO_NODE) {
+        layer.act = wf_node_at(p, act)->activation;
+        extend(&layer, act);
+    }
+    if (take & WF_TAKE_MASK)
+        layer.mask = match_binary(p, &layer, WF_OP_MASK);
+    return layer;
+}
+
+void wf_claim_layer(wf_planner *p, const wf_layer *layer) {
+    for (uint32_t i = 0; i < layer->member_count; i++)
+        p->nodes[layer->members[i]].claimed = true;
+}

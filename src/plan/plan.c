@@ -1,0 +1,166 @@
+#include "plan/planner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+uint32_t wf_ptx_level(uint32_t matrix) {
+    static const uint32_t levels[] = {[WF_MATRIX_SM75] = 75, [WF_MATRIX_SM80] = 80,
+                                      [WF_MATRIX_SM90] = 90};
+    return levels[matrix];
+}
+
+const char *wf_matrix_name(uint32_t matrix) {
+    static const char *const names[] = {"auto", "off", "sm75", "sm80", "sm90"};
+    return names[matrix];
+}
+
+const char *wf_vendor_gemm_name(uint32_t gemm) {
+    return gemm == WF_GEMM_CLBLAST ? "clblast" : gemm == WF_GEMM_CUBLAS ? "cublas" : "";
+}
+
+uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < index; i++)
+        count += wf_shape_elements(graph->nodes[graph->outputs[i].node].shape);
+    return (uint32_t)count;
+}
+
+static void check_tower_options(wf_planner *p) {
+    if (!p->use_mma)
+        wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs fp16 and matrix instructions");
+    if (p->params.fusion == WF_FUSION_OFF)
+        wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
+    for (wf_node_id id = 0; id < p->graph->node_count; id++) {
+        const wf_node *node = wf_node_at(p, id);
+        if (node->kernel == 3 && (node->shape.height != 8 || node->shape.width != 8))
+            wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs a board of 8x8, not %ux%u",
+                      node->shape.height, node->shape.width);
+    }
+}
+
+static void resolve_options(wf_planner *p) {
+    const wf_net_params *params = &p->params;
+    wf_schedule *schedule = p->schedule;
+    uint32_t best = p->overrides.emulated_matrix ? p->overrides.emulated_matrix : p->caps.matrix;
+    if (params->matrix > best)
+        wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s", wf_matrix_name(params->matrix),
+                  best == WF_MATRIX_OFF ? "no such instructions" : wf_matrix_name(best));
+    if (p->caps.max_group < 64)
+        wf_refuse(p, WF_UNSUPPORTED, "the kernels need groups of 64 work-items; this device has %u",
+                  p->caps.max_group);
+    schedule->matrix = params->matrix == WF_MATRIX_AUTO ? best : params->matrix;
+    schedule->half = params->precision == WF_PRECISION_AUTO ? schedule->matrix != WF_MATRIX_OFF
+                                                            : params->precision == WF_PRECISION_FP16;
+    p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
+
+    const char *wanted = wf_vendor_gemm_name(params->gemm);
+    if (*wanted && params->gemm != p->caps.vendor_gemm)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm %s works on %s devices only", wanted,
+                  params->gemm == WF_GEMM_CLBLAST ? "OpenCL" : "CUDA");
+    if (*wanted && params->algorithm != WF_ALGORITHM_AUTO &&
+        params->algorithm != WF_ALGORITHM_WINOGRAD)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm %s serves algorithm winograd only", wanted);
+    /* CLBlast uses no matrix instructions. */
+    bool outrun = p->use_mma && p->caps.vendor_gemm == WF_GEMM_CLBLAST;
+    if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
+        p->vendor_gemm = p->caps.vendor_gemm;
+    if (params->algorithm == WF_ALGORITHM_WINOGRAD_1D)
+        check_tower_options(p);
+}
+
+static void emit_node(wf_planner *p, wf_node_id id) {
+    wf_op op = wf_node_at(p, id)->op;
+    if (op != WF_OP_CONV && op != WF_OP_DENSE) {
+        wf_emit_op(p, id);
+        return;
+    }
+    switch (wf_choose_algorithm(p, id)) {
+    case WF_ALGORITHM_WINOGRAD: wf_emit_winograd(p, id); break;
+    case WF_ALGORITHM_WINOGRAD_1D: wf_emit_tower(p, id); break;
+    default: wf_emit_direct(p, id); break;
+    }
+}
+
+static void make_plan(wf_planner *p, uint32_t max_batch) {
+    p->plan = (wf_plan){.max_batch = max_batch};
+    p->tensors.count = 0;
+    wf_count_uses(p);
+    wf_output_step outputs[WF_MAX_PORTS];
+    wf_claim_outputs(p, outputs);
+    for (wf_node_id id = 0; id < p->graph->node_count && !p->error.status; id++)
+        if (p->nodes[id].uses && !p->nodes[id].claimed)
+            emit_node(p, id);
+    if (!p->error.status)
+        wf_emit_outputs(p, outputs);
+}
+
+static bool same_kernels(const wf_plan *a, const wf_plan *b) {
+    bool same = a->passes.count == b->passes.count;
+    for (uint32_t i = 0; same && i < a->passes.count; i++)
+        same = a->passes.at[i].kernel == b->passes.at[i].kernel;
+    return same;
+}
+
+/* From the largest batch down, by halves. A plan that changes no kernel is dropped. */
+static void make_plans(wf_planner *p) {
+    wf_schedule *schedule = p->schedule;
+    for (uint32_t batch = p->params.max_batch; batch && !p->error.status;) {
+        make_plan(p, batch);
+        uint32_t count = schedule->plans.count;
+        if (p->error.status || (count && same_kernels(&p->plan, &schedule->plans.at[count - 1]))) {
+            free(p->plan.passes.at);
+        } else {
+            wf_assign_buffers(p);
+            if (!wf_list_append(&schedule->plans, p->plan)) {
+                free(p->plan.passes.at);
+                wf_out_of_memory(p);
+            }
+        }
+        uint32_t below = 1;
+        while (2 * below < batch)
+            below *= 2;
+        batch = below < 4 ? 0 : below;
+    }
+}
+
+wf_status wf_schedule_make(const wf_graph *graph, const wf_caps *caps, const wf_net_params *params,
+                           const wf_overrides *overrides, wf_schedule *out, wf_error *err) {
+    *out = (wf_schedule){0};
+    wf_planner planner = {
+        .graph = graph, .caps = *caps, .params = *params, .overrides = *overrides, .schedule = out};
+    wf_planner *p = &planner;
+    p->nodes = calloc((size_t)graph->node_count, sizeof *p->nodes);
+    if (!p->nodes)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory while planning");
+    resolve_options(p);
+    if (!p->error.status) {
+        out->pack_kernel = wf_add_plain_kernel(p, "pack");
+        make_plans(p);
+    }
+    free(p->nodes);
+    free(p->tensors.at);
+    if (!p->error.status)
+        return WF_OK;
+    wf_schedule_clear(out);
+    return wf_fail(err, p->error.status, "%s", p->error.message);
+}
+
+void wf_schedule_clear(wf_schedule *schedule) {
+    for (uint32_t i = 0; i < schedule->fills.count; i++)
+        free(schedule->fills.at[i].owned);
+    for (uint32_t i = 0; i < schedule->plans.count; i++)
+        free(schedule->plans.at[i].passes.at);
+    free(schedule->kernels.at);
+    free(schedule->constants.at);
+    free(schedule->fills.at);
+    free(schedule->buffers.at);
+    free(schedule->plans.at);
+    *schedule = (wf_schedule){0};
+}
+
+const wf_plan *wf_schedule_plan(const wf_schedule *schedule, uint32_t batch) {
+    uint32_t index = schedule->plans.count - 1;
+    while (index > 0 && schedule->plans.at[index].max_batch < batch)
+        index--;
+    return &schedule->plans.at[index];
+}

@@ -1,0 +1,154 @@
+/* How to compute a graph on a device: kernels, constants, buffers, and one list of passes for each
+ * range of batch sizes. Planning is a pure function, so it can be tested without the device. */
+#ifndef WF_PLAN_H
+#define WF_PLAN_H
+
+#include "base/text.h"
+#include "graph/graph.h"
+
+#define WF_MAX_ARGS 16
+
+/* What the planner knows of a device. */
+typedef struct wf_caps {
+    uint32_t matrix;      /* a wf_matrix other than AUTO */
+    uint32_t vendor_gemm; /* WF_GEMM_CLBLAST, WF_GEMM_CUBLAS, or 0 */
+    /* The vendor's GEMM is fastest when its rows and columns are multiples of these. */
+    uint32_t gemm_row_align, gemm_column_align;
+    uint32_t compute_units, local_bytes, max_group;
+    uint64_t max_buffer_bytes;
+    bool overlaps_launches; /* a launch can start before the one before it has ended */
+} wf_caps;
+
+/* The shapes in which a tower can be run; see cl/tower.cl and cl/tower_split.cl. */
+typedef enum wf_tower_shape {
+    WF_TOWER_AUTO = 0,
+    WF_TOWER_SPLIT, /* 16 channels of 4 positions for each group */
+    WF_TOWER_64X4,
+    WF_TOWER_128X4,
+    WF_TOWER_64X8,
+    WF_TOWER_128X8,
+    WF_TOWER_SHAPES
+} wf_tower_shape;
+
+/* Switches that let tests reach every kernel on any device. All zero in normal use. */
+typedef struct wf_overrides {
+    uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
+    wf_tower_shape tower_shape;
+    bool separate_buffers; /* one buffer for each tensor, of just its size */
+} wf_overrides;
+
+typedef struct wf_kernel_spec {
+    const char *name;  /* of the entry point, and of its file in cl/ */
+    char defines[400]; /* "NAME=VALUE" separated by spaces, GROUP and the like included */
+    uint32_t group;
+    uint32_t local_bytes; /* for WF_LOCAL_BYTES */
+    bool overlaps;        /* it waits for the launch before it by itself */
+    bool uses_wgmma;
+} wf_kernel_spec;
+
+bool wf_same_kernel(const wf_kernel_spec *a, const wf_kernel_spec *b);
+
+/* The arguments of cl/pack.cl from `to_half` on. */
+typedef struct wf_packing {
+    uint32_t to_half, form, outputs, inputs, taps, out_stride, in_stride, items;
+} wf_packing;
+
+/* One part of a constant: `data[0]` as it is, or with `packing.items` set, put through pack.cl. */
+typedef struct wf_fill {
+    uint32_t constant;
+    size_t offset_bytes;
+    const void *data[2]; /* arrays of the graph, or `owned` */
+    size_t bytes[2];
+    void *owned;
+    wf_packing packing;
+} wf_fill;
+
+/* A device buffer that starts as zeros, takes its fills, and never changes again. */
+typedef struct wf_constant {
+    wf_node_id node;
+    uint32_t role; /* with the node, it identifies the constant across plans */
+    size_t bytes;
+} wf_constant;
+
+typedef enum wf_arg_kind {
+    WF_ARG_END = 0,
+    WF_ARG_VALUE,     /* 32 bits */
+    WF_ARG_PER_BATCH, /* the value times the batch */
+    WF_ARG_NULL,      /* no buffer */
+    WF_ARG_BUFFER,    /* of the slot's workspace */
+    WF_ARG_CONSTANT,
+    WF_ARG_INPUT, /* the caller's input of that index */
+    WF_ARG_OUTPUT /* all outputs, one after another, each of the whole batch */
+} wf_arg_kind;
+
+typedef struct wf_arg {
+    wf_arg_kind kind;
+    uint32_t value;
+} wf_arg;
+
+/* 36 products of v[rows][depth] and the weights, into m[rows][columns]. cuBLAS reads the layouts of
+ * cl/conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
+typedef struct wf_gemm_shape {
+    uint32_t rows, columns, depth;
+    bool half;
+} wf_gemm_shape;
+
+/* A launch has ceil(batch * per_position / per_group) * copies groups. */
+typedef struct wf_grid {
+    uint32_t per_position, per_group, copies;
+} wf_grid;
+
+#define WF_VENDOR_GEMM UINT32_MAX
+
+typedef struct wf_pass {
+    char name[48];
+    /* A kernel gets the batch after its arguments. WF_VENDOR_GEMM takes v, the weights and m; its
+     * rows are batch * grid.per_position, rounded up to grid.per_group. */
+    uint32_t kernel;
+    wf_arg args[WF_MAX_ARGS]; /* ended by WF_ARG_END */
+    wf_grid grid;
+    wf_gemm_shape gemm;
+    double flops, bytes; /* for each position */
+    double constant_bytes;
+} wf_pass;
+
+typedef struct wf_plan {
+    uint32_t max_batch;
+    WF_LIST(wf_pass) passes;
+} wf_plan;
+
+typedef struct wf_schedule {
+    WF_LIST(wf_kernel_spec) kernels;
+    WF_LIST(wf_constant) constants;
+    WF_LIST(wf_fill) fills;
+    WF_LIST(size_t) buffers; /* their bytes */
+    WF_LIST(wf_plan) plans; /* largest batch first */
+    uint32_t pack_kernel;
+    uint32_t matrix; /* the level that the kernels use */
+    bool half;
+    bool uses_vendor_gemm;
+} wf_schedule;
+
+/* `params` has `max_batch` and `slots` filled in. The fills point into the graph. */
+wf_status wf_schedule_make(const wf_graph *graph, const wf_caps *caps, const wf_net_params *params,
+                           const wf_overrides *overrides, wf_schedule *out, wf_error *err);
+
+/* Frees what the schedule holds and zeroes it. */
+void wf_schedule_clear(wf_schedule *schedule);
+
+const wf_plan *wf_schedule_plan(const wf_schedule *schedule, uint32_t batch);
+
+void wf_schedule_describe(const wf_schedule *schedule, wf_text *text);
+
+/* Floats of one position in the outputs before `index`, which may be the output count. */
+uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index);
+
+/* The PTX define of the kernels: 0, 75, 80 or 90. */
+uint32_t wf_ptx_level(uint32_t matrix);
+
+const char *wf_matrix_name(uint32_t matrix);
+
+/* "clblast", "cublas", or "" for any other value. */
+const char *wf_vendor_gemm_name(uint32_t gemm);
+
+#endif

@@ -1,0 +1,234 @@
+/* The planner's state, and the steps that its parts share. A failure is recorded in `error`, after
+ * which the steps do nothing harmful, so only the end of planning checks for one. */
+#ifndef WF_PLANNER_H
+#define WF_PLANNER_H
+
+#include "plan/plan.h"
+
+#define WF_NO_TENSOR UINT32_MAX
+
+typedef struct wf_node_state {
+    uint32_t uses;        /* by nodes that reach an output, and by outputs */
+    int32_t first_use;    /* an edge, 2 * user + operand; -1 ends the list */
+    int32_t next_use[2];  /* for the edge of each operand */
+    bool claimed;         /* some pass computes it */
+    uint32_t tensor;      /* holds its value */
+    uint32_t transformed; /* for a convolution: its input, if a seam has transformed it already */
+} wf_node_state;
+
+typedef struct wf_planner {
+    const wf_graph *graph;
+    wf_caps caps;
+    wf_net_params params;
+    wf_overrides overrides;
+    bool use_mma;         /* products run on matrix instructions */
+    uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
+    wf_schedule *schedule;
+    wf_node_state *nodes;
+    wf_plan plan;            /* being made; its buffer arguments count tensors until the end */
+    WF_LIST(size_t) tensors; /* their bytes */
+    wf_error error;
+} wf_planner;
+
+static inline const wf_node *wf_node_at(const wf_planner *p, wf_node_id id) {
+    return &p->graph->nodes[id];
+}
+
+static inline wf_shape wf_input_shape(const wf_planner *p, wf_node_id id) {
+    return wf_node_at(p, wf_node_at(p, id)->in[0])->shape;
+}
+
+/* Channels as stored; see cl/tensor.h. */
+static inline uint32_t wf_stride(wf_shape shape) {
+    return wf_round_up(shape.channels, 16);
+}
+
+static inline uint32_t wf_stored_values(wf_shape shape) {
+    return wf_stride(shape) * wf_shape_points(shape);
+}
+
+static inline uint32_t wf_value_bytes(const wf_planner *p) {
+    return p->schedule->half ? 2 : 4;
+}
+
+/* Of one position. */
+static inline double wf_stored_bytes(const wf_planner *p, wf_shape shape) {
+    return (double)wf_stored_values(shape) * wf_value_bytes(p);
+}
+
+/* The group size of kernels that can take any. */
+static inline uint32_t wf_plain_group(const wf_planner *p) {
+    return p->caps.max_group >= 256 ? 256 : 64;
+}
+
+#define WF_VALUE(v) ((wf_arg){WF_ARG_VALUE, (v)})
+#define WF_NO_BUFFER ((wf_arg){WF_ARG_NULL, 0})
+
+/* ---- builder.c: kernels, tensors and passes ---- */
+
+#define wf_refuse(p, code, ...)                                                                  \
+    ((p)->error.status ? (void)0 : wf_error_set(&(p)->error, code, 0, __VA_ARGS__))
+
+void wf_out_of_memory(wf_planner *p);
+
+/* `spec` gives the name, group and local bytes. Adds the defines that every kernel has. */
+uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, const char *format,
+                       ...) WF_PRINTF(4, 5);
+
+/* A kernel with no defines of its own and a plain group. */
+uint32_t wf_add_plain_kernel(wf_planner *p, const char *name);
+
+void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) WF_PRINTF(3, 4);
+
+wf_arg wf_new_tensor(wf_planner *p, size_t bytes);
+
+/* Makes the tensor of a node; and finds it. WF_NO_NODE gives no buffer. The first read of an input
+ * adds the pass that expands it. */
+wf_arg wf_write_node(wf_planner *p, wf_node_id id);
+wf_arg wf_read_node(wf_planner *p, wf_node_id id);
+
+/* The index of an input node among the graph's inputs. */
+uint32_t wf_input_index(const wf_planner *p, wf_node_id id);
+
+/* ---- constants.c ---- */
+
+typedef enum wf_role {
+    WF_ROLE_MATRIX,
+    WF_ROLE_BIAS,
+    WF_ROLE_WINOGRAD,
+    WF_ROLE_TERMS,
+    WF_ROLE_INDICES,
+    WF_ROLE_OUTPUT_INDICES,
+    WF_ROLE_HEADS,
+    WF_ROLE_HEADS_TABLE,
+    WF_ROLE_TOWER,
+    WF_ROLE_TOWER_TABLE /* and the numbers above it, one for each way to run the tower */
+} wf_role;
+
+/* A constant being laid out. If an earlier plan has made it, the same steps only find its places.
+ */
+typedef struct wf_store {
+    wf_arg arg;
+    size_t bytes;
+    bool fresh;
+} wf_store;
+
+wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role);
+
+/* Each of these adds a part, and returns its place in units of 16 bytes. Parts of a multiple of 64
+ * bytes follow one another with no gap. */
+uint32_t wf_store_floats(wf_planner *p, wf_store *store, const float *data, size_t count,
+                         size_t padded_count);
+uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t bytes);
+/* Works out `packing.items`. Only PACK_SQUEEZE has a `b`. */
+uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const float *b,
+                         wf_packing packing);
+/* The weights of a convolution or dense node, as cl/conv.h wants them. */
+uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id);
+uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id);
+/* The two arrays of a scale-and-bias or layer-norm node, as [2][stride]. */
+void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
+/* Offsets into the stored `source` of the given flat indices, or with NULL of all its values. */
+uint32_t wf_store_indices(wf_planner *p, wf_store *store, wf_shape source, const int32_t *indices,
+                          uint32_t count);
+
+/* Constants of one part each. WF_NO_NODE gives no buffer. */
+wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
+wf_arg wf_bias_constant(wf_planner *p, wf_node_id id);
+
+/* ---- layers.c: which nodes go together ---- */
+
+/* A convolution or dense node and what follows it, in this order. Absent parts are WF_NO_NODE. */
+typedef struct wf_layer {
+    wf_node_id conv;
+    wf_node_id se1, se2; /* SE's dense nodes */
+    wf_activation se_act;
+    wf_node_id shift;      /* a vector to add */
+    wf_node_id skip;       /* a tensor to add */
+    wf_node_id sum;        /* the value so far, if others need it as well as `scale_bias` */
+    wf_node_id scale_bias; /* the node itself */
+    wf_activation act;
+    wf_node_id mask;   /* a tensor */
+    wf_node_id result; /* the last node */
+    wf_node_id members[12];
+    uint32_t member_count;
+} wf_layer;
+
+enum {
+    WF_TAKE_SE = 1,
+    WF_TAKE_SHIFT = 2,
+    WF_TAKE_SKIP = 4,
+    WF_TAKE_SCALE_BIAS = 8,
+    WF_TAKE_ACT = 16,
+    WF_TAKE_MASK = 32,
+    WF_TAKE_ALL = 63
+};
+
+void wf_count_uses(wf_planner *p);
+
+/* The first node after `after` that is an `op` and reads `id` as its first operand. */
+wf_node_id wf_next_user(const wf_planner *p, wf_node_id id, wf_op op, wf_node_id after);
+
+/* The node that makes the only use of `id`, if that is an `op`. */
+wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op);
+
+/* An unclaimed 3x3 convolution of `id`. */
+wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id);
+
+/* The longest layer from `conv` with the parts in `take`. All its operands come before `conv`. */
+wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take);
+void wf_claim_layer(wf_planner *p, const wf_layer *layer);
+
+/* ---- choose.c: the cost model ---- */
+
+/* A wf_algorithm for a convolution or dense node. */
+uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv);
+
+#define WF_TOWER_MAX_SE 128
+
+typedef struct wf_tower_config {
+    wf_tower_shape shape;
+    uint32_t channels, positions; /* for each group */
+    uint32_t group, local_bytes, stages, stage_steps;
+    bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
+} wf_tower_config;
+
+/* Reads the layers' steps and channels. False if no shape fits them and the device. */
+struct wf_tower_layer;
+bool wf_choose_tower(const wf_planner *p, const struct wf_tower_layer *layers, uint32_t count,
+                     uint32_t se_stride, wf_tower_config *out);
+
+/* ---- emit_*.c: each adds the passes that start at a node, and claims what they compute ---- */
+
+void wf_emit_direct(wf_planner *p, wf_node_id conv);
+void wf_emit_winograd(wf_planner *p, wf_node_id conv);
+void wf_emit_tower(wf_planner *p, wf_node_id conv);
+void wf_emit_op(wf_planner *p, wf_node_id id);
+
+/* Fills in the kernel, grid and arguments after `y` of a pass of cl/conv.h, whose first five
+ * arguments the caller has set. */
+typedef struct wf_product {
+    uint32_t x_stride, y_stride, size, height, width, rows_per_position, products;
+    wf_activation act;
+} wf_product;
+void wf_set_product(wf_planner *p, wf_pass *pass, wf_product product);
+
+/* Outputs claim their last steps before the other nodes are planned, and are emitted after them. */
+typedef struct wf_output_step {
+    wf_node_id source; /* the tensor that it reads */
+    wf_node_id gather; /* that it applies, if any */
+    wf_layer chain[3]; /* or a 1x1 convolution and two dense layers, if `chained` */
+    bool chained, softmax;
+} wf_output_step;
+void wf_claim_outputs(wf_planner *p, wf_output_step *steps);
+void wf_emit_outputs(wf_planner *p, const wf_output_step *steps);
+
+/* Adds a pass of cl/gather.cl. `output` is the index of an output, or -1 to write `gather`. */
+void wf_emit_gather(wf_planner *p, wf_node_id source, wf_node_id gather, int output);
+
+/* ---- memory.c ---- */
+
+/* Turns the plan's tensors into buffers, sharing those that are never live together. */
+void wf_assign_buffers(wf_planner *p);
+
+#endif

@@ -1,0 +1,86 @@
+#include "runtime/device.h"
+
+#include "runtime/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+wf_status wf_device_open(const char *id, wf_device **out, wf_error *err) {
+    if (!out)
+        return wf_fail(err, WF_INVALID, "wf_device_open: `out` is NULL");
+    *out = NULL;
+    wf_found found;
+    WF_TRY(wf_find_device(id && strcmp(id, "auto") == 0 ? NULL : id, &found, err));
+    wf_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a device");
+    atomic_init(&device->references, 1);
+    pthread_mutex_init(&device->lock, NULL);
+    device->found = found;
+    device->backend = found.backend;
+    wf_status status =
+        found.backend ? found.backend->open(found.index, &device->context, err) : WF_OK;
+    if (status != WF_OK) {
+        wf_error_prefix(err, "opening %s", found.id);
+        wf_device_destroy(device);
+        return status;
+    }
+    *out = device;
+    return WF_OK;
+}
+
+wf_device *wf_device_retain(wf_device *device) {
+    atomic_fetch_add(&device->references, 1);
+    return device;
+}
+
+void wf_device_destroy(wf_device *device) {
+    if (!device || atomic_fetch_sub(&device->references, 1) > 1)
+        return;
+    for (uint32_t i = 0; i < device->kernels.count; i++)
+        device->backend->kernel_destroy(device->kernels.at[i].kernel);
+    if (device->backend)
+        device->backend->close(device->context);
+    pthread_mutex_destroy(&device->lock);
+    free(device->kernels.at);
+    free(device);
+}
+
+/* Described on demand, so that a program that does not ask never loads the vendor's GEMM. */
+const wf_device_info *wf_device_get_info(const wf_device *device) {
+    if (!device)
+        return NULL;
+    wf_device *shared = (wf_device *)device;
+    pthread_mutex_lock(&shared->lock);
+    if (!shared->found.info.id)
+        wf_found_describe(&shared->found);
+    pthread_mutex_unlock(&shared->lock);
+    return &device->found.info;
+}
+
+static wf_status compile(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
+                         wf_error *err) {
+    char *source;
+    WF_TRY(wf_kernel_source(spec, &source, err));
+    wf_compiled compiled = {.spec = *spec};
+    wf_status status = device->backend->compile(device->context, spec, source, &compiled.kernel, err);
+    free(source);
+    if (status == WF_OK && !wf_list_append(&device->kernels, compiled)) {
+        device->backend->kernel_destroy(compiled.kernel);
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for the list of kernels");
+    }
+    *out = compiled.kernel;
+    return status;
+}
+
+wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
+                           wf_error *err) {
+    *out = NULL;
+    pthread_mutex_lock(&device->lock);
+    for (uint32_t i = 0; i < device->kernels.count && !*out; i++)
+        if (wf_same_kernel(&device->kernels.at[i].spec, spec))
+            *out = device->kernels.at[i].kernel;
+    wf_status status = *out ? WF_OK : compile(device, spec, out, err);
+    pthread_mutex_unlock(&device->lock);
+    return status;
+}

@@ -1,0 +1,52 @@
+/* An open device, with the kernels that have been compiled for it. */
+#ifndef WF_DEVICE_H
+#define WF_DEVICE_H
+
+#include "runtime/backend.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* A device as enumeration finds it. `info` points into the same struct. */
+typedef struct wf_found {
+    const wf_backend *backend; /* NULL for the reference */
+    uint32_t index;
+    char id[24];
+    wf_device_desc desc;
+    wf_device_info info;
+} wf_found;
+
+typedef struct wf_compiled {
+    wf_kernel_spec spec;
+    wf_kernel *kernel;
+} wf_compiled;
+
+struct wf_device {
+    atomic_uint references;
+    wf_found found;
+    const wf_backend *backend;
+    wf_context *context;
+    pthread_mutex_t lock; /* of `kernels` and `found.info` */
+    WF_LIST(wf_compiled) kernels;
+};
+
+/* Adds a reference, which wf_device_destroy drops. */
+wf_device *wf_device_retain(wf_device *device);
+
+/* Compiles a kernel, unless that was done before. The device owns it. */
+wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
+                           wf_error *err);
+
+/* ---- discover.c ---- */
+
+/* Finds the device of that id, asking no other API; or with NULL, the fastest. */
+wf_status wf_find_device(const char *id, wf_found *out, wf_error *err);
+
+/* Points `info` at the struct's own strings. It loads the vendor's GEMM to see if it is there. */
+void wf_found_describe(wf_found *found);
+
+/* ---- cuda_module.c ---- */
+
+wf_status wf_load_cuda_module(const wf_backend **out, wf_error *err);
+
+#endif

@@ -1,0 +1,17 @@
+/* The text of the kernels. */
+#ifndef WF_SOURCE_H
+#define WF_SOURCE_H
+
+#include "plan/plan.h"
+
+typedef struct wf_kernel_file {
+    const char *name, *text;
+} wf_kernel_file;
+
+/* The files of cl/, embedded by the build and ended by a NULL name. */
+extern const wf_kernel_file wf_kernel_files[];
+
+/* One text with the kernel's defines, its file, and all that it includes. The caller frees it. */
+wf_status wf_kernel_source(const wf_kernel_spec *spec, char **out, wf_error *err);
+
+#endif
