@@ -44,6 +44,7 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
 #define wf_signal_wait(signal, phase) wf_barrier()
 #define wf_signal_wait_alone(signal, phase)
 #define wf_fence_async()
+#define wf_elect() (wf_lane() == 0)
 
 #else
 
@@ -97,14 +98,18 @@ WF_FN void wf_signal_arrive(wf_shared signal) {
 
 /* Waits for the end of the phase of that parity. */
 WF_FN void wf_signal_wait(wf_shared signal, uint phase) {
-    uint done;
-    do {
-        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
-                     "selp.b32 %0, 1, 0, p; }"
-                     : "=r"(done)
-                     : "r"(signal), "r"(phase)
-                     : "memory");
-    } while (!done);
+    asm volatile("{ .reg .pred done;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+                 "@!done bra.uni again; }" ::"r"(signal),
+                 "r"(phase)
+                 : "memory");
+}
+
+/* True in one lane of the warp. Unlike a test of the lane, it leaves the compiler sure of that. */
+WF_FN bool wf_elect(void) {
+    uint chosen;
+    asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+    return chosen;
 }
 
 /* The same, where only some of the group wait. */

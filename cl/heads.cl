@@ -3,7 +3,7 @@
  * in conv.h. A group computes one head for HEAD_POSITIONS positions.
  *
  * Defines: POINTS; FLAT_PITCH, the bytes that hold one position after the convolution; HIDDEN, the
- * widest first dense layer. */
+ * widest first dense layer; ACT, the activation of the convolutions. */
 #include "activation.h"
 #include "mma.h"
 #include "tensor.h"
@@ -11,7 +11,7 @@
 
 #define WARPS (GROUP / 32)
 #define POINT_TILES WF_CEIL_DIV(POINTS, 16)
-#define DEPTH 4 /* loads of 32 channels in flight */
+#define DEPTH 2 /* runs of 32 channels whose loads are in flight at once */
 
 #if !HALF || WARPS != HEAD_POSITIONS || LOCAL_BYTES != HEAD_POSITIONS * (FLAT_PITCH + 4 * HIDDEN)
 #error "heads needs fp16 and one warp for each position"
@@ -24,13 +24,26 @@ WF_FN uint4 load8(const WF_GLOBAL wf_value *p, bool wanted) {
 WF_FN void gather(const wf_head *head, const WF_GLOBAL uint4 *constants,
                   const WF_GLOBAL wf_value *x, uint positions, WF_GLOBAL float *y) {
     const WF_GLOBAL int *indices = (const WF_GLOBAL int *)(constants + head->weights[0]);
-    WF_UNROLL_BY(4)
-    for (uint i = wf_item(); i < head->count; i += GROUP) {
-        int at = indices[i];
+    /* Loads with no conditions on them are all in flight together. */
+    for (uint first = wf_item(); first < head->count; first += 4 * GROUP) {
+        int at[4];
+        wf_value values[4][HEAD_POSITIONS];
         WF_UNROLL
-        for (uint p = 0; p < HEAD_POSITIONS; p++)
-            if (p < positions)
-                y[p * head->count + i] = at < 0 ? 0.0f : wf_get(x[p * POINTS * head->stride + at]);
+        for (uint j = 0; j < 4; j++)
+            at[j] = indices[min(first + j * GROUP, head->count - 1)];
+        WF_UNROLL
+        for (uint j = 0; j < 4; j++) {
+            WF_UNROLL
+            for (uint p = 0; p < HEAD_POSITIONS; p++)
+                values[j][p] = x[min(p, positions - 1) * POINTS * head->stride + max(at[j], 0)];
+        }
+        WF_UNROLL
+        for (uint j = 0; j < 4; j++) {
+            WF_UNROLL
+            for (uint p = 0; p < HEAD_POSITIONS; p++)
+                if (p < positions && first + j * GROUP < head->count)
+                    y[p * head->count + first + j * GROUP] = at[j] < 0 ? 0.0f : wf_get(values[j][p]);
+        }
     }
 }
 
@@ -70,7 +83,7 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
                 continue;
             float2 sum = wf_float2(sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]);
             *(WF_LOCAL_PTR uint *)(flat + position * FLAT_PITCH + 2 * (p * head->planes + c)) =
-                wf_pack(wf_activate2(head->act[0], sum + bias[c / 2]));
+                wf_pack(wf_activate2(ACT, sum + bias[c / 2]));
         }
     }
 }
@@ -154,6 +167,10 @@ WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
         gather(&head, constants, x, positions, y);
         return;
     }
+    for (uint at = 64 * wf_item(); at < positions * POINTS * head.stride; at += 64 * GROUP)
+        wf_prefetch(x + at);
+    for (uint at = head.weights[0] + 8 * wf_item(); first == 0 && at < head.bias[2]; at += 8 * GROUP)
+        wf_prefetch(constants + at);
     convolve(&head, constants, lanes, x, positions, flat);
     wf_barrier();
     first_dense(&head, constants, lanes, flat, positions, hidden);

@@ -56,6 +56,10 @@ static uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
 WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
 }
 
+WF_FN uint wf_fma_packed(float a, uint b, uint c) {
+    return wf_pack(wf_unpack(wf_pack(wf_float2(a, a))) * wf_unpack(b) + wf_unpack(c));
+}
+
 #else
 
 typedef int wf_lanes;
@@ -86,6 +90,12 @@ WF_FN void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
                  : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 #endif
+}
+
+/* a * b + c on two packed halves, in fp16. */
+WF_FN uint wf_fma_packed(float a, uint b, uint c) {
+    asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(wf_pack(wf_float2(a, a))), "r"(b));
+    return c;
 }
 
 /* Starts to bring a line of global memory into the L2 cache. */

@@ -20,82 +20,134 @@ WF_FN void set_pair(float sums[SUMS], uint i, float2 value) {
     sums[i / 2 * 4 + 2 + i % 2] = value.y;
 }
 
-WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, float sums[SUMS]) {
-    WF_NO_UNROLL
-    for (uint step = 0; step < steps; step += STAGE_STEPS)
-        ring_multiply(ring, lanes, sums, step == 0);
-    ring_settle(ring, sums);
+/* The share of points 1 to 4 in the outputs, as in wf_transform_out but on packed halves: in
+ * fp32 it takes four times the instructions, and more registers than there are. */
+WF_FN void transform_packed(uint m1, uint m2, uint m3, uint m4, uint y[4]) {
+    uint sum_a = wf_fma_packed(1.0f, m2, m1), odd_a = wf_fma_packed(-1.0f, m2, m1);
+    uint sum_b = wf_fma_packed(1.0f, m4, m3), odd_b = wf_fma_packed(-1.0f, m4, m3);
+    y[0] = wf_fma_packed(1.0f, sum_b, sum_a);
+    y[1] = wf_fma_packed(POINT_B, odd_b, wf_fma_packed(POINT_A, odd_a, 0));
+    y[2] = wf_fma_packed(2.0f, sum_b, wf_fma_packed(0.5f, sum_a, 0));
+    y[3] = wf_fma_packed(2 * POINT_B, odd_b, wf_fma_packed(POINT_A / 2, odd_a, 0));
 }
 
-/* Leaves the first three outputs of each tile in `held`, and the fourth in `sums`. */
-WF_FN void multiply(wf_ring *ring, wf_lanes lanes, const wf_work *work, float sums[SUMS],
-                    uint held[3][PAIRS]) {
-    uint steps = work->layer.steps;
-    WF_UNROLL
-    for (uint slot = 0; slot < 4; slot++) {
+/* Takes in the product for `slot` from held[3], and sets up the sums for the next point. Points 0
+ * and 5 belong to one output each, so their products are added straight onto it. */
+WF_FN void fold(uint slot, float sums[SUMS], uint held[4][PAIRS]) {
+    uint start[PAIRS];
+    if (slot == 3) {
         WF_UNROLL
         for (uint i = 0; i < PAIRS; i++) {
-            if (slot > 0)
-                held[slot - 1][i] = wf_pack(get_pair(sums, i));
-            set_pair(sums, i, WF_ZERO2);
+            uint y[4];
+            transform_packed(held[0][i], held[1][i], held[2][i], held[3][i], y);
+            start[i] = y[0];
+            held[0][i] = y[3];
+            held[1][i] = y[1];
+            held[2][i] = y[2];
         }
-        multiply_point(ring, lanes, steps, sums);
-    }
-    WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++) {
-        float2 y[4];
-        wf_transform_out_inner(wf_unpack(held[0][i]), wf_unpack(held[1][i]), wf_unpack(held[2][i]),
-                               get_pair(sums, i), y);
-        set_pair(sums, i, y[0]);
-        held[0][i] = wf_pack(y[3]);
-        held[1][i] = wf_pack(y[1]);
-        held[2][i] = wf_pack(y[2]);
-    }
-    multiply_point(ring, lanes, steps, sums);
-    WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++) {
-        float2 last = wf_unpack(held[0][i]);
-        held[0][i] = wf_pack(get_pair(sums, i));
-        set_pair(sums, i, last);
-    }
-    if (work->layer.flags & LAYER_SKIP) {
+    } else if (slot == 4) {
         WF_UNROLL
-        for (uint i = 0; i < 2 * QUADS; i++)
-            wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
+        for (uint i = 0; i < PAIRS; i++) {
+            start[i] = held[0][i];
+            held[0][i] = held[3][i];
+        }
+    } else {
+        WF_UNROLL
+        for (uint i = 0; i < PAIRS; i++) {
+            start[i] = 0;
+            held[0][i] = held[1][i];
+            held[1][i] = held[2][i];
+            held[2][i] = held[3][i];
+        }
     }
-    multiply_point(ring, lanes, steps, sums);
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++)
+        set_pair(sums, i, wf_unpack(start[i]));
 }
 
-#ifndef SKIP_AHEAD
-#define SKIP_AHEAD 3 /* rows of a quad that are loaded before their use */
-#endif
-
-WF_FN void finish(const wf_work *work, wf_lanes lanes, const wf_gate gates[QUADS],
-                  const float sums[SUMS], uint held[3][PAIRS]) {
-    uint4 skip[8 * QUADS][2];
-    float2 regions[QUADS][9];
-    WF_UNROLL
-    for (int turn = -SKIP_AHEAD; turn < 8 * QUADS; turn++) {
-        uint later = turn + SKIP_AHEAD;
-        if (later < 8 * QUADS) {
-            const WF_GLOBAL uint4 *kept = wf_kept_row(work, later / QUADS, later % QUADS);
-            bool wanted = work->layer.flags & LAYER_SKIP;
-            skip[later][0] = wanted ? kept[0] : WF_ZERO_WORDS;
-            skip[later][1] = wanted ? kept[32] : WF_ZERO_WORDS;
+/* Leaves the four outputs of each tile in `held`. */
+WF_FN void multiply(wf_ring *ring, wf_lanes lanes, const wf_work *work, uint held[4][PAIRS]) {
+    float sums[SUMS] = {0.0f};
+    WF_NO_UNROLL
+    for (uint slot = 0; ;  slot++) {
+        if (slot == 5 && work->layer.flags & LAYER_SKIP) {
+            WF_UNROLL
+            for (uint i = 0; i < 2 * QUADS; i++)
+                wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
         }
-        if (turn < 0)
-            continue;
-        float2 x[8], row_sums[3];
+        /* With a path round this loop, the assembler would serialise wgmma. */
+        uint step = 0;
+        WF_NO_UNROLL
+        do
+            ring_multiply(ring, lanes, sums, step == 0);
+        while ((step += STAGE_STEPS) < work->layer.steps);
+        ring_settle(ring, sums);
         WF_UNROLL
-        for (uint i = 0; i < 8; i++)
-            x[i] = i % 4 < 3 ? wf_unpack(held[i % 4][2 * turn + i / 4])
-                             : get_pair(sums, 2 * turn + i / 4);
-        wf_finish_row(work, turn / QUADS, turn % QUADS, gates[turn % QUADS], skip[turn], x);
-        wf_sum_row(x, row_sums);
-        wf_add_row(turn / QUADS, row_sums, regions[turn % QUADS]);
+        for (uint i = 0; i < PAIRS; i++)
+            held[3][i] = wf_pack(get_pair(sums, i));
+        if (slot == 5)
+            return;
+        fold(slot, sums, held);
+    }
+}
+
+WF_FN void load_skip(const wf_work *work, uint row, uint quad, uint4 skip[2]) {
+    if (row < 8 && work->layer.flags & LAYER_SKIP) {
+        skip[0] = wf_kept_row(work, row, quad)[0];
+        skip[1] = wf_kept_row(work, row, quad)[32];
+    }
+}
+
+/* `board` holds the lane's 16 tiles, GROUP apart. The skip is loaded two rows ahead. */
+WF_FN void finish_board(const wf_work *work, uint quad, wf_gate gate,
+                        const WF_LOCAL_PTR uint4 *board, uint means[9]) {
+    uint4 skip[2][2] = {{WF_ZERO_WORDS, WF_ZERO_WORDS}, {WF_ZERO_WORDS, WF_ZERO_WORDS}};
+    wf_regions regions = {{WF_ZERO2, WF_ZERO2, WF_ZERO2}};
+    load_skip(work, 0, quad, skip[0]);
+    load_skip(work, 1, quad, skip[1]);
+    WF_NO_UNROLL
+    for (uint even = 0; even < 8; even += 2) {
+        WF_UNROLL
+        for (uint odd = 0; odd < 2; odd++) {
+            uint row = even + odd;
+            float2 x[8], sums[3];
+            wf_unpack4(board[2 * row * GROUP], x);
+            wf_unpack4(board[(2 * row + 1) * GROUP], x + 4);
+            wf_gate_row(work, gate, skip[odd], x);
+            load_skip(work, row + 2, quad, skip[odd]);
+            wf_finish_row(work, row, quad, x);
+            if (work->layer.flags & LAYER_SQUEEZE) {
+                wf_sum_row(x, sums);
+                wf_add_row(row, sums, &regions);
+            }
+        }
+    }
+    wf_pack_means(&regions, means);
+}
+
+/* The seam is a loop, because unrolled it outgrows the instruction cache and takes as long as the
+ * products. A loop cannot index registers, so the boards pass through the ring's memory. */
+WF_FN void finish(const wf_work *work, wf_lanes lanes, const wf_gate gates[QUADS],
+                  uint held[4][PAIRS], WF_LOCAL_PTR uint4 *board) {
+    uint means[QUADS][9] = {{0}};
+    wf_barrier();
+    WF_NO_UNROLL
+    for (uint quad = 0; quad < QUADS; quad++) {
+        WF_UNROLL
+        for (uint which = 0; which < QUADS; which++) {
+            WF_UNROLL
+            for (uint tile = 0; tile < 16 && quad == which; tile++) {
+                uint i = (tile / 2 * QUADS + which) * 2 + tile % 2;
+                board[tile * GROUP] = wf_uint4(held[0][i], held[1][i], held[2][i], held[3][i]);
+            }
+        }
+        WF_UNROLL
+        for (uint tap = 0; tap < 9 && quad > 0; tap++)
+            means[0][tap] = means[QUADS - 1][tap];
+        finish_board(work, quad, quad ? gates[QUADS - 1] : gates[0], board, means[QUADS - 1]);
     }
     if (work->layer.flags & LAYER_SQUEEZE)
-        wf_squeeze(work, lanes, regions, true);
+        wf_squeeze(work, lanes, means, true);
 }
 
 WF_KERNEL void tower(TOWER_PARAMETERS) {
@@ -127,11 +179,10 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
                 wf_barrier();
             }
             wf_gate gates[QUADS];
-            float sums[SUMS];
-            uint held[3][PAIRS];
+            uint held[4][PAIRS] = {{0}};
             wf_open_gates(&work, lanes, hidden, gates);
-            multiply(&ring, lanes, &work, sums, held);
-            finish(&work, lanes, gates, sums, held);
+            multiply(&ring, lanes, &work, held);
+            finish(&work, lanes, gates, held, (WF_LOCAL_PTR uint4 *)memory + wf_item());
         }
     }
 }

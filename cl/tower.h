@@ -81,22 +81,31 @@ WF_FN void wf_store_transformed(const float2 x[8], WF_GLOBAL uchar *v, uint step
     }
 }
 
-/* The seam for one row of one board. `x` is the product on entry and the result on return. */
-WF_FN void wf_finish_row(const wf_work *work, uint row, uint quad, wf_gate gate,
-                         const uint4 skip[2], float2 x[8]) {
-    uint flags = work->layer.flags;
+WF_FN void wf_unpack4(uint4 words, float2 x[4]) {
+    x[0] = wf_unpack(words.x);
+    x[1] = wf_unpack(words.y);
+    x[2] = wf_unpack(words.z);
+    x[3] = wf_unpack(words.w);
+}
+
+/* The first half of the seam, on the product for one row of one board. */
+WF_FN void wf_gate_row(const wf_work *work, wf_gate gate, const uint4 skip[2], float2 x[8]) {
     WF_UNROLL
     for (uint i = 0; i < 8; i++)
         x[i] = gate.gain * x[i] + gate.offset;
-    if (flags & LAYER_SKIP) {
+    if (work->layer.flags & LAYER_SKIP) {
+        float2 kept[8];
+        wf_unpack4(skip[0], kept);
+        wf_unpack4(skip[1], kept + 4);
         WF_UNROLL
-        for (uint i = 0; i < 2; i++) {
-            x[4 * i] = x[4 * i] + wf_unpack(skip[i].x);
-            x[4 * i + 1] = x[4 * i + 1] + wf_unpack(skip[i].y);
-            x[4 * i + 2] = x[4 * i + 2] + wf_unpack(skip[i].z);
-            x[4 * i + 3] = x[4 * i + 3] + wf_unpack(skip[i].w);
-        }
+        for (uint i = 0; i < 8; i++)
+            x[i] = x[i] + kept[i];
     }
+}
+
+/* The second half, which stores the row wherever it is needed and leaves it in `x`. */
+WF_FN void wf_finish_row(const wf_work *work, uint row, uint quad, float2 x[8]) {
+    uint flags = work->layer.flags;
     if (flags & LAYER_ACT) {
         WF_UNROLL
         for (uint i = 0; i < 8; i++)
@@ -192,38 +201,47 @@ WF_FN void wf_sum_row(const float2 x[8], float2 sums[3]) {
     sums[2] = inner + x[7];
 }
 
-/* Those sums over the rows that the upper, middle and lower taps read. Starts at row 0. */
-WF_FN void wf_add_row(uint row, const float2 sums[3], float2 regions[9]) {
+/* Those sums over all rows, and for the first and the last. `all` starts at zero. */
+typedef struct {
+    float2 all[3], first[3], last[3];
+} wf_regions;
+
+WF_FN void wf_add_row(uint row, const float2 sums[3], wf_regions *regions) {
     WF_UNROLL
     for (uint i = 0; i < 3; i++) {
-        if (row == 0) {
-            regions[i] = sums[i];
-        } else if (row < 7) {
-            regions[6 + i] = row == 1 ? sums[i] : regions[6 + i] + sums[i];
-        } else {
-            regions[i] = regions[i] + regions[6 + i];
-            regions[3 + i] = regions[i] + sums[i];
-            regions[6 + i] = regions[6 + i] + sums[i];
-        }
+        regions->all[i] = regions->all[i] + sums[i];
+        if (row == 0)
+            regions->first[i] = sums[i];
+        if (row % 2)
+            regions->last[i] = sums[i];
+    }
+}
+
+/* What each tap reads, as a mean over the board. */
+WF_FN void wf_pack_means(const wf_regions *regions, uint means[9]) {
+    WF_UNROLL
+    for (uint i = 0; i < 3; i++) {
+        means[i] = wf_pack((1.0f / 64) * (regions->all[i] - regions->last[i]));
+        means[3 + i] = wf_pack((1.0f / 64) * regions->all[i]);
+        means[6 + i] = wf_pack((1.0f / 64) * (regions->all[i] - regions->first[i]));
     }
 }
 
 /* The warp's share of the next layer's hidden units, stored if `store` is set. The weights are
  * [channels / 16][tap][SE_STRIDE / 16][lane], each the lane's words of a left operand. */
-WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, float2 regions[QUADS][9], bool store) {
+WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9], bool store) {
 #if SE_STRIDE
     const WF_GLOBAL uint4 *weights =
         work->constants + work->layer.squeeze + work->block * (9 * SE_STRIDE * 2) + wf_lane();
-    uint2 means[9];
+    uint2 columns[9];
     WF_UNROLL
     for (uint tap = 0; tap < 9; tap++) {
         WF_UNROLL
         for (uint quad = 0; quad < QUADS; quad++) {
-            uint own = wf_pack((1.0f / 64) * regions[quad][tap]);
-            uint from = 4 * wf_lane_t() + wf_lane_g() / 2;
+            uint own = means[quad][tap], from = 4 * wf_lane_t() + wf_lane_g() / 2;
             uint2 words = wf_uint2(wf_shuffle(lanes, own, from), wf_shuffle(lanes, own, from + 16));
             if (quad == 0 || wf_lane_g() % 2)
-                means[tap] = words;
+                columns[tap] = words;
         }
     }
     WF_GLOBAL float *parts = (WF_GLOBAL float *)wf_area(work, work->layer.hidden_out) +
@@ -233,7 +251,7 @@ WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, float2 regions[QUADS]
         float sums[4] = {0.0f};
         WF_UNROLL
         for (uint tap = 0; tap < 9; tap++)
-            wf_mma(lanes, sums, weights[(tap * SE_STRIDE + s) * 2], means[tap]);
+            wf_mma(lanes, sums, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
         WF_UNROLL
         for (uint quad = 0; quad < QUADS && store; quad++) {
             parts[4 * quad * SE_STRIDE + s] = sums[quad];

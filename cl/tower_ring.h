@@ -18,11 +18,12 @@
 #define SUMS (32 * QUADS)
 
 /* Local memory: the weights of each stage, then its steps of v with a row of zeros before each,
- * then the signals and SE's hidden units. */
+ * then the signals and SE's hidden units. The seam reuses the start, but spares zeros that are read. */
 #define TEAM_BYTES (STAGE_STEPS * WEIGHT_STEP_BYTES)
 #define V_PITCH (ROW_BYTES + V_STEP_BYTES)
-#define V_START (STAGES * TEAMS * TEAM_BYTES)
-#define SIGNALS_START (V_START + STAGES * STAGE_STEPS * V_PITCH)
+#define BOARDS_BYTES (256 * GROUP)
+#define V_START WF_MAX(STAGES * TEAMS * TEAM_BYTES, PTX >= 90 ? BOARDS_BYTES : 0)
+#define SIGNALS_START WF_MAX(V_START + STAGES * STAGE_STEPS * V_PITCH, BOARDS_BYTES)
 #define HIDDEN_START (SIGNALS_START + STAGES * 16)
 #if HIDDEN_START + 4 * POSITIONS * SE_STRIDE != LOCAL_BYTES
 #error "the planner and the kernel disagree on local memory"
@@ -66,6 +67,9 @@ WF_FN void ring_consumed(wf_ring *ring) {
 
 /* A stage is refilled this many stages after its use, when the other team has most likely left it
  * too, so that the one work-item that issues the copies seldom waits. */
+#ifndef NOFENCE
+#define NOFENCE 0
+#endif
 #ifndef LAG
 #define LAG 2
 #endif
@@ -86,9 +90,10 @@ WF_FN void ring_init(wf_ring *ring) {
 WF_FN void ring_load(wf_ring *ring) {
     if (!ring->left)
         return;
-    if (ring->warp == 0 && wf_lane() == 0) {
-        wf_shared full = ring_full(ring, ring->write);
+    if (ring->warp == 0)
         wf_signal_wait_alone(ring_empty(ring, ring->write), ring->write_phase ^ 1);
+    if (ring->warp == 0 && wf_elect()) {
+        wf_shared full = ring_full(ring, ring->write);
         wf_signal_expect(full, TEAMS * TEAM_BYTES + STAGE_STEPS * V_STEP_BYTES);
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
@@ -103,7 +108,7 @@ WF_FN void ring_load(wf_ring *ring) {
 }
 
 WF_FN void ring_release_last(wf_ring *ring) {
-    if (wf_lane() == 0)
+    if (wf_elect())
         wf_signal_arrive(ring_empty(ring, ring->read ? ring->read - 1 : STAGES - 1));
 }
 
@@ -115,7 +120,8 @@ WF_FN void pin_sums(float sums[SUMS]) {
 
 /* `first` says that the sums are settled, so that no earlier stage is still being read. */
 WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool first) {
-    wf_shared weights = ring_weights(ring, ring->read, ring->warp / 4);
+    wf_operand weights = wf_operand_of(ring_weights(ring, ring->read, ring->warp / 4));
+    wf_operand v = wf_operand_of(ring_v(ring, ring->read, 0) - ROW_BYTES);
     wf_signal_wait(ring_full(ring, ring->read), ring->read_phase);
     pin_sums(sums);
     wf_wgmma_fence();
@@ -123,13 +129,13 @@ WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool f
      * one leaves out the last row instead, and a change of shape needs a fence. */
     WF_UNROLL
     for (uint tap = 0; tap < 3; tap++) {
-        if (tap == 2)
+        if (tap == 2 && !NOFENCE)
             wf_wgmma_fence();
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
             wf_wgmma((tap == 2 ? 56 : 64) * QUADS, sums,
-                     weights + step * WEIGHT_STEP_BYTES + tap * TAP_BYTES,
-                     ring_v(ring, ring->read, step) + tap * ROW_BYTES - ROW_BYTES);
+                     wf_operand_at(weights, step * WEIGHT_STEP_BYTES + tap * TAP_BYTES),
+ wf_operand_at(v, step * V_PITCH + tap * ROW_BYTES));
     }
     wf_wgmma_commit();
     ring_load(ring);
@@ -151,7 +157,9 @@ WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
 
 #define AHEAD (STAGES - 1)
 #define WEIGHT_PIECES (TEAMS * TEAM_BYTES / 16)
-#define PIECES ((WEIGHT_PIECES + STAGE_STEPS * V_STEP_BYTES / 16) / GROUP) /* of a work-item */
+#define ALL_PIECES (WEIGHT_PIECES + STAGE_STEPS * V_STEP_BYTES / 16)
+#define PIECES WF_CEIL_DIV(ALL_PIECES, GROUP) /* of a work-item */
+#define has_piece(i) (((i) + 1) * GROUP <= ALL_PIECES || (i)*GROUP + wf_item() < ALL_PIECES)
 
 #define ring_init(ring)
 #define ring_settle(ring, sums)
@@ -174,7 +182,8 @@ WF_FN wf_shared piece_target(const wf_ring *ring, uint i) {
 /* A load has two halves. Without cp.async, the data waits in registers between them. */
 WF_FN void ring_fetch(wf_ring *ring, uint4 held[PIECES]) {
     WF_UNROLL
-    for (uint i = 0; i < PIECES && ring->left; i++)
+    for (uint i = 0; i < PIECES; i++)
+        if (ring->left && has_piece(i))
 #if PTX >= 80
         wf_copy16(piece_target(ring, i), piece_source(ring, i));
     wf_copies_commit();
@@ -187,7 +196,8 @@ WF_FN void ring_deposit(wf_ring *ring, const uint4 held[PIECES]) {
     if (!ring->left)
         return;
     WF_UNROLL
-    for (uint i = 0; i < PIECES && PTX < 80; i++)
+    for (uint i = 0; i < PIECES; i++)
+        if (PTX < 80 && has_piece(i))
         wf_store16(piece_target(ring, i), held[i]);
     ring_loaded(ring);
 }

@@ -113,7 +113,8 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
     if (warp < 8) {
         float2 x[8], own[3];
         join_row(products, warp, x);
-        wf_finish_row(&work, warp, 0, gate, skip, x);
+        wf_gate_row(&work, gate, skip, x);
+        wf_finish_row(&work, warp, 0, x);
         wf_sum_row(x, own);
         WF_UNROLL
         for (uint i = 0; i < 3; i++)
@@ -123,13 +124,15 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
         return;
     wf_barrier();
     if (EMULATE || warp == 0) {
-        float2 regions[1][9];
+        wf_regions regions = {{WF_ZERO2, WF_ZERO2, WF_ZERO2}};
+        uint means[1][9];
         WF_UNROLL
         for (uint row = 0; row < 8; row++) {
             const float2 own[3] = {row_sums[row * 64], row_sums[(8 + row) * 64],
                                    row_sums[(16 + row) * 64]};
-            wf_add_row(row, own, regions[0]);
+            wf_add_row(row, own, &regions);
         }
-        wf_squeeze(&work, lanes, regions, warp == 0);
+        wf_pack_means(&regions, means[0]);
+        wf_squeeze(&work, lanes, means, warp == 0);
     }
 }

@@ -12,6 +12,10 @@
 
 #if EMULATE
 
+typedef wf_shared wf_operand;
+#define wf_operand_of(address) (address)
+#define wf_operand_at(operand, bytes) ((operand) + (bytes))
+
 static float16 wf_read_line(wf_shared base, uint line) {
     const WF_LOCAL_PTR half *at = (const WF_LOCAL_PTR half *)base + 16 * line;
     return (float16)(vload_half8(line / 4 % 2, at), vload_half8(1 - line / 4 % 2, at));
@@ -50,9 +54,14 @@ static void wf_wgmma(uint columns, float *sums, wf_shared a, wf_shared b) {
 /* Keeps the compiler from moving a use of a sum across a fence or a wait. */
 #define wf_wgmma_pin(sum) asm volatile("" : "+f"(sum)::"memory")
 
+/* The low word of a matrix descriptor. */
+typedef uint wf_operand;
+#define wf_operand_of(address) (1u << 16 | (address) >> 4)
+#define wf_operand_at(operand, bytes) ((operand) + (bytes) / 16)
+
 /* Bits 62 and 63 select the 32-byte swizzle, and groups of eight lines lie 256 bytes apart. */
-WF_FN wf_u64 wf_describe(wf_shared at) {
-    return (wf_u64)3 << 62 | (wf_u64)(256 / 16) << 32 | (1u << 16 | at >> 4);
+WF_FN wf_u64 wf_describe(wf_operand operand) {
+    return (wf_u64)3 << 62 | (wf_u64)(256 / 16) << 32 | operand;
 }
 
 /* clang-format off */
@@ -70,7 +79,7 @@ WF_FN wf_u64 wf_describe(wf_shared at) {
           ", 1, 1, 1, 0, 0;")
 
 /* `columns` is a constant: 56, 64, 112 or 128. */
-WF_FN void wf_wgmma(uint columns, float *sums, wf_shared a, wf_shared b) {
+WF_FN void wf_wgmma(uint columns, float *sums, wf_operand a, wf_operand b) {
     wf_u64 left = wf_describe(a), right = wf_describe(b);
     if (columns == 56)
         asm volatile(WGMMA("m64n56k16", NAMES28, "%28, %29") : SUMS28(0) : "l"(left), "l"(right));

@@ -22,22 +22,14 @@ WF_FN void wf_transform_in(const float2 d[6], float2 v[6]) {
     v[5] = d[5] + (d[1] - 2.5f * d[3]);
 }
 
-/* The share of points 1 to 4 in four neighbouring outputs. Point 0 adds to the first of them only,
- * and point 5 to the last. */
-WF_FN void wf_transform_out_inner(float2 m1, float2 m2, float2 m3, float2 m4, float2 y[4]) {
-    float2 sum_a = m1 + m2, odd_a = POINT_A * (m1 - m2);
-    float2 sum_b = m3 + m4, odd_b = POINT_B * (m3 - m4);
-    y[0] = sum_a + sum_b;
-    y[1] = odd_a + odd_b;
-    y[2] = 0.5f * sum_a + 2.0f * sum_b;
-    y[3] = 0.5f * odd_a + 2.0f * odd_b;
-}
-
 /* Products at the six points to four neighbouring outputs. */
 WF_FN void wf_transform_out(const float2 m[6], float2 y[4]) {
-    wf_transform_out_inner(m[1], m[2], m[3], m[4], y);
-    y[0] = y[0] + m[0];
-    y[3] = y[3] + m[5];
+    float2 sum_a = m[1] + m[2], odd_a = POINT_A * (m[1] - m[2]);
+    float2 sum_b = m[3] + m[4], odd_b = POINT_B * (m[3] - m[4]);
+    y[0] = sum_a + sum_b + m[0];
+    y[1] = odd_a + odd_b;
+    y[2] = 0.5f * sum_a + 2.0f * sum_b;
+    y[3] = 0.5f * odd_a + 2.0f * odd_b + m[5];
 }
 
 /* Three taps to the six points. */

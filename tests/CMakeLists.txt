@@ -3,6 +3,9 @@ find_package(cmocka REQUIRED)
 set(WINOFUSE_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Folder that holds goldens/ and formats/; tests that need it are skipped without it")
 
+set(wf_test_environment "WINOFUSE_SHARED=${WINOFUSE_SHARED}"
+    "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0")
+
 # wf_test(NAME SOURCES... [LABELS ...]) builds test_NAME with cmocka and the library's objects.
 # Exit status 77 reports a skip.
 function(wf_test name)
@@ -12,8 +15,9 @@ function(wf_test name)
     target_link_libraries(test_${name} PRIVATE wf_core ${CMOCKA_LIBRARIES})
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}"
-                         ENVIRONMENT "WINOFUSE_SHARED=${WINOFUSE_SHARED}")
+                         ENVIRONMENT "${wf_test_environment}")
 endfunction()
 
 add_subdirectory(host)
+add_subdirectory(device)
 add_subdirectory(cli)

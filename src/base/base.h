@@ -26,6 +26,10 @@ void wf_error_prefix(wf_error *err, const char *format, ...) WF_PRINTF(2, 3);
 /* Fills `err` and yields `status`. A macro, so that static analysis sees the result. */
 #define wf_fail(err, status, ...) (wf_error_set(err, status, 0, __VA_ARGS__), status)
 
+static inline uint32_t wf_max(uint32_t a, uint32_t b) {
+    return a > b ? a : b;
+}
+
 static inline uint32_t wf_ceil_div(uint32_t n, uint32_t d) {
     return (n + d - 1) / d;
 }

@@ -15,8 +15,10 @@ typedef struct rates {
     double memory; /* its share of the bytes from device memory */
 } rates;
 
-#define LAUNCH_CYCLES 5000.0
-#define SEAM_CYCLES_PER_QUAD 4000.0
+#define LAUNCH_CYCLES 3000.0
+#define SPLIT_SEAM_CYCLES 3000.0
+#define RING_START_CYCLES 6000.0
+#define SEAM_CYCLES_PER_QUAD 5000.0
 
 static rates rates_of(uint32_t matrix) {
     if (matrix == WF_MATRIX_SM90)
@@ -53,6 +55,13 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
     return 36 * tiles < 6 * wf_shape_points(shape) ? WF_ALGORITHM_WINOGRAD : WF_ALGORITHM_DIRECT;
 }
 
+static uint32_t ring_bytes(const wf_tower_config *c, bool hopper) {
+    uint32_t steps = c->stages * c->stage_steps, boards = 256 * c->group;
+    uint32_t weights = steps * c->channels / 64 * WEIGHT_STEP_BYTES;
+    uint32_t ring = wf_max(weights, hopper ? boards : 0) + steps * 18 * c->positions * LINE_BYTES;
+    return wf_max(ring, boards) + 16 * c->stages;
+}
+
 /* Fills in all but `whole_layers`, as cl/tower_ring.h and cl/tower_split.cl lay out local memory.
  */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_stride,
@@ -73,15 +82,16 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
     c->group = 2 * c->channels;
     c->stage_steps = hopper ? 2 : 1;
     if (getenv("WF_STEPS")) c->stage_steps = atoi(getenv("WF_STEPS")); // EXPERIMENT
-    uint32_t stage_bytes =
-        c->stage_steps * (c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES) + 16;
-    /* Two groups of 64 channels share a multiprocessor, and the driver keeps 1 KB for each. */
-    uint32_t room = c->channels == 64 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
-    c->stages = room > hidden_bytes ? (room - hidden_bytes) / stage_bytes : 0;
-    uint32_t most = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
-    c->stages = c->stages < most ? c->stages : most;
-    c->local_bytes = c->stages * stage_bytes + hidden_bytes;
-    return c->group <= p->caps.max_group && c->stages >= (hopper ? 3 : 2);
+    /* Two groups of 64 channels share a multiprocessor if they can. The driver keeps 1 KB for each.
+     */
+    uint32_t fewest = hopper ? 3 : 2, room = p->caps.local_bytes;
+    uint32_t share = c->channels == 64 ? (room - 1024) / 2 : room;
+    c->stages = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
+    if (getenv("WF_STAGES")) c->stages = atoi(getenv("WF_STAGES")), share = room; // EXPERIMENT
+    while (c->stages > fewest && ring_bytes(c, hopper) + hidden_bytes > share)
+        c->stages--;
+    c->local_bytes = ring_bytes(c, hopper) + hidden_bytes;
+    return c->group <= p->caps.max_group && c->local_bytes <= room;
 }
 
 /* Cycles for one group's part of a layer, when `busy` of the multiprocessors are at work. */
@@ -91,8 +101,9 @@ static double tile_cycles(const wf_planner *p, const wf_tower_config *c, uint32_
     double depth = 6.0 * 16 * steps, cache = fmin(r.cache_alone, r.cache / busy);
     double products = depth * c->channels * c->positions * 46 / r.products;
     double loads = depth * 2 * (3 * c->channels + 16 * c->positions) / cache;
-    return fmax(products, loads) +
-           (c->shape == WF_TOWER_SPLIT ? 0.5 : c->positions / 4.0) * SEAM_CYCLES_PER_QUAD;
+    if (c->shape == WF_TOWER_SPLIT)
+        return fmax(products, loads) + SPLIT_SEAM_CYCLES;
+    return fmax(products, loads) + RING_START_CYCLES + c->positions / 4.0 * SEAM_CYCLES_PER_QUAD;
 }
 
 /* Cycles for each batch, with `in_flight` batches sharing the device. */

@@ -66,6 +66,7 @@ void wf_claim_outputs(wf_planner *p, wf_output_step *steps) {
 typedef struct launch {
     wf_head heads[WF_MAX_PORTS];
     uint32_t count, points, flat_pitch, hidden;
+    wf_activation act; /* of every convolution */
     wf_node_id sources[2];
     wf_store constants;
     wf_pass pass;
@@ -74,7 +75,7 @@ typedef struct launch {
 static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32_t output) {
     wf_shape in = wf_node_at(p, step->source)->shape;
     uint32_t source = l->sources[0] != WF_NO_NODE && l->sources[0] != step->source;
-    if (wf_shape_points(in) != l->points ||
+    if (wf_shape_points(in) != l->points || (step->chained && step->chain[0].act != l->act) ||
         (l->sources[source] != WF_NO_NODE && l->sources[source] != step->source))
         return false;
     if (l->sources[source] == WF_NO_NODE)
@@ -101,8 +102,8 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
     }
     head->planes = wf_stride(wf_node_at(p, step->chain[0].conv)->shape);
     head->hidden = hidden_width(p, step);
-    l->hidden = head->hidden > l->hidden ? head->hidden : l->hidden;
-    l->flat_pitch = flat_pitch(p, step) > l->flat_pitch ? flat_pitch(p, step) : l->flat_pitch;
+    l->hidden = wf_max(head->hidden, l->hidden);
+    l->flat_pitch = wf_max(flat_pitch(p, step), l->flat_pitch);
     return true;
 }
 
@@ -110,6 +111,7 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
 static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t first, bool *done) {
     wf_node_id key = p->graph->outputs[first].node;
     launch l = {.points = wf_shape_points(wf_node_at(p, steps[first].source)->shape),
+                .act = steps[first].chain[0].act,
                 .sources = {WF_NO_NODE, WF_NO_NODE},
                 .constants = wf_open_store(p, key, WF_ROLE_HEADS)};
     done[first] = try_add(p, &l, &steps[first], first);
@@ -122,7 +124,7 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
                            .group = 32 * HEAD_POSITIONS,
                            .local_bytes = HEAD_POSITIONS * (l.flat_pitch + 4 * l.hidden)};
     l.pass.kernel =
-        wf_add_kernel(p, spec, 1, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u", l.points, l.flat_pitch, l.hidden);
+        wf_add_kernel(p, spec, 2, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u ACT=%d", l.points, l.flat_pitch, l.hidden, l.act);
     l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count};
     l.pass.constant_bytes = (double)l.constants.bytes;
     l.pass.args[0] = table.arg;

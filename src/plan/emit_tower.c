@@ -60,7 +60,7 @@ static bool add_layer(wf_planner *p, tower *t, wf_node_id conv) {
             LAYER_NEXT | (layer.se1 != WF_NO_NODE ? LAYER_SQUEEZE : 0);
     if (layer.se1 != WF_NO_NODE) {
         uint32_t stride = wf_stride(wf_node_at(p, layer.se1)->shape);
-        t->se_stride = stride > t->se_stride ? stride : t->se_stride;
+        t->se_stride = wf_max(stride, t->se_stride);
         entry.flags |= LAYER_SE;
     }
     wf_tower_layer *keeper = find_keeper(t, layer.skip);
@@ -73,7 +73,7 @@ static bool add_layer(wf_planner *p, tower *t, wf_node_id conv) {
         t->act = layer.act;
         entry.flags |= LAYER_ACT;
     }
-    t->channels = entry.channels > t->channels ? entry.channels : t->channels;
+    t->channels = wf_max(entry.channels, t->channels);
     return wf_list_append(&t->table, entry) && wf_list_append(&t->layers, layer);
 }
 
@@ -149,7 +149,7 @@ static wf_arg store_constants(wf_planner *p, const tower *t) {
 }
 
 static void lay_out_workspace(tower *t) {
-    uint32_t widest = 16 * t->table.at[0].steps > t->channels ? 16 * t->table.at[0].steps : t->channels;
+    uint32_t widest = wf_max(16 * t->table.at[0].steps, t->channels);
     uint32_t v_bytes = V_BYTES * widest, hidden_bytes = t->channels / 16 * t->se_stride * 4;
     uint32_t kept = 2 * v_bytes, hidden = kept + KEPT_BYTES * t->channels, v = 0;
     for (uint32_t i = 0; i < t->table.count; i++) {

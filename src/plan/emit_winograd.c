@@ -102,10 +102,6 @@ static wf_arg emit_products(wf_planner *p, wf_node_id conv, wf_arg v) {
     return m;
 }
 
-static uint32_t max_u32(uint32_t a, uint32_t b) {
-    return a > b ? a : b;
-}
-
 /* Sizes the seam of cl/wino_seam.cl to the device's local memory; false if it cannot fit. */
 static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, bool fuse,
                      seam_shape *out) {
@@ -116,7 +112,7 @@ static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, boo
         block /= 2;
     for (;;) {
         uint64_t scratch = fuse ? (uint64_t)wf_shape_points(shape) * block * wf_value_bytes(p) : 0;
-        uint64_t pooled = se_width ? max_u32(pool_parts * stride, max_u32(group, se_stride)) : 0;
+        uint64_t pooled = se_width ? wf_max(pool_parts * stride, wf_max(group, se_stride)) : 0;
         uint64_t bytes = (se_width ? 4 * (2 * (uint64_t)stride + se_stride) : 0) +
                          (scratch > 4 * pooled ? scratch : 4 * pooled);
         bool smallest = block == 16 && pool_parts == 1;

@@ -27,8 +27,7 @@ target_link_options(winofuse_faulty PRIVATE LINKER:--wrap=wf_slot_output
 set(environment
     "WINOFUSE=$<TARGET_FILE:winofuse_cli>"
     "WINOFUSE_FAULTY=$<TARGET_FILE:winofuse_faulty>"
-    "WINOFUSE_SHARED=${WINOFUSE_SHARED}"
-    "LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/lsan.supp:print_suppressions=0"
+    ${wf_test_environment}
     PYTHONDONTWRITEBYTECODE=1)
 
 foreach(name usage info run chess bench check opencl build_failure goldens compare_lc0)

@@ -1,0 +1,251 @@
+#include "device/cases.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static uint32_t seed;
+
+static wf_array random_array(size_t count, float centre, float deviation) {
+    wf_array array = {malloc(count * sizeof(float)), count};
+    if (!array.data)
+        abort();
+    for (size_t i = 0; i < count; i++) {
+        seed = seed * 1664525u + 1013904223u;
+        array.data[i] = centre + deviation * 3.46f * ((float)(seed >> 8) * 0x1p-24f - 0.5f);
+    }
+    return array;
+}
+
+static wf_shape shape_of(const wf_graph *g, wf_node_id x) {
+    return x == WF_NO_NODE ? (wf_shape){1, 1, 1} : g->nodes[x].shape;
+}
+
+static wf_node_id conv(wf_graph *g, wf_node_id x, uint32_t size, uint32_t outputs) {
+    size_t inputs = (size_t)shape_of(g, x).channels * size * size;
+    wf_array weights = random_array(outputs * inputs, 0, 1.3f / sqrtf((float)inputs));
+    return wf_graph_conv(g, x, size, weights, random_array(outputs, 0, 0.3f));
+}
+
+static wf_node_id dense(wf_graph *g, wf_node_id x, uint32_t outputs, float gain) {
+    size_t inputs = wf_shape_elements(shape_of(g, x));
+    wf_array weights = random_array(outputs * inputs, 0, gain / sqrtf((float)inputs));
+    return wf_graph_dense(g, x, weights, random_array(outputs, 0.1f, 0.3f));
+}
+
+static wf_node_id scale_bias(wf_graph *g, wf_node_id x) {
+    wf_array scale = random_array(shape_of(g, x).channels, 0.7f, 0.6f);
+    return wf_graph_scale_bias(g, x, scale, random_array(scale.count, 0, 0.3f));
+}
+
+/* Means are small, so the first layer has a large gain: a wrong mean must show. */
+static wf_node_id squeeze_excite(wf_graph *g, wf_node_id x, uint32_t width, wf_activation act) {
+    wf_node_id hidden = wf_graph_activation(g, dense(g, wf_graph_mean(g, x), width, 3), act);
+    return wf_graph_channel_affine(g, x, dense(g, hidden, 2 * shape_of(g, x).channels, 0.7f));
+}
+
+static wf_node_id block(wf_graph *g, wf_node_id x, uint32_t se, wf_activation act) {
+    uint32_t channels = shape_of(g, x).channels;
+    wf_node_id y = conv(g, wf_graph_activation(g, conv(g, x, 3, channels), act), 3, channels);
+    if (se)
+        y = squeeze_excite(g, y, se, act);
+    return wf_graph_activation(g, wf_graph_add(g, y, x), act);
+}
+
+static void one_conv(wf_graph *g, const kernel_case *c) {
+    wf_node_id y = conv(g, wf_graph_input(g, "x", c->in), c->extra, c->channels);
+    wf_graph_output(g, "y", wf_graph_activation(g, y, c->act));
+}
+
+static void one_dense(wf_graph *g, const kernel_case *c) {
+    wf_node_id y = dense(g, wf_graph_input(g, "x", c->in), c->channels, 1);
+    wf_graph_output(g, "y", wf_graph_activation(g, y, c->act));
+}
+
+static wf_node_id stem(wf_graph *g, const kernel_case *c) {
+    return wf_graph_activation(g, conv(g, wf_graph_input(g, "x", c->in), 3, c->channels), c->act);
+}
+
+static void residual(wf_graph *g, const kernel_case *c) {
+    wf_graph_output(g, "y", block(g, stem(g, c), c->extra, c->act));
+}
+
+/* Blocks that differ, a layer of another width, and more outputs than one launch can store. */
+static void mixed_tower(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = stem(g, c);
+    wf_graph_output(g, "stem", x);
+    x = block(g, block(g, x, c->extra, c->act), c->extra / 2, c->act);
+    wf_graph_output(g, "trunk", x);
+    wf_graph_output(g, "policy", conv(g, x, 3, 73));
+}
+
+/* What a tower must hand to other passes: SE on its first layer, a skip from outside, and a second
+ * activation. */
+static void broken_tower(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = conv(g, wf_graph_input(g, "x", c->in), 3, c->channels);
+    x = block(g, squeeze_excite(g, x, c->extra, c->act), 0, c->act);
+    x = wf_graph_activation(g, conv(g, x, 3, c->channels), WF_ACT_RELU);
+    wf_graph_output(g, "y", wf_graph_activation(g, conv(g, x, 3, 5), WF_ACT_TANH));
+}
+
+/* KataGo's kind of tower: pre-activation, masked, with vectors added to the board. */
+static void preactivation(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    wf_node_id globals = wf_graph_input(g, "globals", (wf_shape){19, 1, 1});
+    wf_node_id shift = dense(g, globals, c->channels, 1);
+    wf_node_id y = x = wf_graph_channel_affine(g, conv(g, x, 3, c->channels), shift);
+    for (int i = 0; i < 2; i++) {
+        y = wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, y), c->act), mask);
+        y = conv(g, y, 3, c->channels);
+    }
+    x = wf_graph_add(g, x, y);
+    wf_graph_output(g, "y",
+                    wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, x), c->act), mask));
+}
+
+static void pointwise(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in), all = x;
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_SILU; act++)
+        all = wf_graph_add(g, all, wf_graph_activation(g, scale_bias(g, x), act));
+    wf_graph_output(g, "activations", all);
+    wf_graph_output(g, "masked", wf_graph_mask(g, x, mask));
+    wf_graph_output(g, "shifted", wf_graph_channel_affine(g, x, wf_graph_mean(g, x)));
+    wf_graph_output(g, "gated", squeeze_excite(g, x, c->extra, c->act));
+    wf_graph_output(g, "input", x);
+}
+
+static wf_node_id gather(wf_graph *g, wf_node_id x) {
+    int32_t indices[301], size = (int32_t)wf_shape_elements(shape_of(g, x));
+    for (int32_t i = 0; i < (int32_t)WF_COUNT(indices); i++)
+        indices[i] = i % 7 ? i * 37 % size : -1;
+    return wf_graph_gather(g, x, indices, WF_COUNT(indices));
+}
+
+static void gathers(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_graph_output(g, "picked", gather(g, x));
+    wf_graph_output(g, "used", dense(g, gather(g, x), c->channels, 1));
+}
+
+static void encoder(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id q = conv(g, x, 1, c->channels), k = conv(g, x, 1, c->channels);
+    wf_node_id weights = wf_graph_softmax(g, wf_graph_scores(g, q, k, c->extra, 0.4f), c->extra);
+    wf_node_id mixed = wf_graph_mix(g, weights, conv(g, x, 1, c->channels), c->extra);
+    wf_node_id y = wf_graph_add(g, x, conv(g, mixed, 1, c->in.channels));
+    wf_array gamma = random_array(c->in.channels, 1, 0.3f);
+    wf_graph_output(g, "y",
+                    wf_graph_layer_norm(g, y, gamma, random_array(gamma.count, 0, 1), 1e-6f));
+}
+
+static wf_node_id chain(wf_graph *g, wf_node_id x, uint32_t planes, uint32_t hidden,
+                        uint32_t outputs, wf_activation act) {
+    x = wf_graph_activation(g, conv(g, x, 1, planes), act);
+    return dense(g, wf_graph_activation(g, dense(g, x, hidden, 1), act), outputs, 1);
+}
+
+static void heads(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_graph_output(g, "policy", gather(g, wf_graph_activation(g, x, WF_ACT_TANH)));
+    wf_graph_output(g, "wdl",
+                    wf_graph_softmax(g, chain(g, x, c->channels, c->extra, 3, c->act), 1));
+    wf_graph_output(g, "scalar",
+                    wf_graph_activation(g, chain(g, x, 3, 19, 1, c->act), WF_ACT_TANH));
+}
+
+#define DIRECT WF_ALGORITHM_DIRECT
+#define WINOGRAD WF_ALGORITHM_WINOGRAD
+#define ROWS WF_ALGORITHM_WINOGRAD_1D
+#define RELU WF_ACT_RELU
+#define MISH WF_ACT_MISH
+
+const kernel_case portable_cases[] = {
+    {"conv_3x3", one_conv, {17, 5, 7}, 33, 3, RELU, 3, DIRECT, "conv"},
+    {"conv_5x5", one_conv, {3, 2, 9}, 7, 5, RELU, 2, DIRECT, "conv"},
+    {"conv_dense", one_dense, {5, 3, 3}, 70, 0, RELU, 67, DIRECT, "conv"},
+    {"pointwise", pointwise, {19, 3, 5}, 19, 5, RELU, 3, DIRECT, "pointwise"},
+    {"gather", gathers, {5, 4, 6}, 9, 0, RELU, 3, DIRECT, "gather"},
+    {"attention", encoder, {21, 3, 5}, 18, 3, RELU, 2, DIRECT, "attention"},
+    {"attention_9x9", encoder, {8, 9, 9}, 70, 1, RELU, 2, DIRECT, "attention", .big = true},
+    {"wino_one_point", one_conv, {2, 1, 2}, 3, 3, RELU, 1, WINOGRAD, "wino_in"},
+    {"wino_ragged_se", residual, {3, 6, 7}, 19, 5, MISH, 2, WINOGRAD, "wino_seam"},
+    {"wino_preactivation", preactivation, {4, 5, 9}, 10, 0, MISH, 2, WINOGRAD, "wino_seam"},
+    {"wino_19x19_se", residual, {3, 19, 19}, 40, 20, RELU, 2, WINOGRAD, "wino_seam", .big = true},
+    {"wino_768_se", residual, {7, 8, 8}, 768, 32, RELU, 2, WINOGRAD, "wino_seam", .big = true},
+};
+const size_t portable_case_count = WF_COUNT(portable_cases);
+
+const kernel_case matrix_cases[] = {
+    {"mma_split", one_conv, {17, 3, 3}, 19, 3, RELU, 2, DIRECT, "conv_mma"},
+    {"mma_narrow", one_conv, {40, 5, 7}, 33, 3, MISH, 130, DIRECT, "conv_mma", .big = true},
+    {"mma_wide", one_conv, {48, 8, 8}, 128, 1, RELU, 301, DIRECT, "conv_mma", .big = true},
+    {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads"},
+    {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT},
+    {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4},
+    {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8},
+    {"tower_broken", broken_tower, {5, 8, 8}, 20, 5, MISH, 5, ROWS, "tower", WF_TOWER_64X4, true},
+    {"tower_mixed_split",
+     mixed_tower,
+     {112, 8, 8},
+     256,
+     40,
+     RELU,
+     6,
+     ROWS,
+     "tower_split",
+     WF_TOWER_SPLIT,
+     true},
+    {"tower_mixed_64x8",
+     mixed_tower,
+     {112, 8, 8},
+     192,
+     32,
+     RELU,
+     9,
+     ROWS,
+     "tower",
+     WF_TOWER_64X8,
+     true},
+    {"tower_mixed_128x4",
+     mixed_tower,
+     {112, 8, 8},
+     128,
+     32,
+     MISH,
+     5,
+     ROWS,
+     "tower",
+     WF_TOWER_128X4,
+     true},
+    {"tower_mixed_128x8",
+     mixed_tower,
+     {112, 8, 8},
+     250,
+     32,
+     RELU,
+     11,
+     ROWS,
+     "tower",
+     WF_TOWER_128X8,
+     true},
+};
+const size_t matrix_case_count = WF_COUNT(matrix_cases);
+
+wf_model *build_case(const kernel_case *c) {
+    wf_graph graph = {0};
+    wf_model *model = NULL;
+    seed = 1;
+    c->build(&graph, c);
+    wf_model_from_graph(&graph, &(wf_model_info){.format = "test", .description = c->name}, &model,
+                        NULL);
+    return model;
+}
+
+bool schedule_uses(const wf_schedule *schedule, const char *kernel) {
+    for (uint32_t i = 0; i < schedule->kernels.count; i++)
+        if (strcmp(schedule->kernels.at[i].name, kernel) == 0)
+            return true;
+    return false;
+}

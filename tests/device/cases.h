@@ -1,0 +1,32 @@
+/* Small graphs that between them reach every kernel, at awkward sizes. */
+#ifndef WF_TESTS_CASES_H
+#define WF_TESTS_CASES_H
+
+#include "graph/model.h"
+#include "plan/plan.h"
+
+typedef struct kernel_case kernel_case;
+struct kernel_case {
+    const char *name;
+    void (*build)(wf_graph *graph, const kernel_case *c);
+    wf_shape in;
+    uint32_t channels; /* that it works on */
+    uint32_t extra;    /* the width of SE, a kernel size, or a count of heads */
+    wf_activation act;
+    uint32_t batch;
+    uint32_t algorithm;
+    const char *kernel;   /* that its fused plan must use */
+    wf_tower_shape tower; /* to force */
+    bool big;             /* too slow for a simulator */
+};
+
+/* The first list runs anywhere. The second needs fp16 and matrix instructions. */
+extern const kernel_case portable_cases[], matrix_cases[];
+extern const size_t portable_case_count, matrix_case_count;
+
+/* Its weights are seeded. NULL if it cannot be built. */
+wf_model *build_case(const kernel_case *c);
+
+bool schedule_uses(const wf_schedule *schedule, const char *kernel);
+
+#endif

@@ -1,0 +1,121 @@
+/* Every lc0 golden on a device: both precisions, fused and unfused, in batches of 1, 7 and 32,
+ * through each input type.
+ *
+ *   test_device_goldens DEVICE [PATTERN] */
+#include "support/goldens.h"
+#include "device/harness.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAIA_FP16_TOLERANCE 3e-3
+
+/* The goldens' planes hold small whole numbers, which every type holds exactly. */
+static uint16_t half_of_whole(float value) {
+    int exponent;
+    float fraction = frexpf(value, &exponent);
+    return value == 0 ? 0 : (uint16_t)((exponent + 14) << 10 | ((int)(fraction * 2048) & 1023));
+}
+
+static void *convert(const float *values, size_t count, wf_input_type type) {
+    void *out = calloc(count, sizeof(float));
+    assert_non_null(out);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(values[i] == (float)(uint8_t)values[i]);
+        if (type == WF_INPUT_FLOAT32) {
+            ((float *)out)[i] = values[i];
+        } else if (type == WF_INPUT_FLOAT16) {
+            ((uint16_t *)out)[i] = half_of_whole(values[i]);
+        } else if (type == WF_INPUT_UINT8) {
+            ((uint8_t *)out)[i] = (uint8_t)values[i];
+        } else if (values[i] != 0) {
+            ((wf_packed_plane *)out)[i / 64].mask |= UINT64_C(1) << i % 64;
+            ((wf_packed_plane *)out)[i / 64].value = values[i];
+        }
+    }
+    return out;
+}
+
+/* Returns the largest error of any output. */
+static double run_in_batches(wf_net *net, const golden_case *golden, const char *input,
+                             size_t batch) {
+    test_data got = make_data(golden->model, golden->positions, 1);
+    const wf_tensor_info *info;
+    for (size_t first = 0; first < golden->positions; first += batch) {
+        const void *inputs[] = {input + first * wf_net_input_bytes(net, 0)};
+        float *outputs[WF_MAX_PORTS];
+        for (uint32_t i = 0; (info = wf_model_output(golden->model, i)); i++)
+            outputs[i] = got.outputs[i] + first * info->elements;
+        size_t left = golden->positions - first;
+        assert_ok(wf_net_run(net, left < batch ? left : batch, inputs, outputs, &err));
+    }
+    double worst = 0;
+    for (uint32_t i = 0; (info = wf_model_output(golden->model, i)); i++)
+        worst = fmax(worst, golden_relative_error(got.outputs[i], golden->expected[i].data,
+                                                  golden->positions * info->elements));
+    free_data(&got);
+    return worst;
+}
+
+static double run_all_ways(const golden_case *golden, wf_net_params params) {
+    static const size_t batches[] = {1, 7, 32};
+    size_t values = golden->positions * wf_model_input(golden->model, 0)->elements;
+    double worst = 0;
+    for (params.input_type = 0; params.input_type <= WF_INPUT_PACKED; params.input_type++) {
+        wf_net *net = NULL;
+        assert_ok(wf_net_create(device, golden->model, &params, &net, &err));
+        assert_null(strstr(wf_net_describe(net), "not using matrix"));
+        poison_workspace(net);
+        void *input = convert(golden->inputs[0].data, values, params.input_type);
+        for (size_t i = 0; i < WF_COUNT(batches); i++)
+            worst = fmax(worst, run_in_batches(net, golden, input, batches[i]));
+        free(input);
+        wf_net_destroy(net);
+    }
+    return worst;
+}
+
+static void matches(void **state) {
+    const char *name = *state;
+    golden_case golden;
+    assert_ok(golden_open(name, &golden, &err));
+    wf_net_params params = WF_NET_PARAMS_INIT;
+    params.max_batch = 32;
+    params.slots = 1;
+    bool within = true;
+    for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
+         params.precision++) {
+        bool half = params.precision == WF_PRECISION_FP16;
+        double tolerance = !half                  ? GOLDEN_FP32_TOLERANCE
+                           : strstr(name, "maia") ? MAIA_FP16_TOLERANCE
+                                                  : GOLDEN_FP16_TOLERANCE;
+        for (params.fusion = WF_FUSION_ON; params.fusion <= WF_FUSION_OFF; params.fusion++) {
+            double error = run_all_ways(&golden, params);
+            printf("%s %s fusion %s: %.2e\n", name, half ? "fp16" : "fp32",
+                   params.fusion == WF_FUSION_ON ? "on" : "off", error);
+            within &= error <= tolerance;
+        }
+    }
+    golden_close(&golden);
+    assert_true(within);
+    assert_guards_intact();
+}
+
+int main(int argc, char **argv) {
+    static golden_list list;
+    golden_list_cases("lc0-", &list);
+    if (!list.count)
+        return missing("goldens", false);
+    int status = argc > 1 ? open_device(argv[1]) : 2;
+    if (status)
+        return status;
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    struct CMUnitTest tests[GOLDEN_MAX_CASES];
+    for (size_t i = 0; i < list.count; i++)
+        tests[i] = (struct CMUnitTest){
+            .name = list.names[i], .test_func = matches, .initial_state = list.names[i]};
+    return close_device(_cmocka_run_group_tests("goldens", tests, list.count, NULL, NULL));
+}

@@ -1,0 +1,195 @@
+#include "device/harness.h"
+
+#include "reference/reference.h"
+#include "support/goldens.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GUARD_BYTES 4096
+#define GUARD_BYTE 0xff /* NaN in both precisions */
+
+/* Small graphs are held to far less than whole networks may have. */
+#define FP32_TOLERANCE 2e-5
+#define FP16_TOLERANCE 8e-3
+
+typedef struct guarded {
+    wf_buffer *inner, *whole;
+    size_t bytes;
+} guarded;
+
+wf_device *device;
+static const wf_backend *real;
+static wf_backend guarding;
+static wf_queue *guard_queue;
+static WF_LIST(guarded) buffers;
+static unsigned damaged_guards;
+
+static wf_status guarded_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
+    guarded buffer = {.bytes = bytes};
+    WF_TRY(real->alloc(context, bytes + 2 * (size_t)GUARD_BYTES, &buffer.whole, err));
+    WF_TRY(real->fill(guard_queue, buffer.whole, GUARD_BYTE, err));
+    WF_TRY(real->finish(guard_queue, err));
+    WF_TRY(real->view(buffer.whole, GUARD_BYTES, bytes, &buffer.inner, err));
+    *out = buffer.inner;
+    return wf_list_append(&buffers, buffer) ? WF_OK : wf_fail(err, WF_NO_MEMORY, "guard list");
+}
+
+static void check_guard(const guarded *buffer, size_t offset) {
+    uint8_t band[GUARD_BYTES] = {0};
+    real->read(guard_queue, buffer->whole, offset, band, sizeof band, NULL);
+    for (size_t i = 0; i < sizeof band; i++) {
+        if (band[i] != GUARD_BYTE) {
+            print_error("byte %zu of the guard %s a buffer of %zu bytes was overwritten\n", i,
+                        offset ? "after" : "before", buffer->bytes);
+            damaged_guards++;
+            return;
+        }
+    }
+}
+
+static void guarded_free(wf_buffer *inner) {
+    for (uint32_t i = 0; inner && i < buffers.count; i++) {
+        guarded buffer = buffers.at[i];
+        if (buffer.inner != inner)
+            continue;
+        check_guard(&buffer, 0);
+        check_guard(&buffer, GUARD_BYTES + buffer.bytes);
+        real->free(inner);
+        real->free(buffer.whole);
+        buffers.at[i] = buffers.at[--buffers.count];
+        return;
+    }
+}
+
+void assert_guards_intact(void) {
+    unsigned damaged = damaged_guards;
+    damaged_guards = 0;
+    assert_int_equal(damaged, 0);
+}
+
+int missing(const char *what, bool could_be_required) {
+    const char *required = getenv("WINOFUSE_REQUIRE_TOOLS");
+    bool fatal = could_be_required && required && strcmp(required, "1") == 0;
+    printf("%s: no %s\n", fatal ? "FAILED" : "SKIPPED", what);
+    return fatal ? 1 : SKIPPED;
+}
+
+static bool is_of_kind(const wf_device_info *info, const char *kind) {
+    if (strncmp(info->id, "opencl", 6) != 0)
+        return strncmp(info->id, kind, strlen(kind)) == 0;
+    return strcmp(kind, info->kind == WF_DEVICE_CPU ? "opencl-cpu" : "opencl-gpu") == 0;
+}
+
+int open_device(const char *kind) {
+    wf_device_list *list = NULL;
+    wf_error err = {0};
+    wf_device_list_create(&list, &err);
+    const wf_device_info *info;
+    for (uint32_t i = 0; (info = wf_device_list_get(list, i)) && !device && !err.status; i++)
+        if (is_of_kind(info, kind) && wf_device_open(info->id, &device, &err) == WF_OK)
+            printf("%s: %s, %s\n", info->id, info->name, info->driver);
+    wf_device_list_destroy(list);
+    if (device && device->backend) {
+        real = device->backend;
+        real->queue_create(device->context, false, &guard_queue, &err);
+        guarding = *real;
+        guarding.alloc = guarded_alloc;
+        guarding.free = guarded_free;
+        device->backend = &guarding;
+    }
+    if (err.status != WF_OK) {
+        printf("FAILED: %s\n", err.message);
+        return 1;
+    }
+    return device ? 0 : missing(kind, strcmp(kind, "opencl-cpu") == 0);
+}
+
+int close_device(int failures) {
+    if (guard_queue)
+        real->queue_destroy(guard_queue);
+    wf_device_destroy(device);
+    free(buffers.at);
+    return failures != 0;
+}
+
+void poison_workspace(wf_net *net) {
+    for (uint32_t s = 0; net->backend && s < net->params.slots; s++) {
+        const wf_slot *slot = &net->slots[s];
+        for (uint32_t i = 0; i < net->schedule.buffers.count; i++)
+            assert_ok(real->fill(slot->queue, slot->buffers[i], GUARD_BYTE, &err));
+        assert_ok(real->finish(slot->queue, &err));
+    }
+}
+
+test_data make_data(const wf_model *model, size_t positions, uint32_t seed) {
+    test_data data = {0};
+    const wf_tensor_info *info;
+    for (uint32_t i = 0; (info = wf_model_input(model, i)); i++) {
+        float *values = data.inputs[i] = malloc(positions * info->elements * sizeof(float));
+        assert_non_null(values);
+        bool mask = strcmp(info->name, "mask") == 0;
+        for (size_t j = 0; j < positions * info->elements; j++) {
+            seed = seed * 1664525u + 1013904223u;
+            float uniform = (float)(seed >> 8) * 0x1p-24f;
+            values[j] = mask ? (float)(uniform < 0.7f) : 2 * uniform - 0.8f;
+        }
+    }
+    for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
+        data.outputs[i] = malloc(positions * info->elements * sizeof(float));
+        assert_non_null(data.outputs[i]);
+        memset(data.outputs[i], GUARD_BYTE, positions * info->elements * sizeof(float));
+    }
+    return data;
+}
+
+void free_data(test_data *data) {
+    for (int i = 0; i < WF_MAX_PORTS; i++) {
+        free(data->inputs[i]);
+        free(data->outputs[i]);
+    }
+}
+
+static bool compare(const float *got, const float *expected, const wf_tensor_info *info,
+                    uint32_t batch, double tolerance, const char *label) {
+    size_t count = batch * info->elements, worst = 0;
+    double error = golden_relative_error(got, expected, count);
+    if (error <= tolerance)
+        return true;
+    for (size_t i = 0; i < count && isfinite(got[worst]); i++)
+        if (!(fabsf(got[i] - expected[i]) <= fabsf(got[worst] - expected[worst])))
+            worst = i;
+    print_error(
+        "%s, batch and seed %u: '%s' is off by %.2g; position %zu, value %zu is %g, not %g\n",
+        label, batch, info->name, error, worst / info->elements, worst % info->elements, got[worst],
+        expected[worst]);
+    return false;
+}
+
+void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label) {
+    test_data expected = make_data(model, batch, batch), got[2];
+    const void *const *inputs = (const void *const *)expected.inputs;
+    assert_ok(
+        wf_reference_run(&model->graph, WF_INPUT_FLOAT32, batch, inputs, expected.outputs, &err));
+    poison_workspace(net);
+    for (int run = 0; run < 2; run++) {
+        got[run] = make_data(model, batch, batch);
+        assert_ok(wf_net_run(net, batch, inputs, got[run].outputs, &err));
+    }
+    double tolerance = net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE : FP32_TOLERANCE;
+    bool close = true, repeatable = true;
+    const wf_tensor_info *info;
+    for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
+        close &= compare(got[0].outputs[i], expected.outputs[i], info, batch, tolerance, label);
+        repeatable &=
+            !memcmp(got[0].outputs[i], got[1].outputs[i], batch * info->elements * sizeof(float));
+    }
+    free_data(&expected);
+    free_data(&got[0]);
+    free_data(&got[1]);
+    if (!close || !repeatable)
+        fail_msg("%s: %s\n%s", label, close ? "two runs differ" : "wrong result",
+                 wf_net_describe(net));
+}

@@ -1,0 +1,53 @@
+/* Runs networks on a device, between guard bands, and compares them with the reference. */
+#ifndef WF_TESTS_HARNESS_H
+#define WF_TESTS_HARNESS_H
+
+#include "runtime/net.h"
+
+/* clang-format off */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <cmocka.h>
+/* clang-format on */
+
+#define SKIPPED 77
+
+#define assert_ok(call)                                                                            \
+    do {                                                                                           \
+        wf_error err = {0};                                                                        \
+        if ((call) != WF_OK)                                                                       \
+            fail_msg("%s: %s", #call, err.message);                                                \
+    } while (0)
+
+extern wf_device *device;
+
+/* Opens `device`: "opencl-cpu", "opencl-gpu", "cuda" or "reference". Every buffer that it allocates
+ * lies between guard bands, which are checked when it is freed. Returns 0, or else the program's
+ * exit status. */
+int open_device(const char *kind);
+
+/* Returns the program's exit status. */
+int close_device(int failures);
+
+/* Says what is missing, and gives the exit status for that: a skip, unless it is required. */
+int missing(const char *what, bool could_be_required);
+
+/* Fails the test if a guard band was overwritten since the last call. */
+void assert_guards_intact(void);
+
+/* Sets the workspace of every slot to NaN, so that reading what no pass wrote spoils the result. */
+void poison_workspace(wf_net *net);
+
+typedef struct test_data {
+    void *inputs[WF_MAX_PORTS];
+    float *outputs[WF_MAX_PORTS];
+} test_data;
+
+/* Seeded float32 inputs. An input named "mask" is 0 or 1. The outputs start as NaN. */
+test_data make_data(const wf_model *model, size_t positions, uint32_t seed);
+void free_data(test_data *data);
+
+/* Runs `batch` positions twice. Both runs must give the same bits, close to the reference's. */
+void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label);
+
+#endif

@@ -1,0 +1,139 @@
+/* Compiles every kernel variant with NVRTC for one architecture, which needs no GPU, and reads the
+ * assembler's report.
+ *
+ *   test_nvrtc CAPABILITY */
+#include "cuda/nvrtc.h"
+#include "base/driver.h"
+#include "device/cases.h"
+#include "device/harness.h"
+#include "runtime/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static uint32_t capability;
+static wf_caps caps;
+static WF_LIST(wf_kernel_spec) compiled;
+static unsigned faults;
+
+static void compile(wf_kernel_spec spec) {
+    for (uint32_t i = 0; i < compiled.count; i++)
+        if (wf_same_kernel(&compiled.at[i], &spec))
+            return;
+    assert_true(wf_list_append(&compiled, spec));
+    char *source = NULL, *image = NULL, *report = NULL;
+    assert_ok(wf_kernel_source(&spec, &source, &err));
+    wf_status status = wf_nvrtc_compile(spec.name, source, capability, &image, &report, NULL);
+    /* A loss of performance means that the assembler has serialised wgmma. */
+    if (status != WF_OK || !strstr(report, " 0 bytes spill stores") ||
+        strstr(report, "Performance Loss")) {
+        print_error("%s %s\n%s\n", spec.name, spec.defines, report ? report : "");
+        faults++;
+    }
+    free(source);
+    free(image);
+    free(report);
+}
+
+static void compile_model(wf_model *model, wf_net_params params, wf_tower_shape tower) {
+    assert_non_null(model);
+    wf_schedule schedule;
+    params.slots = 4;
+    assert_ok(wf_schedule_make(&model->graph, &caps, &params, &(wf_overrides){.tower_shape = tower},
+                               &schedule, &err));
+    for (uint32_t i = 0; i < schedule.kernels.count; i++)
+        compile(schedule.kernels.at[i]);
+    wf_schedule_clear(&schedule);
+    wf_model_destroy(model);
+}
+
+static int expect_no_faults(void **state) {
+    (void)state;
+    unsigned found = faults;
+    faults = 0;
+    return found ? -1 : 0;
+}
+
+static void compile_case(const kernel_case *c, uint32_t precision) {
+    wf_net_params params = {
+        .max_batch = c->batch, .precision = precision, .algorithm = c->algorithm};
+    compile_model(build_case(c), params, c->tower);
+}
+
+static void test_cases(void **state) {
+    (void)state;
+    for (size_t i = 0; i < portable_case_count; i++)
+        compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
+    for (size_t i = 0; i < matrix_case_count; i++)
+        compile_case(&matrix_cases[i], WF_PRECISION_FP16);
+    assert_true(compiled.count > portable_case_count + matrix_case_count);
+}
+
+static void real_shapes(void **state) {
+    (void)state;
+    static const struct {
+        const char *spec;
+        uint32_t precision, algorithm;
+    } nets[] = {{"64x2-se8", WF_PRECISION_FP16, WF_ALGORITHM_AUTO},
+                {"256x2-se32", WF_PRECISION_FP16, WF_ALGORITHM_AUTO},
+                {"512x1-se32-mish", WF_PRECISION_FP16, WF_ALGORITHM_WINOGRAD},
+                {"768x1-se32", WF_PRECISION_FP16, WF_ALGORITHM_WINOGRAD},
+                {"512x1-se32", WF_PRECISION_FP32, WF_ALGORITHM_WINOGRAD}};
+    for (size_t i = 0; i < WF_COUNT(nets); i++) {
+        wf_model *model = NULL;
+        assert_ok(wf_model_random(nets[i].spec, &model, &err));
+        compile_model(model,
+                      (wf_net_params){.max_batch = 1024,
+                                      .input_type = WF_INPUT_PACKED,
+                                      .precision = nets[i].precision,
+                                      .algorithm = nets[i].algorithm},
+                      WF_TOWER_AUTO);
+    }
+}
+
+static void ceilings(void **state) {
+    (void)state;
+    compile(wf_ceiling_kernel(true, 0, 256));
+    compile(wf_ceiling_kernel(false, 0, 256));
+    compile(wf_ceiling_kernel(false, wf_ptx_level(caps.matrix), 256));
+}
+
+static void a_bad_kernel_is_reported(void **state) {
+    (void)state;
+    char *image = NULL;
+    wf_error err;
+    assert_int_equal(wf_nvrtc_compile("broken", "int x = y;", capability, &image, NULL, &err),
+                     WF_DRIVER);
+    assert_non_null(strstr(err.message, "kernel 'broken' failed to build"));
+    assert_non_null(strstr(err.message, "undefined"));
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2)
+        return 2;
+    if (wf_nvrtc_load(NULL) != WF_OK)
+        return missing("NVRTC", true);
+    capability = (uint32_t)strtoul(argv[1], NULL, 10);
+    uint32_t local_kb = capability == 75   ? 64
+                        : capability == 80 ? 163
+                        : capability == 90 ? 227
+                                           : 99;
+    caps = (wf_caps){.matrix = wf_nvidia_matrix(capability),
+                     .vendor_gemm = WF_GEMM_CUBLAS,
+                     .gemm_row_align = 1,
+                     .gemm_column_align = 1,
+                     .compute_units = 132,
+                     .local_bytes = 1024 * local_kb,
+                     .max_group = 1024,
+                     .max_buffer_bytes = UINT32_MAX,
+                     .overlaps_launches = capability >= 90};
+    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(test_cases, expect_no_faults),
+                                       cmocka_unit_test_teardown(real_shapes, expect_no_faults),
+                                       cmocka_unit_test_teardown(ceilings, expect_no_faults),
+                                       cmocka_unit_test(a_bad_kernel_is_reported)};
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    printf("%u kernels compiled for sm_%u\n", compiled.count, capability);
+    free(compiled.at);
+    return failures != 0;
+}
