@@ -11,13 +11,12 @@
 
 #define PAIRS (SUMS / 2) /* [row][quad][tile] */
 
-WF_FN float2 get_pair(const float sums[SUMS], uint i) {
-    return wf_float2(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + 2 + i % 2]);
-}
-
-WF_FN void set_pair(float sums[SUMS], uint i, float2 value) {
-    sums[i / 2 * 4 + i % 2] = value.x;
-    sums[i / 2 * 4 + 2 + i % 2] = value.y;
+WF_FN void prefetch_for_seam(const wf_work *work) {
+    WF_UNROLL
+    for (uint i = 0; i < 2 * QUADS && work->layer.flags & LAYER_SKIP; i++)
+        wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
+    for (uint at = 8 * wf_lane(); at < SQUEEZE_UNITS && work->layer.flags & LAYER_SQUEEZE; at += 256)
+        wf_prefetch(work->constants + work->layer.squeeze + work->block * SQUEEZE_UNITS + at);
 }
 
 /* The share of points 1 to 4 in the outputs, as in wf_transform_out but on packed halves: in
@@ -31,64 +30,45 @@ WF_FN void transform_packed(uint m1, uint m2, uint m3, uint m4, uint y[4]) {
     y[3] = wf_fma_packed(2 * POINT_B, odd_b, wf_fma_packed(POINT_A / 2, odd_a, 0));
 }
 
-/* Takes in the product for `slot` from held[3], and sets up the sums for the next point. Points 0
- * and 5 belong to one output each, so their products are added straight onto it. */
-WF_FN void fold(uint slot, float sums[SUMS], uint held[4][PAIRS]) {
-    uint start[PAIRS];
-    if (slot == 3) {
-        WF_UNROLL
-        for (uint i = 0; i < PAIRS; i++) {
-            uint y[4];
-            transform_packed(held[0][i], held[1][i], held[2][i], held[3][i], y);
-            start[i] = y[0];
-            held[0][i] = y[3];
-            held[1][i] = y[1];
-            held[2][i] = y[2];
-        }
-    } else if (slot == 4) {
-        WF_UNROLL
-        for (uint i = 0; i < PAIRS; i++) {
-            start[i] = held[0][i];
-            held[0][i] = held[3][i];
-        }
-    } else {
-        WF_UNROLL
-        for (uint i = 0; i < PAIRS; i++) {
-            start[i] = 0;
-            held[0][i] = held[1][i];
-            held[1][i] = held[2][i];
-            held[2][i] = held[3][i];
-        }
+/* Adds one point's product to `start`, and leaves the result in `result`. */
+WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint *start,
+                          uint result[PAIRS]) {
+    float sums[SUMS];
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++) {
+        float2 pair = start ? wf_unpack(start[i]) : WF_ZERO2;
+        sums[i / 2 * 4 + i % 2] = pair.x;
+        sums[i / 2 * 4 + 2 + i % 2] = pair.y;
     }
+    /* With a path round this loop, the assembler would serialise wgmma. */
+    uint step = 0;
+    WF_NO_UNROLL
+    do
+        ring_multiply(ring, lanes, sums, step == 0);
+    while ((step += STAGE_STEPS) < steps);
+    ring_settle(ring, sums);
     WF_UNROLL
     for (uint i = 0; i < PAIRS; i++)
-        set_pair(sums, i, wf_unpack(start[i]));
+        result[i] = wf_pack(wf_float2(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + 2 + i % 2]));
 }
 
-/* Leaves the four outputs of each tile in `held`. */
+/* Leaves the four outputs of each tile in `held`. Points 0 and 5 belong to one output each, so
+ * their products are added straight onto it. */
 WF_FN void multiply(wf_ring *ring, wf_lanes lanes, const wf_work *work, uint held[4][PAIRS]) {
-    float sums[SUMS] = {0.0f};
-    WF_NO_UNROLL
-    for (uint slot = 0; ;  slot++) {
-        if (slot == 5 && work->layer.flags & LAYER_SKIP) {
-            WF_UNROLL
-            for (uint i = 0; i < 2 * QUADS; i++)
-                wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
-        }
-        /* With a path round this loop, the assembler would serialise wgmma. */
-        uint step = 0;
-        WF_NO_UNROLL
-        do
-            ring_multiply(ring, lanes, sums, step == 0);
-        while ((step += STAGE_STEPS) < work->layer.steps);
-        ring_settle(ring, sums);
+    WF_UNROLL
+    for (uint slot = 0; slot < 4; slot++)
+        multiply_point(ring, lanes, work->layer.steps, 0, held[slot]);
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++) {
+        uint y[4];
+        transform_packed(held[0][i], held[1][i], held[2][i], held[3][i], y);
         WF_UNROLL
-        for (uint i = 0; i < PAIRS; i++)
-            held[3][i] = wf_pack(get_pair(sums, i));
-        if (slot == 5)
-            return;
-        fold(slot, sums, held);
+        for (uint j = 0; j < 4; j++)
+            held[j][i] = y[j];
     }
+    multiply_point(ring, lanes, work->layer.steps, held[0], held[0]);
+    prefetch_for_seam(work);
+    multiply_point(ring, lanes, work->layer.steps, held[3], held[3]);
 }
 
 WF_FN void load_skip(const wf_work *work, uint row, uint quad, uint4 skip[2]) {
@@ -179,7 +159,7 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
                 wf_barrier();
             }
             wf_gate gates[QUADS];
-            uint held[4][PAIRS] = {{0}};
+            uint held[4][PAIRS];
             wf_open_gates(&work, lanes, hidden, gates);
             multiply(&ring, lanes, &work, held);
             finish(&work, lanes, gates, held, (WF_LOCAL_PTR uint4 *)memory + wf_item());

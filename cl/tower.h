@@ -31,6 +31,7 @@
 #define POSITIONS (4 * QUADS)
 #define ROW_BYTES (8 * QUADS * LINE_BYTES)
 #define V_STEP_BYTES (8 * ROW_BYTES)
+#define SQUEEZE_UNITS (9 * SE_STRIDE * 2) /* of 16 bytes, for 16 channels */
 #define HIDDEN_FLOATS WF_MAX(POSITIONS * SE_STRIDE, 1)
 
 #define TOWER_PARAMETERS                                                                           \
@@ -232,7 +233,7 @@ WF_FN void wf_pack_means(const wf_regions *regions, uint means[9]) {
 WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9], bool store) {
 #if SE_STRIDE
     const WF_GLOBAL uint4 *weights =
-        work->constants + work->layer.squeeze + work->block * (9 * SE_STRIDE * 2) + wf_lane();
+        work->constants + work->layer.squeeze + work->block * SQUEEZE_UNITS + wf_lane();
     uint2 columns[9];
     WF_UNROLL
     for (uint tap = 0; tap < 9; tap++) {
