@@ -17,8 +17,8 @@ static uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
     wf_barrier();
     uint words[4];
     for (uint i = 0; i < 4; i++)
-        words[i] = ((WF_LOCAL_PTR uint *)(base + lanes[wf_warp() * 32 + 8 * i + wf_lane_g()]))
-            [wf_lane_t()];
+        words[i] = ((
+            WF_LOCAL_PTR uint *)(base + lanes[wf_warp() * 32 + 8 * i + wf_lane_g()]))[wf_lane_t()];
     wf_barrier();
     return vload4(0, words);
 }
@@ -44,6 +44,7 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
 #define wf_signal_wait(signal, phase) wf_barrier()
 #define wf_signal_wait_alone(signal, phase)
 #define wf_fence_async()
+#define wf_fence_async_global()
 #define wf_elect() (wf_lane() == 0)
 
 #else
@@ -122,10 +123,10 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
                  : "memory");
 }
 
-/* Orders this work-item's ordinary stores before bulk copies and wgmma that read them. */
-WF_FN void wf_fence_async(void) {
-    asm volatile("fence.proxy.async;" ::: "memory");
-}
+/* These order this work-item's ordinary accesses, to local and to global memory, before the bulk
+ * copies and wgmma that follow. */
+#define wf_fence_async() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
+#define wf_fence_async_global() asm volatile("fence.proxy.async.global;" ::: "memory")
 #endif
 
 #endif

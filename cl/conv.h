@@ -14,8 +14,8 @@
 #define CONV_PARAMETERS                                                                            \
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
         const WF_GLOBAL float2 *WF_RESTRICT bias, const WF_GLOBAL wf_pair *WF_RESTRICT skip,       \
-        WF_GLOBAL wf_pair *WF_RESTRICT y, uint x_stride, uint y_stride, uint size,       \
-        uint height, uint width, uint rows_per_position, uint batch
+        WF_GLOBAL wf_pair *WF_RESTRICT y, uint x_stride, uint y_stride, uint size, uint height,    \
+        uint width, uint rows_per_position, uint batch
 
 /* Where a row of the product lies on its board. Rows past the end lie far off it. */
 typedef struct {

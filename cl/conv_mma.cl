@@ -56,7 +56,7 @@ WF_KERNEL void conv_mma(CONV_PARAMETERS) {
         wf_place step = wf_tap_step(tap, size);
         uint source = own_row + step.down * width + step.across;
         WF_UNROLL_BY(2)
- for (uint c0 = 0; c0 < x_stride; c0 += 32 * SPLIT) {
+        for (uint c0 = 0; c0 < x_stride; c0 += 32 * SPLIT) {
             uint c = c0 + 32 * part + 8 * wf_lane_t();
             uint4 a[2 * TALL], b[WIDE];
             WF_UNROLL
@@ -66,9 +66,10 @@ WF_KERNEL void conv_mma(CONV_PARAMETERS) {
                            : WF_ZERO_WORDS;
             WF_UNROLL
             for (uint j = 0; j < WIDE; j++)
-                b[j] = c < x_stride && column0 + 8 * j < y_stride
-                           ? *(const WF_GLOBAL uint4 *)(weights + 8 * j * depth + tap * x_stride + c)
-                           : WF_ZERO_WORDS;
+                b[j] =
+                    c < x_stride && column0 + 8 * j < y_stride
+                        ? *(const WF_GLOBAL uint4 *)(weights + 8 * j * depth + tap * x_stride + c)
+                        : WF_ZERO_WORDS;
             WF_UNROLL
             for (uint i = 0; i < TALL * WIDE; i++)
                 wf_mma32(lanes, sums[i / WIDE][i % WIDE], a[i / WIDE * 2], a[i / WIDE * 2 + 1],

@@ -42,7 +42,8 @@ WF_FN void gather(const wf_head *head, const WF_GLOBAL uint4 *constants,
             WF_UNROLL
             for (uint p = 0; p < HEAD_POSITIONS; p++)
                 if (p < positions && first + j * GROUP < head->count)
-                    y[p * head->count + first + j * GROUP] = at[j] < 0 ? 0.0f : wf_get(values[j][p]);
+                    y[p * head->count + first + j * GROUP] =
+                        at[j] < 0 ? 0.0f : wf_get(values[j][p]);
         }
     }
 }
@@ -55,7 +56,8 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
     uint stride = head->stride, across = WF_CEIL_DIV(head->planes, 32), warp = wf_warp();
     for (uint first = 0; first < positions * POINT_TILES * across; first += WARPS) {
         uint task = first + warp, position = task / (POINT_TILES * across);
-        uint point = task % POINT_TILES * 16 + wf_lane_g(), plane = task / POINT_TILES % across * 32;
+        uint point = task % POINT_TILES * 16 + wf_lane_g(),
+             plane = task / POINT_TILES % across * 32;
         const WF_GLOBAL wf_value *row = x + (position * POINTS + point) * stride;
         float sums[4][4] = {{0.0f}};
         for (uint c0 = 0; c0 < stride; c0 += 32 * DEPTH) {
@@ -141,7 +143,8 @@ WF_FN void last_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_
     if (head->act[2] == HEAD_SOFTMAX) {
         float total = 0.0f; /* may overflow, and then the result is rightly 0 */
         for (uint i = 0; i < head->count; i++)
-            total += wf_exp(wf_float_of_bits(wf_shuffle(lanes, wf_bits_of_float(sum), 4 * i)) - sum);
+            total +=
+                wf_exp(wf_float_of_bits(wf_shuffle(lanes, wf_bits_of_float(sum), 4 * i)) - sum);
         result = 1.0f / total;
     }
     if (position < positions && output < head->count && wf_lane_t() == 0)
@@ -169,7 +172,8 @@ WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
     }
     for (uint at = 64 * wf_item(); at < positions * POINTS * head.stride; at += 64 * GROUP)
         wf_prefetch(x + at);
-    for (uint at = head.weights[0] + 8 * wf_item(); first == 0 && at < head.bias[2]; at += 8 * GROUP)
+    for (uint at = head.weights[0] + 8 * wf_item(); first == 0 && at < head.bias[2];
+         at += 8 * GROUP)
         wf_prefetch(constants + at);
     convolve(&head, constants, lanes, x, positions, flat);
     wf_barrier();

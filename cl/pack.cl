@@ -38,7 +38,8 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
     }
     if (form == PACK_MATRIX) {
         bool inside = o / taps < outputs && c < inputs;
-        put(target, to_half, i, inside ? a[((size_t)(o / taps) * inputs + c) * taps + o % taps] : 0);
+        put(target, to_half, i,
+            inside ? a[((size_t)(o / taps) * inputs + c) * taps + o % taps] : 0);
         return;
     }
 
@@ -62,7 +63,8 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
             wf_transform_taps(across[0][j], across[1][j], across[2][j], u);
             for (uint row = 0; row < 6; row++)
                 put(target, to_half,
-                    (size_t)(6 * row + j) * items + (form == PACK_WINOGRAD ? i : c * out_stride + o),
+                    (size_t)(6 * row + j) * items +
+                        (form == PACK_WINOGRAD ? i : c * out_stride + o),
                     u[row]);
         }
     }

@@ -15,7 +15,8 @@ WF_FN void prefetch_for_seam(const wf_work *work) {
     WF_UNROLL
     for (uint i = 0; i < 2 * QUADS && work->layer.flags & LAYER_SKIP; i++)
         wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
-    for (uint at = 8 * wf_lane(); at < SQUEEZE_UNITS && work->layer.flags & LAYER_SQUEEZE; at += 256)
+    for (uint at = 8 * wf_lane(); at < SQUEEZE_UNITS && work->layer.flags & LAYER_SQUEEZE;
+         at += 256)
         wf_prefetch(work->constants + work->layer.squeeze + work->block * SQUEEZE_UNITS + at);
 }
 
@@ -151,7 +152,7 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
         for (uint tile = wf_group() % tiles_across; tile * 64 * TEAMS < work.layer.channels;
              tile += tiles_across) {
             work.block = tile * 4 * TEAMS + ring.warp;
-            ring_publish();
+            ring_publish(layer != first_layer);
             wf_barrier_global();
             ring_start(&ring, &work, tile * 4 * TEAMS);
             if (work.layer.flags & LAYER_SE) {

@@ -8,11 +8,10 @@
  * Operands are kept as the instructions read them: lines of 16 channels in fp16, whose two halves
  * change places in lines 4 to 7 of every 8. Points are stored in the order 1, 2, 3, 4, 0, 5. One
  * point and 16 channels make a step.
- *   weights   [channels / 64][step][tap][64 lines]; of 16 lines, g is channel 2g and g + 8 is 2g + 1
- * Each group of 4 * QUADS positions has its own workspace:
- *   v         [step][column]
- *   kept      [channels / 16][row][quad][2][lane], each four points of a pair of channels
- *   hidden    [channels / 16][position][SE_STRIDE] in fp32
+ *   weights   [channels / 64][step][tap][64 lines]; of 16 lines, g is channel 2g and g + 8 is 2g +
+ * 1 Each group of 4 * QUADS positions has its own workspace: v         [step][column] kept
+ * [channels / 16][row][quad][2][lane], each four points of a pair of channels hidden    [channels /
+ * 16][position][SE_STRIDE] in fp32
  *
  * SE needs the mean of every output channel, which no one group has. But that mean, and the hidden
  * layer's sum after it, are linear in the convolution's input: they follow from nine sums of each
@@ -32,7 +31,7 @@
 #define ROW_BYTES (8 * QUADS * LINE_BYTES)
 #define V_STEP_BYTES (8 * ROW_BYTES)
 #define SQUEEZE_UNITS (9 * SE_STRIDE * 2) /* of 16 bytes, for 16 channels */
-#define HIDDEN_FLOATS WF_MAX(POSITIONS * SE_STRIDE, 1)
+#define HIDDEN_FLOATS WF_MAX(POSITIONS *SE_STRIDE, 1)
 
 #define TOWER_PARAMETERS                                                                           \
     const WF_GLOBAL wf_tower_layer *WF_RESTRICT layers,                                            \
@@ -189,7 +188,8 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
     for (uint quad = 0; quad < QUADS; quad++) {
         float2 gain = wf_float2(wf_sigmoid(sums[0][quad]), wf_sigmoid(sums[0][2 + quad]));
         gates[quad].gain = gain;
-        gates[quad].offset = gain * gates[quad].offset + wf_float2(sums[1][quad], sums[1][2 + quad]);
+        gates[quad].offset =
+            gain * gates[quad].offset + wf_float2(sums[1][quad], sums[1][2 + quad]);
     }
 #endif
 }

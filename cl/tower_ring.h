@@ -2,7 +2,8 @@
  * which the group fills ahead of its matrix instructions. One version for each level of PTX:
  *
  *   ring_init       once
- *   ring_start      begins to load a layer's tile; a barrier of the group comes before it
+ *   ring_publish    readies the group's own stores for the ring; a barrier must follow
+ *   ring_start      begins to load a layer's tile
  *   ring_multiply   adds the next stage to the sums, and loads a later one
  *   ring_settle     makes the sums readable */
 #ifndef WF_TOWER_RING_H
@@ -18,11 +19,12 @@
 #define SUMS (32 * QUADS)
 
 /* Local memory: the weights of each stage, then its steps of v with a row of zeros before each,
- * then the signals and SE's hidden units. The seam reuses the start, but spares zeros that are read. */
+ * then the signals and SE's hidden units. The seam reuses the start, but spares zeros that are
+ * read. */
 #define TEAM_BYTES (STAGE_STEPS * WEIGHT_STEP_BYTES)
 #define V_PITCH (ROW_BYTES + V_STEP_BYTES)
 #define BOARDS_BYTES (256 * GROUP)
-#define V_START WF_MAX(STAGES * TEAMS * TEAM_BYTES, PTX >= 90 ? BOARDS_BYTES : 0)
+#define V_START WF_MAX(STAGES *TEAMS *TEAM_BYTES, PTX >= 90 ? BOARDS_BYTES : 0)
 #define SIGNALS_START WF_MAX(V_START + STAGES * STAGE_STEPS * V_PITCH, BOARDS_BYTES)
 #define HIDDEN_START (SIGNALS_START + STAGES * 16)
 #if HIDDEN_START + 4 * POSITIONS * SE_STRIDE != LOCAL_BYTES
@@ -66,13 +68,9 @@ WF_FN void ring_consumed(wf_ring *ring) {
 #if PTX >= 90
 
 /* A stage is refilled this many stages after its use, when the other team has most likely left it
- * too, so that the one work-item that issues the copies seldom waits. */
-#ifndef NOFENCE
-#define NOFENCE 0
-#endif
-#ifndef LAG
+ * too, so that the one work-item that issues the copies seldom waits. With less than 2 it would
+ * wait for its own warp. */
 #define LAG 2
-#endif
 #define AHEAD (STAGES - LAG)
 #define ring_full(ring, stage) ((ring)->memory + SIGNALS_START + 16 * (stage))
 #define ring_empty(ring, stage) (ring_full(ring, stage) + 8)
@@ -129,13 +127,13 @@ WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool f
      * one leaves out the last row instead, and a change of shape needs a fence. */
     WF_UNROLL
     for (uint tap = 0; tap < 3; tap++) {
-        if (tap == 2 && !NOFENCE)
+        if (tap == 2)
             wf_wgmma_fence();
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
             wf_wgmma((tap == 2 ? 56 : 64) * QUADS, sums,
                      wf_operand_at(weights, step * WEIGHT_STEP_BYTES + tap * TAP_BYTES),
- wf_operand_at(v, step * V_PITCH + tap * ROW_BYTES));
+                     wf_operand_at(v, step * V_PITCH + tap * ROW_BYTES));
     }
     wf_wgmma_commit();
     ring_load(ring);
@@ -151,7 +149,12 @@ WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
     ring_release_last(ring);
 }
 
-#define ring_publish wf_fence_async
+/* `global` says that the group has written v itself. */
+WF_FN void ring_publish(bool global) {
+    if (global)
+        wf_fence_async_global();
+    wf_fence_async();
+}
 
 #else
 
@@ -163,7 +166,7 @@ WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
 
 #define ring_init(ring)
 #define ring_settle(ring, sums)
-#define ring_publish()
+#define ring_publish(global)
 
 WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
     uint at = 16 * (i * GROUP + wf_item());
@@ -185,10 +188,10 @@ WF_FN void ring_fetch(wf_ring *ring, uint4 held[PIECES]) {
     for (uint i = 0; i < PIECES; i++)
         if (ring->left && has_piece(i))
 #if PTX >= 80
-        wf_copy16(piece_target(ring, i), piece_source(ring, i));
+            wf_copy16(piece_target(ring, i), piece_source(ring, i));
     wf_copies_commit();
 #else
-        held[i] = *(const WF_GLOBAL uint4 *)piece_source(ring, i);
+            held[i] = *(const WF_GLOBAL uint4 *)piece_source(ring, i);
 #endif
 }
 
@@ -198,7 +201,7 @@ WF_FN void ring_deposit(wf_ring *ring, const uint4 held[PIECES]) {
     WF_UNROLL
     for (uint i = 0; i < PIECES; i++)
         if (PTX < 80 && has_piece(i))
-        wf_store16(piece_target(ring, i), held[i]);
+            wf_store16(piece_target(ring, i), held[i]);
     ring_loaded(ring);
 }
 

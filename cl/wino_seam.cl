@@ -58,8 +58,9 @@ WF_FN void excite(const WF_GLOBAL wf_value *se1, const WF_GLOBAL float *se1_bias
     for (uint i = wf_item(); i < SE_STRIDE * SE_PARTS; i += GROUP) {
         float sum = 0.0f;
         WF_UNROLL_BY(8)
- for (uint c = i % SE_PARTS * 4; c < STRIDE; c += SE_PARTS * 4) sum +=
-            wf_dot4(wf_load4(se1 + i / SE_PARTS * STRIDE + c), *(WF_LOCAL_PTR float4 *)(gates + c));
+        for (uint c = i % SE_PARTS * 4; c < STRIDE; c += SE_PARTS * 4)
+            sum += wf_dot4(wf_load4(se1 + i / SE_PARTS * STRIDE + c),
+                           *(WF_LOCAL_PTR float4 *)(gates + c));
         parts[i] = sum;
     }
     wf_barrier();

@@ -73,7 +73,8 @@ static void kernel_destroy(wf_kernel *kernel) {
     free(kernel);
 }
 
-static wf_status load_kernel(wf_kernel *kernel, const char *name, const char *image, wf_error *err) {
+static wf_status load_kernel(wf_kernel *kernel, const char *name, const char *image,
+                             wf_error *err) {
     WF_CU(kernel->context, cuModuleLoadData, &kernel->module, image);
     WF_CU(kernel->context, cuModuleGetFunction, &kernel->function, kernel->module, name);
     WF_CU(kernel->context, cuFuncSetAttribute, kernel->function,
@@ -134,8 +135,9 @@ static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double 
     }
     CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
-    CUlaunchConfig config = {launch->groups,      1, 1, kernel->group, 1, 1,
-                             kernel->local_bytes, queue->stream, &overlap, kernel->overlaps};
+    CUlaunchConfig config = {
+        launch->groups,  1, 1, kernel->group, 1, 1, kernel->local_bytes, queue->stream, &overlap,
+        kernel->overlaps};
     WF_TRY(wf_cu_start_timer(queue, seconds, err));
     WF_CU(queue->context, cuLaunchKernelEx, &config, kernel->function, pointers, NULL);
     return wf_cu_stop_timer(queue, seconds, err);

@@ -8,8 +8,9 @@
 #include <pthread.h>
 
 #define FUNCTIONS(X)                                                                               \
-    X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasSetMathMode) \
-    X(cublasGemmStridedBatchedEx)
+    X(cublasCreate)                                                                                \
+    X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasSetMathMode)                 \
+        X(cublasGemmStridedBatchedEx)
 #define SYMBOL(function) {WF_NAME_OF(function), &blas.function},
 
 /* With a workspace of ours, cuBLAS allocates nothing while a graph is being captured. */
@@ -20,8 +21,8 @@ static wf_error load_failure;
 
 static void load(void) {
     const char *const files[] = {"libcublas.so." WF_CUDA_MAJOR,
-                                 WF_CUDA_LIBRARY_DIR "/libcublas.so." WF_CUDA_MAJOR,
-                                 "libcublas.so", NULL};
+                                 WF_CUDA_LIBRARY_DIR "/libcublas.so." WF_CUDA_MAJOR, "libcublas.so",
+                                 NULL};
     const wf_symbol symbols[] = {FUNCTIONS(SYMBOL)};
     wf_load_library(files, symbols, WF_COUNT(symbols), &load_failure);
 }
@@ -76,10 +77,10 @@ wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
     WF_TRY(wf_cu_start_timer(queue, seconds, err));
     wf_cu_enter(queue->context);
     cublasStatus_t code = blas.cublasGemmStridedBatchedEx(
-        queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, pointer_to(weights), type,
-        depth, (long long)columns * depth, pointer_to(v), type, depth, (long long)rows * depth, &zero,
-        pointer_to(m), type, columns, (long long)rows * columns, 36, CUBLAS_COMPUTE_32F,
-        CUBLAS_GEMM_DEFAULT);
+        queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, pointer_to(weights),
+        type, depth, (long long)columns * depth, pointer_to(v), type, depth,
+        (long long)rows * depth, &zero, pointer_to(m), type, columns, (long long)rows * columns, 36,
+        CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
     WF_TRY(leave(code, "cublasGemmStridedBatchedEx", err));
     return wf_cu_stop_timer(queue, seconds, err);
 }

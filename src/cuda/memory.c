@@ -20,7 +20,8 @@ wf_status wf_cu_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_err
     return status;
 }
 
-wf_status wf_cu_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err) {
+wf_status wf_cu_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
+                     wf_error *err) {
     return new_buffer((wf_buffer){whole->context, whole->address + offset, bytes, false}, out, err);
 }
 

@@ -12,16 +12,20 @@
 #define WF_DECLARE_FUNCTION(function) __typeof__(function) *(function);
 
 #define WF_DRIVER_FUNCTIONS(X)                                                                     \
-    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet)         \
-    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)     \
-    X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate)          \
-    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture)        \
-    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)        \
-    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)                      \
-    X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)            \
-    X(cuMemHostGetDevicePointer) X(cuMemsetD8Async) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)      \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute)             \
-    X(cuLaunchKernelEx)
+    X(cuInit)                                                                                      \
+    X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet)                   \
+        X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+            X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate)  \
+                X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamBeginCapture)                  \
+                    X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)          \
+                        X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuEventCreate) X(cuEventDestroy) \
+                            X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)           \
+                                X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)      \
+                                    X(cuMemHostGetDevicePointer) X(cuMemsetD8Async)                \
+                                        X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                  \
+                                            X(cuModuleLoadData) X(cuModuleUnload)                  \
+                                                X(cuModuleGetFunction) X(cuFuncSetAttribute)       \
+                                                    X(cuLaunchKernelEx)
 
 typedef struct wf_cuda_driver {
     WF_DRIVER_FUNCTIONS(WF_DECLARE_FUNCTION)
@@ -57,8 +61,7 @@ wf_status wf_cu_check(CUresult code, const char *call, wf_error *err);
 void wf_cu_enter(const wf_context *context);
 CUresult wf_cu_leave(CUresult code);
 #define WF_IN(context, call, ...) (wf_cu_enter(context), wf_cu_leave(wf_cu.call(__VA_ARGS__)))
-#define WF_CU(context, call, ...)                                                                  \
-    WF_TRY(wf_cu_check(WF_IN(context, call, __VA_ARGS__), #call, err))
+#define WF_CU(context, call, ...) WF_TRY(wf_cu_check(WF_IN(context, call, __VA_ARGS__), #call, err))
 
 /* devices.c */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);

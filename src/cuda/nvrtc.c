@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 #define FUNCTIONS(X)                                                                               \
-    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetErrorString)     \
-    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)          \
-    X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
+    X(nvrtcCreateProgram)                                                                          \
+    X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetErrorString) X(nvrtcGetProgramLogSize) \
+        X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetPTXSize)             \
+            X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 #define DECLARE(function) __typeof__(function) *(function);
 #define SYMBOL(function) {#function, &rtc.function},
 
@@ -19,8 +20,8 @@ static struct { FUNCTIONS(DECLARE) } rtc;
 
 wf_status wf_nvrtc_load(wf_error *err) {
     const char *const files[] = {"libnvrtc.so." WF_CUDA_MAJOR,
-                                 WF_CUDA_LIBRARY_DIR "/libnvrtc.so." WF_CUDA_MAJOR,
-                                 "libnvrtc.so", NULL};
+                                 WF_CUDA_LIBRARY_DIR "/libnvrtc.so." WF_CUDA_MAJOR, "libnvrtc.so",
+                                 NULL};
     const wf_symbol symbols[] = {FUNCTIONS(SYMBOL)};
     wf_status status = wf_load_library(files, symbols, WF_COUNT(symbols), err);
     if (status != WF_OK)
@@ -39,7 +40,8 @@ static wf_status check(nvrtcResult code, wf_error *err) {
 static uint32_t best_arch(uint32_t capability) {
     int count = 0, archs[MAX_ARCHS];
     uint32_t best = 0;
-    if (rtc.nvrtcGetNumSupportedArchs(&count) || count > MAX_ARCHS || rtc.nvrtcGetSupportedArchs(archs))
+    if (rtc.nvrtcGetNumSupportedArchs(&count) || count > MAX_ARCHS ||
+        rtc.nvrtcGetSupportedArchs(archs))
         return 0;
     for (int i = 0; i < count; i++)
         if ((uint32_t)archs[i] <= capability && (uint32_t)archs[i] > best)
@@ -62,7 +64,8 @@ wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capabi
     uint32_t arch = best_arch(capability);
     if (!arch)
         return wf_fail(err, WF_UNSUPPORTED,
-                       "this NVRTC cannot compile for sm_%u; use the card through OpenCL", capability);
+                       "this NVRTC cannot compile for sm_%u; use the card through OpenCL",
+                       capability);
     bool native = arch == capability;
     char target[48], *log = NULL;
     snprintf(target, sizeof target, "--gpu-architecture=%s_%u%s", native ? "sm" : "compute", arch,

@@ -111,7 +111,9 @@ static inline wf_input_type wf_input_type_of(wf_shape shape, uint32_t type) {
 static inline size_t wf_input_bytes(wf_shape shape, wf_input_type type) {
     if (type == WF_INPUT_PACKED)
         return shape.channels * sizeof(wf_packed_plane);
-    return wf_shape_elements(shape) * (type == WF_INPUT_UINT8 ? 1 : type == WF_INPUT_FLOAT16 ? 2 : 4);
+    return wf_shape_elements(shape) * (type == WF_INPUT_UINT8     ? 1
+                                       : type == WF_INPUT_FLOAT16 ? 2
+                                                                  : 4);
 }
 
 /* Each builder checks shapes, lengths and that weights are finite, and returns the new node. After

@@ -72,8 +72,8 @@ static wf_status view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer *
                       wf_error *err) {
     cl_buffer_region region = {offset, bytes};
     cl_int code;
-    *out = (wf_buffer *)clCreateSubBuffer(wf_cl_mem(whole), 0, CL_BUFFER_CREATE_TYPE_REGION, &region,
-                                          &code);
+    *out = (wf_buffer *)clCreateSubBuffer(wf_cl_mem(whole), 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                          &region, &code);
     return wf_cl_check(code, "clCreateSubBuffer", err);
 }
 

@@ -10,8 +10,6 @@
 #include "base/driver.h"
 
 #include <clblast_c.h>
-#include <stdlib.h>
-#include <stdio.h>
 
 static __typeof__(CLBlastSgemmStridedBatched) *gemm_strided_batched;
 static __typeof__(CLBlastOverrideParameters) *override_parameters;
@@ -19,13 +17,12 @@ static wf_error load_failure;
 
 /* GEMMK must be 0: before 1.6.3, the batched routines give wrong results with 1. KWG must divide
  * the 16 that channels are padded to. */
-static const char *names[] = {"MWG",  "NWG",   "GEMMK", "KREG",  "KWG", "KWI", "MDIMA", "MDIMC",
-                              "NDIMB", "NDIMC", "SA",    "SB",    "STRM", "STRN", "VWM",  "VWN"};
-static size_t for_gpu[] = {64, 64, 0, 1, 16, 2, 16, 8, 16, 8, 1, 1, 1, 1, 4, 4};
-static size_t for_cpu[] = {16, 4, 0, 1, 16, 4, 1, 1, 1, 1, 0, 0, 0, 0, 8, 4};
+static const char *names[] = {"MWG",   "NWG",   "GEMMK", "KREG", "KWG",  "KWI",  "MDIMA", "MDIMC",
+                              "NDIMB", "NDIMC", "SA",    "SB",   "STRM", "STRN", "VWM",   "VWN"};
+static const size_t for_gpu[] = {64, 64, 0, 1, 16, 2, 16, 8, 16, 8, 1, 1, 1, 1, 4, 4};
+static const size_t for_cpu[] = {16, 4, 0, 1, 16, 4, 1, 1, 1, 1, 0, 0, 0, 0, 8, 4};
 
 static const size_t *parameters_for(const wf_device_desc *desc) {
-    if (getenv("WF_CLB")) { char *s = getenv("WF_CLB"); for (int i = 0; i < 16; i++) for_cpu[i] = for_gpu[i] = strtoul(s + !!i, &s, 10); } // EXPERIMENT
     return desc->kind == WF_DEVICE_CPU ? for_cpu : for_gpu;
 }
 
@@ -56,8 +53,9 @@ wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_error *err) {
     const char *threshold = "XGEMM_MIN_INDIRECT_SIZE"; /* below it, a slower kernel is used */
     const size_t never = 0;
     pthread_rwlock_wrlock(&overrides);
-    CLBlastStatusCode code = override_parameters(context->device, "Xgemm", CLBlastPrecisionSingle,
-                                                 WF_COUNT(names), names, parameters_for(&context->desc));
+    CLBlastStatusCode code =
+        override_parameters(context->device, "Xgemm", CLBlastPrecisionSingle, WF_COUNT(names),
+                            names, parameters_for(&context->desc));
     if (code == CLBlastSuccess)
         code = override_parameters(context->device, "GemmRoutine", CLBlastPrecisionSingle, 1,
                                    &threshold, &never);

@@ -66,8 +66,8 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
     uint32_t capability = 10 * major + minor;
     caps->matrix = wf_nvidia_matrix(capability);
     if (caps->matrix != WF_MATRIX_OFF)
-        caps->local_bytes = 1024 * (capability == 75           ? 63
-                                    : capability == 80         ? 162
+        caps->local_bytes = 1024 * (capability == 75            ? 63
+                                    : capability == 80          ? 162
                                     : major == 9 || major == 10 ? 226
                                                                 : 98);
 }

@@ -65,8 +65,8 @@ static wf_status rebuild_for_sm90a(wf_context *context, cl_program *program, con
     const unsigned char *binary = (const unsigned char *)patched;
     cl_int code;
     clReleaseProgram(*program);
-    *program = clCreateProgramWithBinary(context->context, 1, &context->device, &size, &binary, NULL,
-                                         &code);
+    *program = clCreateProgramWithBinary(context->context, 1, &context->device, &size, &binary,
+                                         NULL, &code);
     free(patched);
     WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
     return build(context, *program, name, err);

@@ -8,8 +8,9 @@
 static wf_status map(wf_queue *queue, wf_staging *staging, cl_mem memory, cl_bool blocking,
                      wf_error *err) {
     /* Not WRITE_INVALIDATE_REGION: a profile runs several times on the inputs that it was given. */
-    cl_map_flags flags = staging->own ? CL_MAP_READ | CL_MAP_WRITE
-                         : staging->is_input ? CL_MAP_WRITE : CL_MAP_READ;
+    cl_map_flags flags = staging->own        ? CL_MAP_READ | CL_MAP_WRITE
+                         : staging->is_input ? CL_MAP_WRITE
+                                             : CL_MAP_READ;
     cl_int code;
     staging->host = clEnqueueMapBuffer(queue->queue, memory, blocking, flags, 0, staging->bytes, 0,
                                        NULL, NULL, &code);

@@ -33,7 +33,8 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
 }
 
 uint32_t wf_add_plain_kernel(wf_planner *p, const char *name) {
-    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(p)}, 1, "%s", "");
+    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(p)}, 1, "%s",
+                         "");
 }
 
 void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) {

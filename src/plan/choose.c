@@ -4,7 +4,6 @@
 #include "tower_layout.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
  * come from the vendor's data sheets. */
@@ -16,9 +15,9 @@ typedef struct rates {
 } rates;
 
 #define LAUNCH_CYCLES 3000.0
-#define SPLIT_SEAM_CYCLES 3000.0
-#define RING_START_CYCLES 6000.0
-#define SEAM_CYCLES_PER_QUAD 5000.0
+#define SEAM_CYCLES 3000.0     /* for a group to start and end a layer */
+#define POSITION_CYCLES 2000.0 /* more for each position, where a warp runs whole boards */
+#define CONTENTION 1.25
 
 static rates rates_of(uint32_t matrix) {
     if (matrix == WF_MATRIX_SM90)
@@ -45,8 +44,8 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
         return WF_ALGORITHM_DIRECT;
     if (p->params.algorithm != WF_ALGORITHM_AUTO)
         return p->params.algorithm;
-    bool wants_two_kernels = p->params.fusion == WF_FUSION_OFF ||
-                             *wf_vendor_gemm_name(p->params.gemm) != '\0';
+    bool wants_two_kernels =
+        p->params.fusion == WF_FUSION_OFF || *wf_vendor_gemm_name(p->params.gemm) != '\0';
     if (!wants_two_kernels && tower_applies(p, shape) &&
         tower_is_faster(p, wf_input_shape(p, conv).channels, shape.channels))
         return WF_ALGORITHM_WINOGRAD_1D;
@@ -71,7 +70,8 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
                                                        [WF_TOWER_128X4] = {128, 4},
                                                        [WF_TOWER_64X8] = {64, 8},
                                                        [WF_TOWER_128X8] = {128, 8}};
-    *c = (wf_tower_config){.shape = shape, .channels = sizes[shape][0], .positions = sizes[shape][1]};
+    *c = (wf_tower_config){
+        .shape = shape, .channels = sizes[shape][0], .positions = sizes[shape][1]};
     uint32_t hidden_bytes = 4 * c->positions * se_stride;
     if (shape == WF_TOWER_SPLIT) {
         c->group = 384;
@@ -81,42 +81,42 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
     bool hopper = p->schedule->matrix == WF_MATRIX_SM90;
     c->group = 2 * c->channels;
     c->stage_steps = hopper ? 2 : 1;
-    if (getenv("WF_STEPS")) c->stage_steps = atoi(getenv("WF_STEPS")); // EXPERIMENT
     /* Two groups of 64 channels share a multiprocessor if they can. The driver keeps 1 KB for each.
      */
     uint32_t fewest = hopper ? 3 : 2, room = p->caps.local_bytes;
     uint32_t share = c->channels == 64 ? (room - 1024) / 2 : room;
     c->stages = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
-    if (getenv("WF_STAGES")) c->stages = atoi(getenv("WF_STAGES")), share = room; // EXPERIMENT
     while (c->stages > fewest && ring_bytes(c, hopper) + hidden_bytes > share)
         c->stages--;
     c->local_bytes = ring_bytes(c, hopper) + hidden_bytes;
     return c->group <= p->caps.max_group && c->local_bytes <= room;
 }
 
-/* Cycles for one group's part of a layer, when `busy` of the multiprocessors are at work. */
-static double tile_cycles(const wf_planner *p, const wf_tower_config *c, uint32_t steps,
-                          double busy) {
+/* Cycles for one group's products in a layer, when `busy` of the multiprocessors are at work. */
+static double product_cycles(const wf_planner *p, const wf_tower_config *c, uint32_t steps,
+                             double busy) {
     rates r = rates_of(p->schedule->matrix);
     double depth = 6.0 * 16 * steps, cache = fmin(r.cache_alone, r.cache / busy);
-    double products = depth * c->channels * c->positions * 46 / r.products;
-    double loads = depth * 2 * (3 * c->channels + 16 * c->positions) / cache;
-    if (c->shape == WF_TOWER_SPLIT)
-        return fmax(products, loads) + SPLIT_SEAM_CYCLES;
-    return fmax(products, loads) + RING_START_CYCLES + c->positions / 4.0 * SEAM_CYCLES_PER_QUAD;
+    return fmax(depth * c->channels * c->positions * 46 / r.products,
+                depth * 2 * (3 * c->channels + 16 * c->positions) / cache);
 }
 
 /* Cycles for each batch, with `in_flight` batches sharing the device. */
 static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
                            const wf_tower_layer *layers, uint32_t count, double in_flight) {
-    double total = 0, units = p->caps.compute_units;
+    double seam = SEAM_CYCLES + (c->shape == WF_TOWER_SPLIT ? 0 : c->positions * POSITION_CYCLES);
+    double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
+    double total = 0;
     for (uint32_t i = 0; i < count; i++) {
         double tiles = wf_ceil_div(layers[i].channels, c->channels);
-        double groups = wf_ceil_div(p->plan.max_batch, c->positions) * (c->whole_layers ? 1 : tiles);
-        double load = groups * in_flight / units;
-        double one = tile_cycles(p, c, layers[i].steps, fmin(load, 1));
-        one = c->whole_layers ? one * tiles : one + LAUNCH_CYCLES;
-        total += one * (in_flight > 1 ? fmax(load, 1) : ceil(load)) / in_flight;
+        double groups =
+            wf_ceil_div(p->plan.max_batch, c->positions) * (c->whole_layers ? 1 : tiles);
+        double load = groups * in_flight / p->caps.compute_units, waves = load / residents;
+        double products = product_cycles(p, c, layers[i].steps, fmin(load, 1));
+        /* Groups on one multiprocessor hide each other's seams, but share its products. */
+        double wave = fmax(products + seam, CONTENTION * fmin(load, residents) * products);
+        wave = c->whole_layers ? wave * tiles : wave + LAUNCH_CYCLES;
+        total += wave * (in_flight > 1 ? fmax(waves, 1) : ceil(waves)) / in_flight;
     }
     return total;
 }
@@ -127,17 +127,17 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
     for (uint32_t i = 0; i < count; i++)
         if (layers[i].channels % common)
             common = 64;
-    /* Callers of small batches wait for each answer. Large ones overlap, if there are slots. */
-    double in_flight = p->plan.max_batch <= 32 ? 1 : fmin(p->params.slots, 4), best = INFINITY;
+    /* Callers of small batches wait for each answer. Large ones overlap if there are slots, each of
+     * which spends some of its time on copies. */
+    double in_flight = p->plan.max_batch <= 32 ? 1 : fmax(1, 0.75 * fmin(p->params.slots, 4));
+    double best = INFINITY;
     wf_tower_shape forced = p->overrides.tower_shape;
-    if (getenv("WF_SHAPE")) forced = atoi(getenv("WF_SHAPE")); // EXPERIMENT
     for (wf_tower_shape shape = WF_TOWER_SPLIT; shape < WF_TOWER_SHAPES; shape++) {
         wf_tower_config c;
         if ((forced && shape != forced) || !fit_tower(p, shape, se_stride, &c) ||
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
-        if (getenv("WF_WHOLE")) c.whole_layers = atoi(getenv("WF_WHOLE")); // EXPERIMENT
         double cost = tower_cycles(p, &c, layers, count, in_flight) +
                       0.05 * tower_cycles(p, &c, layers, count, 1);
         if (cost < best) {

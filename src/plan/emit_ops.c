@@ -103,8 +103,8 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     uint32_t points = wf_shape_points(z), width = z.channels / node->groups;
     uint32_t columns = scores ? points : width, side = wf_plain_group(p) == 256 ? 16 : 8;
     op_start op = start_op(p, id);
-    op.pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "attention", .group = side * side}, 1,
-                                   "SIDE=%u", side);
+    op.pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "attention", .group = side * side},
+                                   1, "SIDE=%u", side);
     op.pass.grid = (wf_grid){
         1, 1, node->groups * wf_ceil_div(points, 4 * side) * wf_ceil_div(columns, 4 * side)};
     SET_ARGS(op.pass, op.x, op.z, op.y, float_arg(scores ? node->scalar : 1), WF_VALUE(points),
@@ -130,7 +130,8 @@ void wf_emit_gather(wf_planner *p, wf_node_id source, wf_node_id gather, int out
                     .bytes = count * (wf_value_bytes(p) + (output < 0 ? wf_value_bytes(p) : 4.0)),
                     .constant_bytes = (double)indices.bytes};
     wf_arg x = wf_read_node(p, source);
-    SET_ARGS(pass, x, indices.arg, output < 0 ? wf_write_node(p, gather) : (wf_arg){WF_ARG_OUTPUT, 0},
+    SET_ARGS(pass, x, indices.arg,
+             output < 0 ? wf_write_node(p, gather) : (wf_arg){WF_ARG_OUTPUT, 0},
              {WF_ARG_PER_BATCH, output < 0 ? 0 : wf_outputs_before(p->graph, (uint32_t)output)},
              WF_VALUE(wf_stored_values(in)), WF_VALUE(count), WF_VALUE(stride));
     if (output < 0)

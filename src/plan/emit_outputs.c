@@ -123,8 +123,8 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
     wf_kernel_spec spec = {.name = "heads",
                            .group = 32 * HEAD_POSITIONS,
                            .local_bytes = HEAD_POSITIONS * (l.flat_pitch + 4 * l.hidden)};
-    l.pass.kernel =
-        wf_add_kernel(p, spec, 2, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u ACT=%d", l.points, l.flat_pitch, l.hidden, l.act);
+    l.pass.kernel = wf_add_kernel(p, spec, 2, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u ACT=%d", l.points,
+                                  l.flat_pitch, l.hidden, l.act);
     l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count};
     l.pass.constant_bytes = (double)l.constants.bytes;
     l.pass.args[0] = table.arg;

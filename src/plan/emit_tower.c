@@ -128,7 +128,8 @@ static wf_arg store_constants(wf_planner *p, const tower *t) {
         const wf_node *conv = wf_node_at(p, t->layers.at[i].conv);
         entry->weights =
             wf_store_packed(p, &store, conv->weights.data, NULL, conv_packing(p, t, i));
-        entry->bias = wf_store_floats(p, &store, conv->bias.data, conv->bias.count, entry->channels);
+        entry->bias =
+            wf_store_floats(p, &store, conv->bias.data, conv->bias.count, entry->channels);
         if (entry->flags & LAYER_SE)
             store_se(p, &store, t, i);
         if (entry->flags & LAYER_SQUEEZE) {
@@ -187,16 +188,17 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
 static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
     const wf_tower_config *c = &t->config;
     wf_kernel_spec spec = {.name = "tower", .group = c->group, .local_bytes = c->local_bytes};
-    spec.uses_wgmma = c->shape != WF_TOWER_SPLIT && p->schedule->matrix == WF_MATRIX_SM90 && !p->overrides.emulated_matrix;
+    spec.uses_wgmma = c->shape != WF_TOWER_SPLIT && p->schedule->matrix == WF_MATRIX_SM90 &&
+                      !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)
-        return wf_add_kernel(p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u %s",
-                             c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, getenv("WF_DEFS") ? getenv("WF_DEFS") : ""); // EXPERIMENT
+        return wf_add_kernel(p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u",
+                             c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps);
     uint32_t depth = 4; /* must divide half the steps of every layer */
     for (uint32_t i = 0; i < t->table.count; i++)
         if (t->table.at[i].steps % 8)
             depth = 2;
     spec.name = "tower_split";
-    spec.overlaps = p->caps.overlaps_launches && p->schedule->matrix == WF_MATRIX_SM90 && !getenv("WF_NO_OVERLAP"); // EXPERIMENT
+    spec.overlaps = p->caps.overlaps_launches && p->schedule->matrix == WF_MATRIX_SM90;
     return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u OVERLAP=%d", t->act,
                          t->se_stride, depth, spec.overlaps);
 }
@@ -220,7 +222,8 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
         }
         unsigned spatial = stored + !!(entry->flags & LAYER_SKIP) + !!(entry->flags & LAYER_KEEP);
         pass.flops += 2.0 * 6 * 2 * 22 * 16 * entry->steps * entry->channels;
-        pass.bytes += 16.0 * entry->steps * V_BYTES + (double)spatial * entry->channels * KEPT_BYTES +
+        pass.bytes += 16.0 * entry->steps * V_BYTES +
+                      (double)spatial * entry->channels * KEPT_BYTES +
                       (entry->flags & LAYER_NEXT ? entry->channels * V_BYTES : 0);
         pass.constant_bytes += 16.0 * (entry->end - entry->weights);
         count++;
@@ -251,8 +254,7 @@ static void emit_passes(wf_planner *p, tower *t) {
         p, (size_t)wf_round_up(p->plan.max_batch, t->config.positions) * t->workspace_bytes);
     emit_entry(p, t, workspace);
 
-    wf_store table = wf_open_store(p, t->layers.at[0].conv,
-                                   WF_ROLE_TOWER_TABLE + 2 * t->config.shape + t->config.whole_layers);
+    wf_store table = wf_open_store(p, t->layers.at[0].conv, WF_ROLE_TOWER_TABLE + t->config.shape);
     wf_pass pass = {.kernel = add_tower_kernel(p, t),
                     .args = {table.arg, constants, workspace, WF_NO_BUFFER, WF_NO_BUFFER}};
     for (uint32_t first = 0; first < t->layers.count;)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 uint32_t wf_ptx_level(uint32_t matrix) {
-    static const uint32_t levels[] = {[WF_MATRIX_SM75] = 75, [WF_MATRIX_SM80] = 80,
-                                      [WF_MATRIX_SM90] = 90};
+    static const uint32_t levels[] = {
+        [WF_MATRIX_SM75] = 75, [WF_MATRIX_SM80] = 80, [WF_MATRIX_SM90] = 90};
     return levels[matrix];
 }
 
@@ -43,14 +43,16 @@ static void resolve_options(wf_planner *p) {
     wf_schedule *schedule = p->schedule;
     uint32_t best = p->overrides.emulated_matrix ? p->overrides.emulated_matrix : p->caps.matrix;
     if (params->matrix > best)
-        wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s", wf_matrix_name(params->matrix),
+        wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s",
+                  wf_matrix_name(params->matrix),
                   best == WF_MATRIX_OFF ? "no such instructions" : wf_matrix_name(best));
     if (p->caps.max_group < 64)
         wf_refuse(p, WF_UNSUPPORTED, "the kernels need groups of 64 work-items; this device has %u",
                   p->caps.max_group);
     schedule->matrix = params->matrix == WF_MATRIX_AUTO ? best : params->matrix;
-    schedule->half = params->precision == WF_PRECISION_AUTO ? schedule->matrix != WF_MATRIX_OFF
-                                                            : params->precision == WF_PRECISION_FP16;
+    schedule->half = params->precision == WF_PRECISION_AUTO
+                         ? schedule->matrix != WF_MATRIX_OFF
+                         : params->precision == WF_PRECISION_FP16;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
 
     const char *wanted = wf_vendor_gemm_name(params->gemm);
@@ -101,10 +103,21 @@ static bool same_kernels(const wf_plan *a, const wf_plan *b) {
     return same;
 }
 
-/* From the largest batch down, by halves. A plan that changes no kernel is dropped. */
+/* The next size down on the ladder 4, 8, 16, 32, 48, 64, 96, 128, 192...; 0 at its foot. */
+static uint32_t step_down(uint32_t batch) {
+    uint32_t power = 1;
+    while (2 * power < batch)
+        power *= 2;
+    if (power >= 32 && power + power / 2 < batch)
+        return power + power / 2;
+    return power < 4 ? 0 : power;
+}
+
+/* A plan that has the kernels of the one above it is dropped. */
 static void make_plans(wf_planner *p) {
     wf_schedule *schedule = p->schedule;
-    for (uint32_t batch = p->params.max_batch; batch && !p->error.status;) {
+    for (uint32_t batch = p->params.max_batch; batch && !p->error.status;
+         batch = step_down(batch)) {
         make_plan(p, batch);
         uint32_t count = schedule->plans.count;
         if (p->error.status || (count && same_kernels(&p->plan, &schedule->plans.at[count - 1]))) {
@@ -116,10 +129,6 @@ static void make_plans(wf_planner *p) {
                 wf_out_of_memory(p);
             }
         }
-        uint32_t below = 1;
-        while (2 * below < batch)
-            below *= 2;
-        batch = below < 4 ? 0 : below;
     }
 }
 

@@ -122,7 +122,7 @@ typedef struct wf_schedule {
     WF_LIST(wf_constant) constants;
     WF_LIST(wf_fill) fills;
     WF_LIST(size_t) buffers; /* their bytes */
-    WF_LIST(wf_plan) plans; /* largest batch first */
+    WF_LIST(wf_plan) plans;  /* largest batch first */
     uint32_t pack_kernel;
     uint32_t matrix; /* the level that the kernels use */
     bool half;

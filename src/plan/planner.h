@@ -66,7 +66,7 @@ static inline uint32_t wf_plain_group(const wf_planner *p) {
 
 /* ---- builder.c: kernels, tensors and passes ---- */
 
-#define wf_refuse(p, code, ...)                                                                  \
+#define wf_refuse(p, code, ...)                                                                    \
     ((p)->error.status ? (void)0 : wf_error_set(&(p)->error, code, 0, __VA_ARGS__))
 
 void wf_out_of_memory(wf_planner *p);

@@ -60,7 +60,8 @@ typedef struct wf_backend {
 
     wf_status (*alloc)(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
     /* A part of a buffer, from a multiple of 4096 bytes. Free it before the whole. */
-    wf_status (*view)(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
+    wf_status (*view)(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
+                      wf_error *err);
     void (*free)(wf_buffer *buffer);
     wf_status (*fill)(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err);
     /* Both are done with the host's memory when they return. */

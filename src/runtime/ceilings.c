@@ -49,7 +49,10 @@ static wf_status best_time(const bench *b, bool copy, uint32_t ptx, uint32_t gro
 }
 
 wf_kernel_spec wf_ceiling_kernel(bool copy, uint32_t ptx, uint32_t group) {
-    wf_kernel_spec spec = {.name = "ceiling", .group = group, .local_bytes = ptx >= 90 ? 20480 : 0, .uses_wgmma = ptx >= 90};
+    wf_kernel_spec spec = {.name = "ceiling",
+                           .group = group,
+                           .local_bytes = ptx >= 90 ? 20480 : 0,
+                           .uses_wgmma = ptx >= 90};
     snprintf(spec.defines, sizeof spec.defines,
              "GROUP=%u MIN_GROUPS=1 LOCAL_BYTES=%u PTX=%u EMULATE=0 COPY=%d", group,
              spec.local_bytes, ptx, copy);

@@ -63,7 +63,8 @@ static wf_status compile(wf_device *device, const wf_kernel_spec *spec, wf_kerne
     char *source;
     WF_TRY(wf_kernel_source(spec, &source, err));
     wf_compiled compiled = {.spec = *spec};
-    wf_status status = device->backend->compile(device->context, spec, source, &compiled.kernel, err);
+    wf_status status =
+        device->backend->compile(device->context, spec, source, &compiled.kernel, err);
     free(source);
     if (status == WF_OK && !wf_list_append(&device->kernels, compiled)) {
         device->backend->kernel_destroy(compiled.kernel);

@@ -19,12 +19,11 @@ struct wf_device_list {
     uint32_t device_count, note_count;
 };
 
-static const wf_found reference = {
-    .id = "reference",
-    .desc = {.name = "plain C in double precision",
-             .driver = "winofuse " WF_VERSION,
-             .kind = WF_DEVICE_REFERENCE,
-             .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1}}};
+static const wf_found reference = {.id = "reference",
+                                   .desc = {.name = "plain C in double precision",
+                                            .driver = "winofuse " WF_VERSION,
+                                            .kind = WF_DEVICE_REFERENCE,
+                                            .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1}}};
 
 static void add_api(wf_device_list *list, int api) {
     const wf_backend *backend = &wf_opencl_backend;

@@ -159,7 +159,8 @@ static wf_status set_up(wf_net *net, const wf_model *model, wf_error *err) {
     if (!net->slots)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
     WF_TRY(measure_ports(net, &model->graph, err));
-    WF_TRY(net->backend ? set_up_device(net, &model->graph, err) : set_up_reference(net, model, err));
+    WF_TRY(net->backend ? set_up_device(net, &model->graph, err)
+                        : set_up_reference(net, model, err));
     if (net->description.failed)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a net's description");
     return WF_OK;

@@ -52,9 +52,9 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
         for (size_t run = 0; run < RUNS; run++)
             runs[run] = seconds[run * plan->passes.count + i];
         qsort(runs, RUNS, sizeof *runs, compare_doubles);
-        report(user, &(wf_pass_profile){pass->name, runs[RUNS / 2],
-                                        batch * pass->bytes + pass->constant_bytes,
-                                        batch * pass->flops});
+        report(user,
+               &(wf_pass_profile){pass->name, runs[RUNS / 2],
+                                  batch * pass->bytes + pass->constant_bytes, batch * pass->flops});
     }
     free(seconds);
     return status;

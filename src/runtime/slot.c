@@ -84,8 +84,8 @@ static wf_status run_reference(wf_slot *slot, wf_error *err) {
         inputs[i] = slot->inputs[i].host;
     for (uint32_t i = 0; i < net->output_count; i++)
         outputs[i] = output_at(slot, i);
-    return wf_reference_run(&net->model->graph, net->params.input_type, slot->batch, inputs, outputs,
-                            err);
+    return wf_reference_run(&net->model->graph, net->params.input_type, slot->batch, inputs,
+                            outputs, err);
 }
 
 wf_status wf_slot_check(const wf_slot *slot, uint32_t batch, wf_error *err) {

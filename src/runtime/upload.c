@@ -7,7 +7,8 @@ static wf_status apply_fill(wf_net *net, wf_queue *queue, const wf_fill *fill,
     wf_buffer *target = net->constants[fill->constant];
     const wf_packing *how = &fill->packing;
     if (!how->items)
-        return backend->write(queue, target, fill->offset_bytes, fill->data[0], fill->bytes[0], err);
+        return backend->write(queue, target, fill->offset_bytes, fill->data[0], fill->bytes[0],
+                              err);
 
     for (int i = 0; i < 2 && fill->bytes[i]; i++)
         WF_TRY(backend->write(queue, scratch[i], 0, fill->data[i], fill->bytes[i], err));
@@ -17,8 +18,14 @@ static wf_status apply_fill(wf_net *net, wf_queue *queue, const wf_fill *fill,
                         .arg_count = 3,
                         .args = {{true, target, 0}, {true, scratch[0], 0}, {true, scratch[1], 0}}};
     const uint32_t values[] = {(uint32_t)(fill->offset_bytes / 16),
-                               how->to_half, how->form, how->outputs, how->inputs, how->taps,
-                               how->out_stride, how->in_stride, how->items};
+                               how->to_half,
+                               how->form,
+                               how->outputs,
+                               how->inputs,
+                               how->taps,
+                               how->out_stride,
+                               how->in_stride,
+                               how->items};
     for (size_t i = 0; i < WF_COUNT(values); i++)
         launch.args[launch.arg_count++].value = values[i];
     return backend->launch(queue, &launch, NULL, err);
@@ -29,7 +36,8 @@ static wf_status upload(wf_net *net, wf_queue *queue, wf_buffer **scratch, wf_er
     const wf_backend *backend = net->backend;
     for (int i = 0; i < 2; i++) {
         size_t most = 0;
-        for (const wf_fill *f = schedule->fills.at; f < schedule->fills.at + schedule->fills.count; f++)
+        for (const wf_fill *f = schedule->fills.at; f < schedule->fills.at + schedule->fills.count;
+             f++)
             if (f->packing.items && f->bytes[i] > most)
                 most = f->bytes[i];
         if (most)
