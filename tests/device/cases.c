@@ -155,6 +155,11 @@ static void heads(wf_graph *g, const kernel_case *c) {
                     wf_graph_activation(g, chain(g, x, 3, 19, 1, c->act), WF_ACT_TANH));
 }
 
+static void two_ports(wf_graph *g, const kernel_case *c) {
+    residual(g, c);
+    wf_graph_output(g, "z", dense(g, wf_graph_input(g, "globals", (wf_shape){5, 1, 1}), 3, 1));
+}
+
 #define DIRECT WF_ALGORITHM_DIRECT
 #define WINOGRAD WF_ALGORITHM_WINOGRAD
 #define ROWS WF_ALGORITHM_WINOGRAD_1D
@@ -232,6 +237,8 @@ const kernel_case matrix_cases[] = {
      true},
 };
 const size_t matrix_case_count = WF_COUNT(matrix_cases);
+
+const kernel_case tiny_case = {"tiny", two_ports, {3, 8, 8}, 8, 4, RELU};
 
 wf_model *build_case(const kernel_case *c) {
     wf_graph graph = {0};

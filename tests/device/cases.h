@@ -24,6 +24,9 @@ struct kernel_case {
 extern const kernel_case portable_cases[], matrix_cases[];
 extern const size_t portable_case_count, matrix_case_count;
 
+/* One residual block, with two inputs and two outputs, for tests that are not about kernels. */
+extern const kernel_case tiny_case;
+
 /* Its weights are seeded. NULL if it cannot be built. */
 wf_model *build_case(const kernel_case *c);
 

@@ -26,6 +26,7 @@ static wf_backend guarding;
 static wf_queue *guard_queue;
 static WF_LIST(guarded) buffers;
 static unsigned damaged_guards;
+static int live_queues, live_stagings;
 
 static wf_status guarded_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
     guarded buffer = {.bytes = bytes};
@@ -64,6 +65,28 @@ static void guarded_free(wf_buffer *inner) {
     }
 }
 
+static wf_status counted_queue_create(wf_context *context, bool timed, wf_queue **out,
+                                      wf_error *err) {
+    wf_status status = real->queue_create(context, timed, out, err);
+    live_queues += *out != NULL;
+    return status;
+}
+
+static void counted_queue_destroy(wf_queue *queue) {
+    live_queues -= queue != NULL;
+    real->queue_destroy(queue);
+}
+
+static wf_status counted_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err) {
+    live_stagings++;
+    return real->staging_create(queue, staging, err);
+}
+
+static void counted_staging_destroy(wf_queue *queue, wf_staging *staging) {
+    live_stagings -= staging->bytes != 0;
+    real->staging_destroy(queue, staging);
+}
+
 void assert_guards_intact(void) {
     unsigned damaged = damaged_guards;
     damaged_guards = 0;
@@ -74,7 +97,7 @@ int missing(const char *what, bool could_be_required) {
     const char *required = getenv("WINOFUSE_REQUIRE_TOOLS");
     bool fatal = could_be_required && required && strcmp(required, "1") == 0;
     printf("%s: no %s\n", fatal ? "FAILED" : "SKIPPED", what);
-    return fatal ? 1 : SKIPPED;
+    return fatal ? 1 : EXIT_SKIPPED;
 }
 
 static bool is_of_kind(const wf_device_info *info, const char *kind) {
@@ -98,6 +121,10 @@ int open_device(const char *kind) {
         guarding = *real;
         guarding.alloc = guarded_alloc;
         guarding.free = guarded_free;
+        guarding.queue_create = counted_queue_create;
+        guarding.queue_destroy = counted_queue_destroy;
+        guarding.staging_create = counted_staging_create;
+        guarding.staging_destroy = counted_staging_destroy;
         device->backend = &guarding;
     }
     if (err.status != WF_OK) {
@@ -112,7 +139,11 @@ int close_device(int failures) {
         real->queue_destroy(guard_queue);
     wf_device_destroy(device);
     free(buffers.at);
-    return failures != 0;
+    bool leaked = buffers.count || live_queues || live_stagings;
+    if (leaked && !failures)
+        printf("FAILED: never freed: %u buffers, %d queues, %d staging areas\n", buffers.count,
+               live_queues, live_stagings);
+    return failures || leaked || damaged_guards;
 }
 
 void poison_workspace(wf_net *net) {
@@ -152,37 +183,41 @@ void free_data(test_data *data) {
     }
 }
 
-static bool compare(const float *got, const float *expected, const wf_tensor_info *info,
-                    uint32_t batch, double tolerance, const char *label) {
-    size_t count = batch * info->elements, worst = 0;
-    double error = golden_relative_error(got, expected, count);
-    if (error <= tolerance)
+test_data make_expected(const wf_model *model, size_t positions, uint32_t seed) {
+    test_data data = make_data(model, positions, seed);
+    assert_ok(wf_reference_run(&model->graph, WF_INPUT_FLOAT32, positions,
+                               (const void *const *)data.inputs, data.outputs, &err));
+    return data;
+}
+
+bool is_close(const wf_net *net, const wf_model *model, uint32_t index, const float *got,
+              const float *expected, size_t count, const char *label) {
+    const wf_tensor_info *info = wf_model_output(model, index);
+    size_t values = count * info->elements, worst = 0;
+    double error = golden_relative_error(got, expected, values);
+    if (error <= (net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE : FP32_TOLERANCE))
         return true;
-    for (size_t i = 0; i < count && isfinite(got[worst]); i++)
+    for (size_t i = 0; i < values && isfinite(got[worst]); i++)
         if (!(fabsf(got[i] - expected[i]) <= fabsf(got[worst] - expected[worst])))
             worst = i;
-    print_error(
-        "%s, batch and seed %u: '%s' is off by %.2g; position %zu, value %zu is %g, not %g\n",
-        label, batch, info->name, error, worst / info->elements, worst % info->elements, got[worst],
-        expected[worst]);
+    print_error("%s, %zu positions: '%s' is off by %.2g; position %zu, value %zu is %g, not %g\n",
+                label, count, info->name, error, worst / info->elements, worst % info->elements,
+                got[worst], expected[worst]);
     return false;
 }
 
 void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label) {
-    test_data expected = make_data(model, batch, batch), got[2];
+    test_data expected = make_expected(model, batch, batch), got[2];
     const void *const *inputs = (const void *const *)expected.inputs;
-    assert_ok(
-        wf_reference_run(&model->graph, WF_INPUT_FLOAT32, batch, inputs, expected.outputs, &err));
     poison_workspace(net);
     for (int run = 0; run < 2; run++) {
         got[run] = make_data(model, batch, batch);
         assert_ok(wf_net_run(net, batch, inputs, got[run].outputs, &err));
     }
-    double tolerance = net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE : FP32_TOLERANCE;
     bool close = true, repeatable = true;
     const wf_tensor_info *info;
     for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
-        close &= compare(got[0].outputs[i], expected.outputs[i], info, batch, tolerance, label);
+        close &= is_close(net, model, i, got[0].outputs[i], expected.outputs[i], batch, label);
         repeatable &=
             !memcmp(got[0].outputs[i], got[1].outputs[i], batch * info->elements * sizeof(float));
     }

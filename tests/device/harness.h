@@ -2,21 +2,20 @@
 #ifndef WF_TESTS_HARNESS_H
 #define WF_TESTS_HARNESS_H
 
+#include "host/check.h"
 #include "runtime/net.h"
-
-/* clang-format off */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <cmocka.h>
-/* clang-format on */
-
-#define SKIPPED 77
 
 #define assert_ok(call)                                                                            \
     do {                                                                                           \
         wf_error err = {0};                                                                        \
-        if ((call) != WF_OK)                                                                       \
-            fail_msg("%s: %s", #call, err.message);                                                \
+        require((call) == WF_OK, "%s: %s", #call, err.message);                                    \
+    } while (0)
+
+#define assert_fails(call, expected_status, words)                                                 \
+    do {                                                                                           \
+        wf_error err = {0};                                                                        \
+        assert_int_equal(call, expected_status);                                                   \
+        require_error(&err, expected_status, words);                                               \
     } while (0)
 
 extern wf_device *device;
@@ -26,7 +25,8 @@ extern wf_device *device;
  * exit status. */
 int open_device(const char *kind);
 
-/* Returns the program's exit status. */
+/* Returns the program's exit status. It is a failure if a buffer, a queue or staging memory was
+ * never freed, which LeakSanitizer cannot tell from a driver's own leaks. */
 int close_device(int failures);
 
 /* Says what is missing, and gives the exit status for that: a skip, unless it is required. */
@@ -46,6 +46,14 @@ typedef struct test_data {
 /* Seeded float32 inputs. An input named "mask" is 0 or 1. The outputs start as NaN. */
 test_data make_data(const wf_model *model, size_t positions, uint32_t seed);
 void free_data(test_data *data);
+
+/* Seeded inputs, with the reference's outputs. */
+test_data make_expected(const wf_model *model, size_t positions, uint32_t seed);
+
+/* Whether `count` positions of output `index` are as close as the net's precision should bring
+ * them. If not, it prints the worst value. */
+bool is_close(const wf_net *net, const wf_model *model, uint32_t index, const float *got,
+              const float *expected, size_t count, const char *label);
 
 /* Runs `batch` positions twice. Both runs must give the same bits, close to the reference's. */
 void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label);
