@@ -16,9 +16,10 @@ static uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
     lanes[wf_item()] = offset;
     wf_barrier();
     uint words[4];
-    for (uint i = 0; i < 4; i++)
-        words[i] = ((
-            WF_LOCAL_PTR uint *)(base + lanes[wf_warp() * 32 + 8 * i + wf_lane_g()]))[wf_lane_t()];
+    for (uint i = 0; i < 4; i++) {
+        wf_shared row = base + lanes[wf_warp() * 32 + 8 * i + wf_lane_g()];
+        words[i] = ((WF_LOCAL_PTR uint *)row)[wf_lane_t()];
+    }
     wf_barrier();
     return vload4(0, words);
 }

@@ -126,8 +126,8 @@ WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool f
     /* A tap is a shift of v by one row. The upper tap reads the zeros above the board. The lower
      * one leaves out the last row instead, and a change of shape needs a fence. */
     WF_UNROLL
-    for (uint tap = 0; tap < 3; tap++) {
-        if (tap == 2)
+    for (int tap = 2; tap >= 0; tap--) {
+        if (tap == 1)
             wf_wgmma_fence();
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
@@ -149,9 +149,9 @@ WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
     ring_release_last(ring);
 }
 
-/* `global` says that the group has written v itself. */
-WF_FN void ring_publish(bool global) {
-    if (global)
+/* `wrote_v` says that the group has written v itself. */
+WF_FN void ring_publish(bool wrote_v) {
+    if (wrote_v)
         wf_fence_async_global();
     wf_fence_async();
 }
@@ -166,7 +166,7 @@ WF_FN void ring_publish(bool global) {
 
 #define ring_init(ring)
 #define ring_settle(ring, sums)
-#define ring_publish(global)
+#define ring_publish(wrote_v)
 
 WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
     uint at = 16 * (i * GROUP + wf_item());

@@ -7,10 +7,11 @@
 #include <cublas_v2.h>
 #include <pthread.h>
 
-#define FUNCTIONS(X)                                                                               \
-    X(cublasCreate)                                                                                \
-    X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasSetMathMode)                 \
-        X(cublasGemmStridedBatchedEx)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(cublasCreate) X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) \
+    X(cublasSetMathMode) X(cublasGemmStridedBatchedEx)
+/* clang-format on */
 #define SYMBOL(function) {WF_NAME_OF(function), &blas.function},
 
 /* With a workspace of ours, cuBLAS allocates nothing while a graph is being captured. */

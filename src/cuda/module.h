@@ -11,21 +11,19 @@
 #define WF_NAME_OF(function) #function
 #define WF_DECLARE_FUNCTION(function) __typeof__(function) *(function);
 
-#define WF_DRIVER_FUNCTIONS(X)                                                                     \
-    X(cuInit)                                                                                      \
-    X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet)                   \
-        X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
-            X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate)  \
-                X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamBeginCapture)                  \
-                    X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)          \
-                        X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuEventCreate) X(cuEventDestroy) \
-                            X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)           \
-                                X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)      \
-                                    X(cuMemHostGetDevicePointer) X(cuMemsetD8Async)                \
-                                        X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                  \
-                                            X(cuModuleLoadData) X(cuModuleUnload)                  \
-                                                X(cuModuleGetFunction) X(cuFuncSetAttribute)       \
-                                                    X(cuLaunchKernelEx)
+/* clang-format off */
+#define WF_DRIVER_FUNCTIONS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+    X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate) \
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) \
+    X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) \
+    X(cuMemHostGetDevicePointer) X(cuMemsetD8Async) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) \
+    X(cuLaunchKernelEx)
+/* clang-format on */
 
 typedef struct wf_cuda_driver {
     WF_DRIVER_FUNCTIONS(WF_DECLARE_FUNCTION)

@@ -14,14 +14,13 @@ typedef struct rates {
     double memory; /* its share of the bytes from device memory */
 } rates;
 
-#define LAUNCH_CYCLES 3000.0
-#define SEAM_CYCLES 3000.0     /* for a group to start and end a layer */
-#define POSITION_CYCLES 2000.0 /* more for each position, where a warp runs whole boards */
-#define CONTENTION 1.25
+#define LAUNCH_CYCLES 5000.0
+#define SEAM_CYCLES 1000.0     /* for a group to start and end a layer */
+#define POSITION_CYCLES 2400.0 /* more for each position, where a warp runs whole boards */
 
 static rates rates_of(uint32_t matrix) {
     if (matrix == WF_MATRIX_SM90)
-        return (rates){1800, 36, 60, 13};
+        return (rates){1800, 45, 60, 13};
     return matrix == WF_MATRIX_SM80 ? (rates){450, 20, 40, 5} : (rates){400, 16, 30, 5};
 }
 
@@ -113,8 +112,8 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
             wf_ceil_div(p->plan.max_batch, c->positions) * (c->whole_layers ? 1 : tiles);
         double load = groups * in_flight / p->caps.compute_units, waves = load / residents;
         double products = product_cycles(p, c, layers[i].steps, fmin(load, 1));
-        /* Groups on one multiprocessor hide each other's seams, but share its products. */
-        double wave = fmax(products + seam, CONTENTION * fmin(load, residents) * products);
+        /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
+        double wave = products * fmax(1, fmin(load, residents)) + seam;
         wave = c->whole_layers ? wave * tiles : wave + LAUNCH_CYCLES;
         total += wave * (in_flight > 1 ? fmax(waves, 1) : ceil(waves)) / in_flight;
     }

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#define PREFERRED_LOCAL_BYTES (32 * 1024) /* leaves room for several groups */
+#define PREFERRED_LOCAL_BYTES 32768 /* leaves room for several groups */
 
 /* The layouts of cl/wino_tile.h for one convolution. */
 typedef struct wino_layout {

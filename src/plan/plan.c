@@ -103,13 +103,13 @@ static bool same_kernels(const wf_plan *a, const wf_plan *b) {
     return same;
 }
 
-/* The next size down on the ladder 4, 8, 16, 32, 48, 64, 96, 128, 192...; 0 at its foot. */
+/* The next size down on the ladder 4, 8, 16, 32, 40, 48, 56, 64, 80, 96...; 0 at its foot. */
 static uint32_t step_down(uint32_t batch) {
     uint32_t power = 1;
     while (2 * power < batch)
         power *= 2;
-    if (power >= 32 && power + power / 2 < batch)
-        return power + power / 2;
+    if (power >= 32)
+        return (batch - 1) / (power / 4) * (power / 4);
     return power < 4 ? 0 : power;
 }
 

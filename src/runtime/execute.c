@@ -2,7 +2,7 @@
 #include "runtime/net.h"
 
 /* Up to this size, kernels that use the host's memory directly are done sooner than a copy. */
-#define DIRECT_BYTES (128 * 1024)
+#define DIRECT_BYTES ((size_t)128 << 10)
 
 /* The buffers that stand for the inputs and the outputs during one batch. */
 typedef struct ports {
