@@ -9,11 +9,16 @@ function(wf_device_program name source)
     target_link_libraries(test_${name} PRIVATE wf_device_harness wf_core ${ARGN})
 endfunction()
 
-# wf_device_test(NAME LABELS COMMAND...)
+# wf_device_test(NAME LABELS COMMAND...). A pattern that matches no test is a failure.
 function(wf_device_test name labels)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${labels}"
-                         ENVIRONMENT "${wf_test_environment}")
+                         ENVIRONMENT "${wf_test_environment}"
+                         FAIL_REGULAR_EXPRESSION " 0 test.s. run")
+    # Long tests start first, so that no core waits for the last one.
+    if(labels MATCHES "slow|oclgrind|nvrtc")
+        set_tests_properties(${name} PROPERTIES COST 60)
+    endif()
 endfunction()
 
 # Stands for a test whose tool is missing.
@@ -34,7 +39,9 @@ foreach(kind opencl-cpu opencl-gpu cuda)
     wf_device_test(faults_${kind} device test_faults ${kind})
     wf_device_test(networks_${kind} "device;slow" test_networks ${kind})
     wf_device_test(kernels_${kind} device test_kernels ${kind} portable)
-    wf_device_test(goldens_${kind} "device;slow" test_device_goldens ${kind})
+    foreach(shard 1 2 3)
+        wf_device_test(goldens_${kind}_${shard} "device;slow" test_device_goldens ${kind} ${shard} 3)
+    endforeach()
 endforeach()
 foreach(kind opencl-gpu cuda)
     wf_device_test(matrix_${kind} device test_kernels ${kind} matrix)
@@ -42,9 +49,35 @@ endforeach()
 
 if(TARGET wf_nvrtc)
     wf_device_program(nvrtc nvrtc.c wf_nvrtc)
-    foreach(capability 75 80 86 89 90 120)
+    foreach(capability 75 80 90)
         wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability})
+    endforeach()
+    # These have the matrix instructions of sm_80, and so the same sources.
+    foreach(capability 86 89 120)
+        wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability} brief)
     endforeach()
 else()
     wf_missing_test(nvrtc nvrtc)
+endif()
+
+# Oclgrind finds races, accesses out of bounds and wrong API calls. It is also the one CPU device
+# that can run the emulated matrix kernels: PoCL 3.1 miscompiles their barriers. Its check for
+# uninitialised values is left off, because 21.10 stops at LLVM's `freeze` instruction.
+find_program(OCLGRIND oclgrind)
+
+# wf_oclgrind_test(NAME ARGUMENTS...) runs test_kernels. Oclgrind leaves the exit status alone, so
+# its reports are recognised by the lines that say where they arose.
+function(wf_oclgrind_test name)
+    wf_device_test(oclgrind_${name} oclgrind ${OCLGRIND} --data-races --check-api --max-errors 5
+                   --local-mem-size 232448 $<TARGET_FILE:test_kernels> opencl-cpu ${ARGN})
+    set_property(TEST oclgrind_${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION
+                 "Kernel: " "OCLGRIND FATAL ERROR" "Oclgrind - OpenCL runtime error" "data race")
+endfunction()
+
+if(OCLGRIND)
+    wf_oclgrind_test(portable portable small)
+    wf_oclgrind_test(matrix emulated small)
+    set_tests_properties(oclgrind_matrix PROPERTIES COST 300)
+else()
+    wf_missing_test(oclgrind oclgrind)
 endif()

@@ -70,6 +70,12 @@ static void residual(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "y", block(g, stem(g, c), c->extra, c->act));
 }
 
+/* The fewest layers that have SE and a skip, for a simulator. */
+static void half_block(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = stem(g, c), y = squeeze_excite(g, conv(g, x, 3, c->channels), c->extra, c->act);
+    wf_graph_output(g, "y", wf_graph_activation(g, wf_graph_add(g, y, x), c->act));
+}
+
 /* Blocks that differ, a layer of another width, and more outputs than one launch can store. */
 static void mixed_tower(wf_graph *g, const kernel_case *c) {
     wf_node_id x = stem(g, c);
@@ -186,10 +192,15 @@ const kernel_case matrix_cases[] = {
     {"mma_split", one_conv, {17, 3, 3}, 19, 3, RELU, 2, DIRECT, "conv_mma"},
     {"mma_narrow", one_conv, {40, 5, 7}, 33, 3, MISH, 130, DIRECT, "conv_mma", .big = true},
     {"mma_wide", one_conv, {48, 8, 8}, 128, 1, RELU, 301, DIRECT, "conv_mma", .big = true},
-    {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads"},
-    {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT},
-    {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4},
-    {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8},
+    {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
+    {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
+    {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT},
+    {"short_64x4", half_block, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4},
+    {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8},
+    {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, ROWS, "tower", WF_TOWER_128X4},
+    {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT, true},
+    {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4, true},
+    {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8, true},
     {"tower_broken", broken_tower, {5, 8, 8}, 20, 5, MISH, 5, ROWS, "tower", WF_TOWER_64X4, true},
     {"tower_mixed_split",
      mixed_tower,

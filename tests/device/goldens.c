@@ -1,7 +1,9 @@
 /* Every lc0 golden on a device: both precisions, fused and unfused, in batches of 1, 7 and 32,
  * through each input type.
  *
- *   test_device_goldens DEVICE [PATTERN] */
+ *   test_device_goldens DEVICE [PATTERN | SHARD SHARDS]
+ *
+ * Shards count from 1. Each is a run of neighbours by name, which tend to share kernels. */
 #include "support/goldens.h"
 #include "device/harness.h"
 
@@ -111,11 +113,14 @@ int main(int argc, char **argv) {
     int status = argc > 1 ? open_device(argv[1]) : 2;
     if (status)
         return status;
-    if (argc > 2)
+    if (argc == 3)
         cmocka_set_test_filter(argv[2]);
     struct CMUnitTest tests[GOLDEN_MAX_CASES];
+    size_t shard = argc > 3 ? strtoul(argv[2], NULL, 10) : 1, count = 0;
+    size_t shards = argc > 3 ? strtoul(argv[3], NULL, 10) : 1;
     for (size_t i = 0; i < list.count; i++)
-        tests[i] = (struct CMUnitTest){
-            .name = list.names[i], .test_func = matches, .initial_state = list.names[i]};
-    return close_device(_cmocka_run_group_tests("goldens", tests, list.count, NULL, NULL));
+        if (i * shards / list.count + 1 == shard)
+            tests[count++] = (struct CMUnitTest){
+                .name = list.names[i], .test_func = matches, .initial_state = list.names[i]};
+    return close_device(_cmocka_run_group_tests("goldens", tests, count, NULL, NULL));
 }

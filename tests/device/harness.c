@@ -210,16 +210,18 @@ void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *l
     test_data expected = make_expected(model, batch, batch), got[2];
     const void *const *inputs = (const void *const *)expected.inputs;
     poison_workspace(net);
+    bool twice = !strstr(device->found.desc.name, "Oclgrind");
     for (int run = 0; run < 2; run++) {
         got[run] = make_data(model, batch, batch);
-        assert_ok(wf_net_run(net, batch, inputs, got[run].outputs, &err));
+        if (run == 0 || twice)
+            assert_ok(wf_net_run(net, batch, inputs, got[run].outputs, &err));
     }
     bool close = true, repeatable = true;
     const wf_tensor_info *info;
     for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
         close &= is_close(net, model, i, got[0].outputs[i], expected.outputs[i], batch, label);
-        repeatable &=
-            !memcmp(got[0].outputs[i], got[1].outputs[i], batch * info->elements * sizeof(float));
+        repeatable &= !twice || !memcmp(got[0].outputs[i], got[1].outputs[i],
+                                        batch * info->elements * sizeof(float));
     }
     free_data(&expected);
     free_data(&got[0]);

@@ -55,7 +55,8 @@ test_data make_expected(const wf_model *model, size_t positions, uint32_t seed);
 bool is_close(const wf_net *net, const wf_model *model, uint32_t index, const float *got,
               const float *expected, size_t count, const char *label);
 
-/* Runs `batch` positions twice. Both runs must give the same bits, close to the reference's. */
+/* Runs `batch` positions, which must come out close to the reference's. Except on Oclgrind, which
+ * is slow and finds races by itself, a second run must give the same bits. */
 void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label);
 
 #endif

@@ -3,14 +3,26 @@
  *   test_kernels DEVICE portable|matrix|emulated [small] [PATTERN]
  *
  * "matrix" runs every level of matrix instructions that the device has. "emulated" runs them in
- * plain C on any OpenCL device. "small" leaves out what a simulator would take too long for. */
+ * plain C on any OpenCL device. "small" leaves out what a simulator would take too long for.
+ * The name of a matrix test ends in its level, as in short_64x4_sm80. */
 #include "device/cases.h"
 #include "device/harness.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_TESTS 128
+
+typedef struct variant {
+    char name[48];
+    const kernel_case *c;
+    uint32_t matrix;
+} variant;
+
 static bool emulated, small;
+static variant variants[MAX_TESTS];
+static struct CMUnitTest tests[MAX_TESTS];
+static size_t test_count;
 
 static void run(const kernel_case *c, wf_net_params params, wf_overrides overrides) {
     char label[160];
@@ -33,7 +45,7 @@ static void run(const kernel_case *c, wf_net_params params, wf_overrides overrid
 }
 
 static void portable(void **state) {
-    const kernel_case *c = *state;
+    const kernel_case *c = ((const variant *)*state)->c;
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = WF_MATRIX_OFF;
     /* Oclgrind takes minutes to compile CLBlast. */
@@ -53,14 +65,33 @@ static void portable(void **state) {
 }
 
 static void matrix(void **state) {
-    const kernel_case *c = *state;
+    const variant *v = *state;
     wf_net_params params = WF_NET_PARAMS_INIT;
-    uint32_t best = emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix;
-    /* The emulation is the same for all levels, but for the ring of the tower. */
-    bool one_level = emulated && strcmp(c->kernel, "tower") != 0;
-    for (params.matrix = one_level ? best : WF_MATRIX_SM75; params.matrix <= best; params.matrix++)
-        run(c, params,
-            (wf_overrides){.emulated_matrix = emulated ? best : 0, .tower_shape = c->tower});
+    params.matrix = v->matrix;
+    run(v->c, params,
+        (wf_overrides){.emulated_matrix = emulated ? v->matrix : 0, .tower_shape = v->c->tower});
+}
+
+static void add_test(const kernel_case *c, uint32_t level) {
+    if (small && c->big)
+        return;
+    if (test_count == MAX_TESTS)
+        abort();
+    variant *v = &variants[test_count];
+    *v = (variant){.c = c, .matrix = level};
+    snprintf(v->name, sizeof v->name, "%s%s%s", c->name, level ? "_" : "",
+             level ? wf_matrix_name(level) : "");
+    tests[test_count++] = (struct CMUnitTest){
+        .name = v->name, .test_func = level ? matrix : portable, .initial_state = v};
+}
+
+static void add_matrix_tests(uint32_t best) {
+    for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++) {
+        /* The emulation is the same for all levels, but for the ring of the tower. */
+        bool one_level = emulated && strcmp(c->kernel, "tower") != 0;
+        for (uint32_t level = one_level ? best : WF_MATRIX_SM75; level <= best; level++)
+            add_test(c, level);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -74,19 +105,13 @@ int main(int argc, char **argv) {
     small = argc > 3 && strcmp(argv[3], "small") == 0;
     if (argc > 3 + small)
         cmocka_set_test_filter(argv[3 + small]);
-    if (!anywhere && !emulated && wf_device_get_info(device)->matrix == WF_MATRIX_OFF) {
+    for (size_t i = 0; anywhere && i < portable_case_count; i++)
+        add_test(&portable_cases[i], 0);
+    if (!anywhere)
+        add_matrix_tests(emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix);
+    if (!test_count) {
         close_device(0);
         return missing("matrix instructions", false);
     }
-
-    struct CMUnitTest tests[64];
-    size_t count = 0;
-    for (size_t i = 0; i < (anywhere ? portable_case_count : matrix_case_count); i++) {
-        const kernel_case *c = anywhere ? &portable_cases[i] : &matrix_cases[i];
-        if (!small || !c->big)
-            tests[count++] = (struct CMUnitTest){.name = c->name,
-                                                 .test_func = anywhere ? portable : matrix,
-                                                 .initial_state = (void *)c};
-    }
-    return close_device(_cmocka_run_group_tests(argv[2], tests, count, NULL, NULL));
+    return close_device(_cmocka_run_group_tests(argv[2], tests, test_count, NULL, NULL));
 }

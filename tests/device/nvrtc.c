@@ -1,7 +1,9 @@
 /* Compiles every kernel variant with NVRTC for one architecture, which needs no GPU, and reads the
  * assembler's report.
  *
- *   test_nvrtc CAPABILITY */
+ *   test_nvrtc CAPABILITY [brief]
+ *
+ * "brief" leaves out the test cases whose kernels differ from an earlier one in sizes alone. */
 #include "cuda/nvrtc.h"
 #include "base/driver.h"
 #include "device/cases.h"
@@ -16,10 +18,22 @@ static uint32_t capability;
 static wf_caps caps;
 static WF_LIST(wf_kernel_spec) compiled;
 static unsigned faults;
+static bool brief, any_sizes;
+
+/* Whether the same defines are zero in both, which is how the kernels switch their parts off. */
+static bool same_parts(const wf_kernel_spec *a, const wf_kernel_spec *b) {
+    if (strcmp(a->name, b->name) != 0)
+        return false;
+    const char *x = a->defines, *y = b->defines;
+    while ((x = strchr(x, '=')) && (y = strchr(y, '=')))
+        if ((*++x == '0') != (*++y == '0'))
+            return false;
+    return true;
+}
 
 static void compile(wf_kernel_spec spec) {
     for (uint32_t i = 0; i < compiled.count; i++)
-        if (wf_same_kernel(&compiled.at[i], &spec))
+        if ((any_sizes ? same_parts : wf_same_kernel)(&compiled.at[i], &spec))
             return;
     assert_true(wf_list_append(&compiled, spec));
     char *source = NULL, *image = NULL, *report = NULL;
@@ -63,10 +77,12 @@ static void compile_case(const kernel_case *c, uint32_t precision) {
 
 static void test_cases(void **state) {
     (void)state;
+    any_sizes = brief;
     for (size_t i = 0; i < portable_case_count; i++)
         compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
     for (size_t i = 0; i < matrix_case_count; i++)
         compile_case(&matrix_cases[i], WF_PRECISION_FP16);
+    any_sizes = false;
     assert_true(compiled.count > portable_case_count + matrix_case_count);
 }
 
@@ -115,6 +131,7 @@ int main(int argc, char **argv) {
     if (wf_nvrtc_load(NULL) != WF_OK)
         return missing("NVRTC", true);
     capability = (uint32_t)strtoul(argv[1], NULL, 10);
+    brief = argc > 2 && strcmp(argv[2], "brief") == 0;
     uint32_t local_kb = capability == 75   ? 64
                         : capability == 80 ? 163
                         : capability == 90 ? 227
@@ -128,8 +145,8 @@ int main(int argc, char **argv) {
                      .max_group = 1024,
                      .max_buffer_bytes = UINT32_MAX,
                      .overlaps_launches = capability >= 90};
-    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(test_cases, expect_no_faults),
-                                       cmocka_unit_test_teardown(real_shapes, expect_no_faults),
+    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(real_shapes, expect_no_faults),
+                                       cmocka_unit_test_teardown(test_cases, expect_no_faults),
                                        cmocka_unit_test_teardown(ceilings, expect_no_faults),
                                        cmocka_unit_test(a_bad_kernel_is_reported)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
