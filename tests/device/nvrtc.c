@@ -117,12 +117,12 @@ static void ceilings(void **state) {
 
 static void a_bad_kernel_is_reported(void **state) {
     (void)state;
+    const char *source = "__global__ void broken(int *x) { *x = no_such_name; }";
     char *image = NULL;
     wf_error err;
-    assert_int_equal(wf_nvrtc_compile("broken", "int x = y;", capability, &image, NULL, &err),
-                     WF_DRIVER);
-    assert_non_null(strstr(err.message, "kernel 'broken' failed to build"));
-    assert_non_null(strstr(err.message, "undefined"));
+    assert_int_equal(wf_nvrtc_compile("broken", source, capability, &image, NULL, &err), WF_DRIVER);
+    require_error(&err, WF_DRIVER, "kernel 'broken' failed to build");
+    require_error(&err, WF_DRIVER, "no_such_name");
 }
 
 int main(int argc, char **argv) {
