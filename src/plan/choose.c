@@ -105,11 +105,12 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
                            const wf_tower_layer *layers, uint32_t count, double in_flight) {
     double seam = SEAM_CYCLES + (c->shape == WF_TOWER_SPLIT ? 0 : c->positions * POSITION_CYCLES);
     double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
+    /* The middle of the plan's range, which for large batches is the top fifth or less. */
+    uint32_t batch = p->plan.max_batch - p->plan.max_batch / 12;
     double total = 0;
     for (uint32_t i = 0; i < count; i++) {
         double tiles = wf_ceil_div(layers[i].channels, c->channels);
-        double groups =
-            wf_ceil_div(p->plan.max_batch, c->positions) * (c->whole_layers ? 1 : tiles);
+        double groups = wf_ceil_div(batch, c->positions) * (c->whole_layers ? 1 : tiles);
         double load = groups * in_flight / p->caps.compute_units, waves = load / residents;
         double products = product_cycles(p, c, layers[i].steps, fmin(load, 1));
         /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
