@@ -12,6 +12,8 @@
 #define PAIRS (SUMS / 2) /* [row][quad][tile] */
 
 WF_FN void prefetch_for_seam(const wf_work *work) {
+    for (uint at = work->layer.bias + 8 * wf_item(); at <= work->layer.se_bias; at += 8 * GROUP)
+        wf_prefetch(work->constants + at);
     WF_UNROLL
     for (uint i = 0; i < 2 * QUADS && work->layer.flags & LAYER_SKIP; i++)
         wf_prefetch(wf_kept_row(work, 0, 0) + 7 * wf_lane() + 256 * i);
@@ -73,19 +75,17 @@ WF_FN void multiply(wf_ring *ring, wf_lanes lanes, const wf_work *work, uint hel
 }
 
 WF_FN void load_skip(const wf_work *work, uint row, uint quad, uint4 skip[2]) {
-    if (row < 8 && work->layer.flags & LAYER_SKIP) {
+    if (quad < QUADS && work->layer.flags & LAYER_SKIP) {
         skip[0] = wf_kept_row(work, row, quad)[0];
         skip[1] = wf_kept_row(work, row, quad)[32];
     }
 }
 
-/* `board` holds the lane's 16 tiles, GROUP apart. The skip is loaded two rows ahead. */
+/* `board` holds the lane's 16 tiles, GROUP apart. `skip` runs two rows ahead, into the next quad.
+ */
 WF_FN void finish_board(const wf_work *work, uint quad, wf_gate gate,
-                        const WF_LOCAL_PTR uint4 *board, uint means[9]) {
-    uint4 skip[2][2] = {{WF_ZERO_WORDS, WF_ZERO_WORDS}, {WF_ZERO_WORDS, WF_ZERO_WORDS}};
+                        const WF_LOCAL_PTR uint4 *board, uint4 skip[2][2], uint means[9]) {
     wf_regions regions = {{WF_ZERO2, WF_ZERO2, WF_ZERO2}};
-    load_skip(work, 0, quad, skip[0]);
-    load_skip(work, 1, quad, skip[1]);
     WF_NO_UNROLL
     for (uint even = 0; even < 8; even += 2) {
         WF_UNROLL
@@ -95,7 +95,7 @@ WF_FN void finish_board(const wf_work *work, uint quad, wf_gate gate,
             wf_unpack4(board[2 * row * GROUP], x);
             wf_unpack4(board[(2 * row + 1) * GROUP], x + 4);
             wf_gate_row(work, gate, skip[odd], x);
-            load_skip(work, row + 2, quad, skip[odd]);
+            load_skip(work, (row + 2) % 8, quad + (row + 2) / 8, skip[odd]);
             wf_finish_row(work, row, quad, x);
             if (work->layer.flags & LAYER_SQUEEZE) {
                 wf_sum_row(x, sums);
@@ -108,10 +108,15 @@ WF_FN void finish_board(const wf_work *work, uint quad, wf_gate gate,
 
 /* The seam is a loop, because unrolled it outgrows the instruction cache and takes as long as the
  * products. A loop cannot index registers, so the boards pass through the ring's memory. */
-WF_FN void finish(const wf_work *work, wf_lanes lanes, const wf_gate gates[QUADS],
+WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float *hidden,
                   uint held[4][PAIRS], WF_LOCAL_PTR uint4 *board) {
     uint means[QUADS][9] = {{0}};
-    wf_barrier();
+    uint4 skip[2][2] = {{WF_ZERO_WORDS, WF_ZERO_WORDS}, {WF_ZERO_WORDS, WF_ZERO_WORDS}};
+    wf_gate gates[QUADS];
+    load_skip(work, 0, 0, skip[0]);
+    load_skip(work, 1, 0, skip[1]);
+    wf_barrier_global();
+    wf_open_gates(work, lanes, hidden, gates);
     WF_NO_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
         WF_UNROLL
@@ -125,7 +130,7 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const wf_gate gates[QUADS
         WF_UNROLL
         for (uint tap = 0; tap < 9 && quad > 0; tap++)
             means[0][tap] = means[QUADS - 1][tap];
-        finish_board(work, quad, quad ? gates[QUADS - 1] : gates[0], board, means[QUADS - 1]);
+        finish_board(work, quad, quad ? gates[QUADS - 1] : gates[0], board, skip, means[QUADS - 1]);
     }
     if (work->layer.flags & LAYER_SQUEEZE)
         wf_squeeze(work, lanes, means, true);
@@ -155,15 +160,11 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
             ring_publish(layer != first_layer);
             wf_barrier_global();
             ring_start(&ring, &work, tile * 4 * TEAMS);
-            if (work.layer.flags & LAYER_SE) {
+            if (work.layer.flags & LAYER_SE)
                 wf_sum_hidden(&work, hidden);
-                wf_barrier();
-            }
-            wf_gate gates[QUADS];
             uint held[4][PAIRS];
-            wf_open_gates(&work, lanes, hidden, gates);
             multiply(&ring, lanes, &work, held);
-            finish(&work, lanes, gates, held, (WF_LOCAL_PTR uint4 *)memory + wf_item());
+            finish(&work, lanes, hidden, held, (WF_LOCAL_PTR uint4 *)memory + wf_item());
         }
     }
 }

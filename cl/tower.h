@@ -16,7 +16,7 @@
  * SE needs the mean of every output channel, which no one group has. But that mean, and the hidden
  * layer's sum after it, are linear in the convolution's input: they follow from nine sums of each
  * input channel, one over the part of the board that each tap reads. So the layer before adds up
- * the hidden units, 16 channels at a time, and the gates are known before the product starts.
+ * the hidden units, 16 channels at a time, and no group has to wait for the others' products.
  *
  * Defines: QUADS, ACT, SE_STRIDE (the widest SE layer, padded to 16, or 0). */
 #ifndef WF_TOWER_H
@@ -140,7 +140,7 @@ WF_FN void wf_sum_hidden(const wf_work *work, WF_LOCAL_PTR float *hidden) {
     const WF_GLOBAL float *bias = (const WF_GLOBAL float *)(work->constants + work->layer.se_bias);
     for (uint i = wf_item(); i < HIDDEN_FLOATS; i += GROUP) {
         float sum = bias[i % SE_STRIDE];
-        WF_UNROLL_BY(4)
+        WF_UNROLL_BY(8)
         for (uint block = 0; block < work->layer.steps; block += 4) {
             const WF_GLOBAL float *part = parts + block * HIDDEN_FLOATS + i;
             sum += (part[0] + part[HIDDEN_FLOATS]) +

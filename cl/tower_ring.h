@@ -159,27 +159,30 @@ WF_FN void ring_publish(bool wrote_v) {
 #else
 
 #define AHEAD (STAGES - 1)
-#define WEIGHT_PIECES (TEAMS * TEAM_BYTES / 16)
-#define ALL_PIECES (WEIGHT_PIECES + STAGE_STEPS * V_STEP_BYTES / 16)
-#define PIECES WF_CEIL_DIV(ALL_PIECES, GROUP) /* of a work-item */
-#define has_piece(i) (((i) + 1) * GROUP <= ALL_PIECES || (i)*GROUP + wf_item() < ALL_PIECES)
+#if STAGE_STEPS != 1
+#error "without bulk copies, a stage is one step"
+#endif
+
+/* A work-item loads pieces of 16 bytes: three of its team's weights, and the rest of v. */
+#define PIECES (3 + WF_CEIL_DIV(V_STEP_BYTES / 16, GROUP))
+#define has_piece(i) ((i) < 3 || 16 * GROUP <= V_STEP_BYTES || 16 * wf_item() < V_STEP_BYTES)
 
 #define ring_init(ring)
 #define ring_settle(ring, sums)
 #define ring_publish(wrote_v)
 
 WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
-    uint at = 16 * (i * GROUP + wf_item());
-    if (i * GROUP < WEIGHT_PIECES)
-        return ring->weights + at / TEAM_BYTES * ring->team_bytes + at % TEAM_BYTES;
-    return ring->v + (at - 16 * WEIGHT_PIECES);
+    if (i < 3)
+        return ring->weights + (ring->warp / 4 * ring->team_bytes + wf_item() % 128 * 16) +
+               i * TAP_BYTES;
+    return ring->v + 16 * wf_item() + (i - 3) * 16 * GROUP;
 }
 
 WF_FN wf_shared piece_target(const wf_ring *ring, uint i) {
-    uint at = 16 * (i * GROUP + wf_item()), in_v = at - 16 * WEIGHT_PIECES;
-    if (i * GROUP < WEIGHT_PIECES)
-        return ring_weights(ring, ring->write, 0) + at;
-    return ring_v(ring, ring->write, in_v / V_STEP_BYTES) + in_v % V_STEP_BYTES;
+    if (i < 3)
+        return ring_weights(ring, ring->write, ring->warp / 4) + wf_item() % 128 * 16 +
+               i * TAP_BYTES;
+    return ring_v(ring, ring->write, 0) + 16 * wf_item() + (i - 3) * 16 * GROUP;
 }
 
 /* A load has two halves. Without cp.async, the data waits in registers between them. */

@@ -77,6 +77,9 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
         c->local_bytes = 128 * c->group + hidden_bytes;
         return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
     }
+    /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
+    if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
+        return false;
     bool hopper = p->schedule->matrix == WF_MATRIX_SM90;
     c->group = 2 * c->channels;
     c->stage_steps = hopper ? 2 : 1;

@@ -261,6 +261,11 @@ wf_model *build_case(const kernel_case *c) {
     return model;
 }
 
+uint32_t first_level(const kernel_case *c) {
+    return c->tower == WF_TOWER_64X8 || c->tower == WF_TOWER_128X8 ? WF_MATRIX_SM80
+                                                                   : WF_MATRIX_SM75;
+}
+
 bool schedule_uses(const wf_schedule *schedule, const char *kernel) {
     for (uint32_t i = 0; i < schedule->kernels.count; i++)
         if (strcmp(schedule->kernels.at[i].name, kernel) == 0)

@@ -30,6 +30,9 @@ extern const kernel_case tiny_case;
 /* Its weights are seeded. NULL if it cannot be built. */
 wf_model *build_case(const kernel_case *c);
 
+/* The lowest wf_matrix that has the kernel of a matrix case. */
+uint32_t first_level(const kernel_case *c);
+
 bool schedule_uses(const wf_schedule *schedule, const char *kernel);
 
 #endif

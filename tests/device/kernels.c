@@ -89,7 +89,7 @@ static void add_matrix_tests(uint32_t best) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++) {
         /* The emulation is the same for all levels, but for the ring of the tower. */
         bool one_level = emulated && strcmp(c->kernel, "tower") != 0;
-        for (uint32_t level = one_level ? best : WF_MATRIX_SM75; level <= best; level++)
+        for (uint32_t level = one_level ? best : first_level(c); level <= best; level++)
             add_test(c, level);
     }
 }

@@ -81,7 +81,8 @@ static void test_cases(void **state) {
     for (size_t i = 0; i < portable_case_count; i++)
         compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
     for (size_t i = 0; i < matrix_case_count; i++)
-        compile_case(&matrix_cases[i], WF_PRECISION_FP16);
+        if (first_level(&matrix_cases[i]) <= caps.matrix)
+            compile_case(&matrix_cases[i], WF_PRECISION_FP16);
     any_sizes = false;
     assert_true(compiled.count > portable_case_count + matrix_case_count);
 }
