@@ -54,8 +54,12 @@ static void compile_model(wf_model *model, wf_net_params params, wf_tower_shape 
     assert_non_null(model);
     wf_schedule schedule;
     params.slots = 4;
-    assert_ok(wf_schedule_make(&model->graph, &caps, &params, &(wf_overrides){.tower_shape = tower},
-                               &schedule, &err));
+    /* A forced shape is compiled even if the real card has too little local memory to choose it. */
+    wf_caps roomy = caps;
+    if (tower != WF_TOWER_AUTO)
+        roomy.local_bytes = wf_max(caps.local_bytes, 96 * 1024);
+    assert_ok(wf_schedule_make(&model->graph, &roomy, &params,
+                               &(wf_overrides){.tower_shape = tower}, &schedule, &err));
     for (uint32_t i = 0; i < schedule.kernels.count; i++)
         compile(schedule.kernels.at[i]);
     wf_schedule_clear(&schedule);
