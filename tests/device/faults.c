@@ -175,11 +175,9 @@ static void a_slot_gives_no_results_after_the_driver_fails(void **state) {
 #define WRAPPED(test) cmocka_unit_test_setup_teardown(test, wrap_backend, unwrap_backend)
 
 int main(int argc, char **argv) {
-    int status = argc > 1 ? open_device(argv[1]) : 2;
+    int status = start_tests(argc, argv);
     if (status)
         return status;
-    if (argc > 2)
-        cmocka_set_test_filter(argv[2]);
     const struct CMUnitTest tests[] = {WRAPPED(the_next_matrix_level_takes_over),
                                        WRAPPED(a_forced_matrix_level_is_not_given_up),
                                        WRAPPED(a_kernel_that_never_builds_is_named),

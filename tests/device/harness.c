@@ -134,6 +134,12 @@ int open_device(const char *kind) {
     return device ? 0 : missing(kind, strcmp(kind, "opencl-cpu") == 0);
 }
 
+int start_tests(int argc, char **argv) {
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    return argc > 1 ? open_device(argv[1]) : 2;
+}
+
 int close_device(int failures) {
     if (guard_queue)
         real->queue_destroy(guard_queue);

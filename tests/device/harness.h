@@ -25,6 +25,9 @@ extern wf_device *device;
  * exit status. */
 int open_device(const char *kind);
 
+/* The same for a program whose arguments are DEVICE [PATTERN]. */
+int start_tests(int argc, char **argv);
+
 /* Returns the program's exit status. It is a failure if a buffer, a queue or staging memory was
  * never freed, which LeakSanitizer cannot tell from a driver's own leaks. */
 int close_device(int failures);

@@ -125,11 +125,9 @@ static void matches(void **state) {
 }
 
 int main(int argc, char **argv) {
-    int status = argc > 1 ? open_device(argv[1]) : 2;
+    int status = start_tests(argc, argv);
     if (status)
         return status;
-    if (argc > 2)
-        cmocka_set_test_filter(argv[2]);
     setvbuf(stdout, NULL, _IOLBF, 0);
     struct CMUnitTest tests[WF_COUNT(networks)];
     size_t count = 0;

@@ -457,11 +457,9 @@ static int destroy_model(void **state) {
 #define MAKES_NET(test) cmocka_unit_test_teardown(test, destroy_net)
 
 int main(int argc, char **argv) {
-    int status = argc > 1 ? open_device(argv[1]) : 2;
+    int status = start_tests(argc, argv);
     if (status)
         return status;
-    if (argc > 2)
-        cmocka_set_test_filter(argv[2]);
     const struct CMUnitTest tests[] = {WITH_NET(a_slot_takes_one_batch_after_another),
                                        WITH_NET(slots_in_flight_keep_their_own_data),
                                        WITH_NET(calls_out_of_order_are_refused_and_harmless),
