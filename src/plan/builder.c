@@ -33,8 +33,8 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
 }
 
 uint32_t wf_add_plain_kernel(wf_planner *p, const char *name) {
-    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(p)}, 1, "%s",
-                         "");
+    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(&p->caps)}, 1,
+                         "%s", "");
 }
 
 void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) {
@@ -86,7 +86,7 @@ static void expand_input(wf_planner *p, wf_node_id id) {
                              WF_VALUE(shape.channels),
                              WF_VALUE(wf_stride(shape)),
                              WF_VALUE(wf_shape_points(shape))},
-                    .grid = {wf_stored_values(shape) / 2, wf_plain_group(p), 1},
+                    .grid = {wf_stored_values(shape) / 2, wf_plain_group(&p->caps), 1},
                     .bytes = (double)wf_input_bytes(shape, type) + wf_stored_bytes(p, shape)};
     wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
 }

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
- * come from the vendor's data sheets. */
+ * are rough estimates, not measured on any card. */
 typedef struct rates {
     double products; /* fp16 multiply-adds */
     double cache;    /* bytes from L2 while all multiprocessors read */

@@ -28,7 +28,7 @@ void wf_set_product(wf_planner *p, wf_pass *pass, wf_product product) {
         rows = s.warp_rows * s.warps_down;
         columns = s.warp_columns * s.warps_across;
     } else {
-        uint32_t side = product.y_stride > 32 && wf_plain_group(p) == 256 ? 16 : 8;
+        uint32_t side = product.y_stride > 32 && wf_plain_group(&p->caps) == 256 ? 16 : 8;
         pass->kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "conv", .group = side * side}, 1,
                                      "SIDE=%u ACT=%d", side, product.act);
         rows = columns = 4 * side;

@@ -56,7 +56,7 @@ static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const ch
     const wf_node *node = wf_node_at(p, id);
     op_start op = start_op(p, id);
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
-    op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(p), 1};
+    op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
     SET_ARGS(op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y,
              WF_VALUE(kind), WF_VALUE(node->activation), WF_VALUE(node->shape.channels),
              WF_VALUE(wf_stride(node->shape)), WF_VALUE(wf_stride(second_shape(p, node))),
@@ -68,7 +68,7 @@ static void emit_mean(wf_planner *p, wf_node_id id) {
     wf_shape in = wf_input_shape(p, id);
     op_start op = start_op(p, id);
     op.pass.kernel = wf_add_plain_kernel(p, "mean");
-    op.pass.grid = (wf_grid){wf_stride(in), wf_plain_group(p), 1};
+    op.pass.grid = (wf_grid){wf_stride(in), wf_plain_group(&p->caps), 1};
     SET_ARGS(op.pass, op.x, op.y, WF_VALUE(wf_stride(in)), WF_VALUE(wf_shape_points(in)));
     wf_add_pass(p, op.pass, "mean %u", in.channels);
 }
@@ -78,7 +78,7 @@ static void emit_softmax(wf_planner *p, wf_node_id id) {
     uint32_t points = wf_shape_points(node->shape), width = node->shape.channels / node->groups;
     op_start op = start_op(p, id);
     op.pass.kernel = wf_add_plain_kernel(p, "softmax");
-    op.pass.grid = (wf_grid){points * node->groups, wf_plain_group(p), 1};
+    op.pass.grid = (wf_grid){points * node->groups, wf_plain_group(&p->caps), 1};
     SET_ARGS(op.pass, op.x, op.y, WF_VALUE(width), WF_VALUE(node->groups),
              WF_VALUE(wf_stride(node->shape)), WF_VALUE(points));
     wf_add_pass(p, op.pass, "softmax %u", width);
@@ -86,7 +86,7 @@ static void emit_softmax(wf_planner *p, wf_node_id id) {
 
 static void emit_layer_norm(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
-    wf_kernel_spec spec = {.name = "layer_norm", .group = wf_plain_group(p)};
+    wf_kernel_spec spec = {.name = "layer_norm", .group = wf_plain_group(&p->caps)};
     op_start op = start_op(p, id);
     op.pass.kernel = wf_add_kernel(p, spec, 1, "LANES=%d", NORM_LANES);
     op.pass.grid = (wf_grid){wf_shape_points(node->shape), spec.group / NORM_LANES, 1};
@@ -101,7 +101,7 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     wf_shape z = second_shape(p, node);
     bool scores = node->op == WF_OP_SCORES;
     uint32_t points = wf_shape_points(z), width = z.channels / node->groups;
-    uint32_t columns = scores ? points : width, side = wf_plain_group(p) == 256 ? 16 : 8;
+    uint32_t columns = scores ? points : width, side = wf_plain_group(&p->caps) == 256 ? 16 : 8;
     op_start op = start_op(p, id);
     op.pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "attention", .group = side * side},
                                    1, "SIDE=%u", side);
@@ -124,7 +124,7 @@ void wf_emit_gather(wf_planner *p, wf_node_id source, wf_node_id gather, int out
     wf_store_indices(p, &indices, in, gather == WF_NO_NODE ? NULL : node->indices, count);
 
     uint32_t stride = output < 0 ? wf_stride(node->shape) : count;
-    wf_kernel_spec spec = {.name = "gather", .group = wf_plain_group(p)};
+    wf_kernel_spec spec = {.name = "gather", .group = wf_plain_group(&p->caps)};
     wf_pass pass = {.kernel = wf_add_kernel(p, spec, 1, "TO_FLOAT=%d", output >= 0),
                     .grid = {stride, spec.group, 1},
                     .bytes = count * (wf_value_bytes(p) + (output < 0 ? wf_value_bytes(p) : 4.0)),

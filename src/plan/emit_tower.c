@@ -82,7 +82,8 @@ static uint32_t store_se_bias(wf_planner *p, wf_store *store, const wf_layer *la
                               uint32_t se_stride) {
     const wf_node *conv = wf_node_at(p, layer->conv), *first = wf_node_at(p, layer->se1);
     float bias[WF_TOWER_MAX_SE] = {0};
-    for (uint32_t s = 0; s < first->shape.channels; s++) {
+    /* Later plans need only its place. */
+    for (uint32_t s = 0; store->fresh && s < first->shape.channels; s++) {
         double sum = first->bias.data[s];
         for (size_t c = 0; c < conv->bias.count; c++)
             sum += (double)first->weights.data[s * conv->bias.count + c] * conv->bias.data[c];

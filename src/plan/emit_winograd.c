@@ -51,7 +51,7 @@ static wf_arg emit_input_transform(wf_planner *p, wf_node_id source) {
     wino_layout layout = layout_of(p, shape);
     char defines[128];
     format_layout(defines, sizeof defines, shape, layout);
-    wf_kernel_spec spec = {.name = "wino_in", .group = wf_plain_group(p)};
+    wf_kernel_spec spec = {.name = "wino_in", .group = wf_plain_group(&p->caps)};
     wf_pass pass = {.kernel = wf_add_kernel(p, spec, 2, "%s", defines),
                     .grid = {layout.tiles * wf_stride(shape) / 2, spec.group, 1},
                     .bytes = wf_stored_bytes(p, shape) + wino_bytes(layout, wf_stride(shape))};
@@ -106,7 +106,7 @@ static wf_arg emit_products(wf_planner *p, wf_node_id conv, wf_arg v) {
 static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, bool fuse,
                      seam_shape *out) {
     uint32_t tiles = layout_of(p, shape).tiles, stride = wf_stride(shape);
-    uint32_t group = wf_plain_group(p), se_stride = wf_round_up(se_width, 16);
+    uint32_t group = wf_plain_group(&p->caps), se_stride = wf_round_up(se_width, 16);
     uint32_t block = 128, pool_parts = tiles < 4 ? tiles : 4;
     while (block > 32 && (block / 2 >= stride || tiles * block / 4 >= group))
         block /= 2;
@@ -154,7 +154,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, wf_arg m, wf_node_id
     char defines[128];
     format_layout(defines, sizeof defines, shape, layout);
     wf_kernel_spec spec = {
-        .name = "wino_seam", .group = wf_plain_group(p), .local_bytes = seam.local_bytes};
+        .name = "wino_seam", .group = wf_plain_group(&p->caps), .local_bytes = seam.local_bytes};
     wf_pass pass = {
         .kernel = wf_add_kernel(p, spec, 2,
                                 "%s CHANNELS=%u BLOCK=%u POOL_PARTS=%u SE=%u SE_ACT=%d SHIFT=%d "

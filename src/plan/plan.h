@@ -19,6 +19,11 @@ typedef struct wf_caps {
     bool overlaps_launches; /* a launch can start before the one before it has ended */
 } wf_caps;
 
+/* The group size of kernels that can take any. */
+static inline uint32_t wf_plain_group(const wf_caps *caps) {
+    return caps->max_group >= 256 ? 256 : 64;
+}
+
 /* The shapes in which a tower can be run; see cl/tower.cl and cl/tower_split.cl. */
 typedef enum wf_tower_shape {
     WF_TOWER_AUTO = 0,

@@ -56,11 +56,6 @@ static inline double wf_stored_bytes(const wf_planner *p, wf_shape shape) {
     return (double)wf_stored_values(shape) * wf_value_bytes(p);
 }
 
-/* The group size of kernels that can take any. */
-static inline uint32_t wf_plain_group(const wf_planner *p) {
-    return p->caps.max_group >= 256 ? 256 : 64;
-}
-
 #define WF_VALUE(v) ((wf_arg){WF_ARG_VALUE, (v)})
 #define WF_NO_BUFFER ((wf_arg){WF_ARG_NULL, 0})
 

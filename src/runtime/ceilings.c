@@ -90,7 +90,7 @@ wf_status wf_net_measure_ceilings(wf_net *net, double *bytes_per_s, double *flop
     if (!net->backend)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no ceilings to measure");
     const wf_device_desc *desc = &net->device->found.desc;
-    bench b = {.net = net, .bytes = COPY_BYTES, .group = desc->caps.max_group >= 256 ? 256 : 64};
+    bench b = {.net = net, .bytes = COPY_BYTES, .group = wf_plain_group(&desc->caps)};
     while (b.bytes > PATTERN_BYTES &&
            (b.bytes > desc->caps.max_buffer_bytes || b.bytes > desc->memory_bytes / 8))
         b.bytes /= 2;
