@@ -40,7 +40,7 @@ target_link_libraries(winofuse PRIVATE wf_core)
 target_include_directories(winofuse INTERFACE include)
 set_target_properties(winofuse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-foreach(part formats chess reference plan runtime opencl cli)
+foreach(part formats onnx builder chess reference plan runtime serve opencl cli)
     add_subdirectory(src/${part})
 endforeach()
 if(WINOFUSE_CUDA)

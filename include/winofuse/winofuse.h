@@ -10,81 +10,12 @@
 #ifndef WINOFUSE_WINOFUSE_H
 #define WINOFUSE_WINOFUSE_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-#if defined(__GNUC__)
-#define WF_API __attribute__((visibility("default")))
-#else
-#define WF_API
-#endif
+#include "model.h"
+#include "status.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* The library's version, such as "0.1.0". */
-WF_API const char *wf_version(void);
-
-/* ---- Errors ---- */
-
-typedef enum wf_status {
-    WF_OK = 0,
-    WF_INVALID = 1,     /* a wrong argument, or a damaged or foreign file */
-    WF_UNSUPPORTED = 2, /* well formed, but this library or this device cannot do it */
-    WF_NO_MEMORY = 3,   /* on the host or on the device */
-    WF_DRIVER = 4,      /* a driver or its compiler failed */
-    WF_IO = 5,          /* a file could not be read */
-    WF_BUSY = 6         /* every slot is borrowed */
-} wf_status;
-
-typedef struct wf_error {
-    wf_status status;
-    int32_t driver_code; /* the OpenCL or CUDA error code, or 0 */
-    char message[504];   /* one line that names the cause */
-} wf_error;
-
-/* ---- Models ---- */
-
-/* Immutable, so any number of threads may share one. */
-typedef struct wf_model wf_model;
-
-/* One position's share of an input or output, in row-major order. */
-typedef struct wf_tensor_info {
-    const char *name;
-    uint32_t rank;    /* 1: a vector. 3: channels, height, width */
-    uint32_t dims[3]; /* 1 past the rank */
-    size_t elements;  /* the product of dims */
-} wf_tensor_info;
-
-typedef struct wf_model_info {
-    const char *format;      /* "lc0" */
-    const char *description; /* one line: the tower and its heads */
-    uint32_t input_count;
-    uint32_t output_count;
-    uint64_t parameters;
-    uint64_t flops;              /* for one position, counting convolutions as direct ones */
-    uint32_t chess_input_format; /* for wf_chess_encode; 0 if this is no chess network */
-} wf_model_info;
-
-/* Reads a network file, gzipped or not. Its content decides the format, not its name. */
-WF_API wf_status wf_model_load(const char *path, wf_model **out, wf_error *err);
-
-/* The same for a file held in memory. `data` is not needed after the call. */
-WF_API wf_status wf_model_load_memory(const void *data, size_t size, wf_model **out, wf_error *err);
-
-/* Makes an lc0-shaped network with seeded random weights: convolution policy, WDL value and moves
- * left. `spec` is FILTERSxBLOCKS followed by any of -seWIDTH, -mish and -seedNUMBER, as in
- * "256x20-se32". */
-WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err);
-
-/* Nets made from the model stay usable. */
-WF_API void wf_model_destroy(wf_model *model);
-
-/* These results live as long as the model. An index out of range gives NULL. */
-WF_API const wf_model_info *wf_model_get_info(const wf_model *model);
-WF_API const wf_tensor_info *wf_model_input(const wf_model *model, uint32_t index);
-WF_API const wf_tensor_info *wf_model_output(const wf_model *model, uint32_t index);
 
 /* ---- Devices ---- */
 
@@ -181,6 +112,12 @@ typedef enum wf_input_type {
     WF_INPUT_PACKED = 3 /* one wf_packed_plane for each channel; boards of up to 64 points */
 } wf_input_type;
 
+/* The order of the values of one position, in inputs and outputs of rank 3. */
+typedef enum wf_layout {
+    WF_LAYOUT_NCHW = 0, /* channels, height, width */
+    WF_LAYOUT_NHWC = 1  /* height, width, channels; not with packed inputs */
+} wf_layout;
+
 /* Point `row * width + column` holds `value` where that bit of `mask` is set, and 0 elsewhere. */
 #pragma pack(push, 4)
 typedef struct wf_packed_plane {
@@ -206,10 +143,11 @@ typedef struct wf_net_params {
     uint32_t matrix;     /* a wf_matrix */
     wf_progress_fn progress;
     void *progress_user;
+    uint32_t layout; /* a wf_layout */
 } wf_net_params;
 
 #define WF_NET_PARAMS_INIT                                                                         \
-    { sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL }
+    { sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0 }
 
 /* Plans the model for the device, compiles its kernels and uploads its weights. `params` may be
  * NULL. The model and the device may be destroyed afterwards. */

@@ -102,6 +102,11 @@ static inline size_t wf_shape_elements(wf_shape shape) {
     return (size_t)shape.channels * wf_shape_points(shape);
 }
 
+/* Whether Winograd's methods can compute the node. */
+static inline bool wf_is_conv3(const wf_node *node) {
+    return node->op == WF_OP_CONV && node->kernel == 3;
+}
+
 /* The type in which the caller gives an input, when it has chosen `type` for boards. */
 static inline wf_input_type wf_input_type_of(wf_shape shape, uint32_t type) {
     return wf_shape_points(shape) > 1 ? (wf_input_type)type : WF_INPUT_FLOAT32;

@@ -39,7 +39,7 @@ static bool tower_is_faster(const wf_planner *p, double in, double out) {
 uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
     const wf_node *node = wf_node_at(p, conv);
     wf_shape shape = node->shape;
-    if (node->op != WF_OP_CONV || node->kernel != 3)
+    if (!wf_is_conv3(node))
         return WF_ALGORITHM_DIRECT;
     if (p->params.algorithm != WF_ALGORITHM_AUTO)
         return p->params.algorithm;

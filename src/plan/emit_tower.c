@@ -171,7 +171,7 @@ static void lay_out_workspace(tower *t) {
 static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
     wf_node_id source = wf_node_at(p, t->layers.at[0].conv)->in[0];
     wf_shape shape = wf_node_at(p, source)->shape;
-    bool raw = wf_node_at(p, source)->op == WF_OP_INPUT;
+    bool raw = wf_node_at(p, source)->op == WF_OP_INPUT && p->params.layout == WF_LAYOUT_NCHW;
     uint32_t quads = t->config.positions / 4, steps = t->table.at[0].steps;
     wf_pass pass = {
         .kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "tower_in", .group = 256}, 1,

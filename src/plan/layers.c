@@ -41,7 +41,7 @@ wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id) {
     wf_node_id user = id;
     do
         user = wf_next_user(p, id, WF_OP_CONV, user);
-    while (user != WF_NO_NODE && wf_node_at(p, user)->kernel != 3);
+    while (user != WF_NO_NODE && !wf_is_conv3(wf_node_at(p, user)));
     return user;
 }
 

@@ -32,7 +32,7 @@ static void check_tower_options(wf_planner *p) {
         wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
     for (wf_node_id id = 0; id < p->graph->node_count; id++) {
         const wf_node *node = wf_node_at(p, id);
-        if (node->kernel == 3 && (node->shape.height != 8 || node->shape.width != 8))
+        if (wf_is_conv3(node) && (node->shape.height != 8 || node->shape.width != 8))
             wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs a board of 8x8, not %ux%u",
                       node->shape.height, node->shape.width);
     }

@@ -31,7 +31,8 @@ static wf_status read_params(const wf_net_params *given, wf_net_params *params, 
                   {"fusion", params->fusion, WF_FUSION_OFF},
                   {"gemm", params->gemm, WF_GEMM_CUBLAS},
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
-                  {"matrix", params->matrix, WF_MATRIX_SM90}};
+                  {"matrix", params->matrix, WF_MATRIX_SM90},
+                  {"layout", params->layout, WF_LAYOUT_NHWC}};
     for (size_t i = 0; i < WF_COUNT(ranges); i++)
         if (ranges[i].value > ranges[i].most)
             return wf_fail(err, WF_INVALID, "%s is %u, and can be at most %u", ranges[i].name,

@@ -1,0 +1,55 @@
+/* Networks as files describe them. winofuse.h includes this. */
+#ifndef WINOFUSE_MODEL_H
+#define WINOFUSE_MODEL_H
+
+#include "status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Immutable, so any number of threads may share one. */
+typedef struct wf_model wf_model;
+
+/* One position's share of an input or output, in row-major order. */
+typedef struct wf_tensor_info {
+    const char *name;
+    uint32_t rank;    /* 1: a vector. 3: channels, height, width */
+    uint32_t dims[3]; /* 1 past the rank */
+    size_t elements;  /* the product of dims */
+} wf_tensor_info;
+
+typedef struct wf_model_info {
+    const char *format;      /* "lc0" */
+    const char *description; /* one line: the tower and its heads */
+    uint32_t input_count;
+    uint32_t output_count;
+    uint64_t parameters;
+    uint64_t flops;              /* for one position, counting convolutions as direct ones */
+    uint32_t chess_input_format; /* for wf_chess_encode; 0 if this is no chess network */
+} wf_model_info;
+
+/* Reads a network file, gzipped or not. Its content decides the format, not its name. */
+WF_API wf_status wf_model_load(const char *path, wf_model **out, wf_error *err);
+
+/* The same for a file held in memory. `data` is not needed after the call. */
+WF_API wf_status wf_model_load_memory(const void *data, size_t size, wf_model **out, wf_error *err);
+
+/* Makes an lc0-shaped network with seeded random weights: convolution policy, WDL value and moves
+ * left. `spec` is FILTERSxBLOCKS followed by any of -seWIDTH, -mish and -seedNUMBER, as in
+ * "256x20-se32". */
+WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err);
+
+/* Nets made from the model stay usable. */
+WF_API void wf_model_destroy(wf_model *model);
+
+/* These results live as long as the model. An index out of range gives NULL. */
+WF_API const wf_model_info *wf_model_get_info(const wf_model *model);
+WF_API const wf_tensor_info *wf_model_input(const wf_model *model, uint32_t index);
+WF_API const wf_tensor_info *wf_model_output(const wf_model *model, uint32_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,1 @@
+# wf_core's sources in this folder.
