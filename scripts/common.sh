@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cores=$(nproc)
+venv=$root/build/venv
 
 say() {
     printf '\n== %s\n' "$*" >&2
@@ -51,9 +52,19 @@ install_build_packages() {
         opencl-headers libclblast-dev "$@"
 }
 
+install_python_packages() {
+    local wanted=$root/scripts/requirements.txt
+    cmp -s "$wanted" "$venv/requirements.txt" && return
+    say "Installing Python packages in build/venv/"
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$wanted"
+    cp "$wanted" "$venv/requirements.txt"
+}
+
 # install_test_packages [EXTRA_PACKAGE...]
 install_test_packages() {
-    install_build_packages libcmocka-dev oclgrind python3 python3-numpy "$@"
+    install_build_packages libcmocka-dev oclgrind python3-dev python3-numpy python3-venv "$@"
+    install_python_packages
 }
 
 # A driver's ICD file can be there without its device, so this asks the built program.

@@ -18,6 +18,19 @@ function(wf_test name)
                          ENVIRONMENT "${wf_test_environment}")
 endfunction()
 
+# wf_python_test(NAME SCRIPT [ARGUMENTS...] [NEEDS MODULE...] [LABELS ...] [ENVIRONMENT A=B...])
+# runs SCRIPT in a Python that has the modules, with the program's path in $WINOFUSE.
+function(wf_python_test name script)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "NEEDS;LABELS;ENVIRONMENT")
+    list(JOIN arg_NEEDS " " modules)
+    add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/with_python "${modules}"
+                                  ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${arg_UNPARSED_ARGUMENTS})
+    set(environment ${wf_test_environment} "WINOFUSE=$<TARGET_FILE:winofuse_cli>"
+        PYTHONDONTWRITEBYTECODE=1 ORT_DISABLE_TELEMETRY=1 ${arg_ENVIRONMENT})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}"
+                         ENVIRONMENT "${environment}")
+endfunction()
+
 # Each folder here with a CMakeLists.txt is a group of tests. The others use these two's harnesses.
 set(groups host device)
 file(GLOB lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */CMakeLists.txt)
