@@ -113,8 +113,6 @@ static wf_status refuse_foreign(const uint8_t *head, size_t size, wf_error *err)
                        "this is a Leela Zero or old lc0 text network, which is not supported");
     if (is_katago(text))
         return wf_fail(err, WF_UNSUPPORTED, "this is a KataGo network, which is not supported");
-    if (is_onnx(head, size))
-        return wf_fail(err, WF_UNSUPPORTED, "this is an ONNX model, which is not supported");
     if (is_text(head, size))
         return wf_fail(err, WF_INVALID, "this is a text file, not a network");
     return WF_OK;
@@ -123,6 +121,10 @@ static wf_status refuse_foreign(const uint8_t *head, size_t size, wf_error *err)
 wf_status wf_format_detect(const uint8_t *head, size_t size, wf_format *out, wf_error *err) {
     if (size == 0)
         return wf_fail(err, WF_INVALID, "the file is empty");
+    if (is_onnx(head, size)) {
+        *out = WF_FORMAT_ONNX;
+        return WF_OK;
+    }
     if (!starts_like_lc0(head, size))
         WF_TRY(refuse_foreign(head, size < WF_DETECT_BYTES ? size : WF_DETECT_BYTES, err));
     /* Protobuf fields may come in any order, so only the loader can rule lc0 out. */

@@ -8,7 +8,8 @@
 
 /* The formats that have a loader. */
 typedef enum wf_format {
-    WF_FORMAT_LC0
+    WF_FORMAT_LC0,
+    WF_FORMAT_ONNX
 } wf_format;
 
 /* `head` is the start of the unpacked content: WF_DETECT_BYTES or more, or all of it. For a file

@@ -1,6 +1,7 @@
 /* From a path or from memory to a model: unwrap, detect, and hand over to the format's loader. */
 #include "formats/detect.h"
 #include "formats/lc0_load.h"
+#include "onnx/load.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,7 +9,8 @@
 
 #define SHOWN_PATH_BYTES 200
 
-static wf_status load_source(wf_source *source, wf_model **out, wf_error *err) {
+/* `path` is NULL for a file in memory. */
+static wf_status load_source(wf_source *source, const char *path, wf_model **out, wf_error *err) {
     const uint8_t *head;
     size_t size;
     WF_TRY(wf_source_peek(source, WF_DETECT_BYTES, &head, &size, err));
@@ -16,6 +18,7 @@ static wf_status load_source(wf_source *source, wf_model **out, wf_error *err) {
     WF_TRY(wf_format_detect(head, size, &format, err));
     switch (format) {
     case WF_FORMAT_LC0: return wf_lc0_load(source, out, err);
+    case WF_FORMAT_ONNX: return wf_onnx_load(source, path, out, err);
     }
     return wf_fail(err, WF_UNSUPPORTED, "format %d has no loader", format);
 }
@@ -30,7 +33,7 @@ static wf_status load_path(const char *path, wf_model **out, wf_error *err) {
     wf_source *source;
     wf_status status = wf_source_open_file(file, &source, err);
     if (status == WF_OK)
-        status = load_source(source, out, err);
+        status = load_source(source, path, out, err);
     wf_source_destroy(source);
     fclose(file);
     return status;
@@ -65,7 +68,7 @@ wf_status wf_model_load_memory(const void *data, size_t size, wf_model **out, wf
         return wf_fail(err, WF_INVALID, "wf_model_load_memory: data or out is NULL");
     wf_source *source;
     WF_TRY(wf_source_open_memory(data, size, &source, err));
-    wf_status status = load_source(source, out, err);
+    wf_status status = load_source(source, NULL, out, err);
     wf_source_destroy(source);
     return status;
 }
