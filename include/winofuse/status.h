@@ -25,7 +25,7 @@ typedef enum wf_status {
     WF_NO_MEMORY = 3,   /* on the host or on the device */
     WF_DRIVER = 4,      /* a driver or its compiler failed */
     WF_IO = 5,          /* a file could not be read */
-    WF_BUSY = 6         /* every slot is borrowed */
+    WF_BUSY = 6         /* every slot is borrowed, or a polled batch still runs */
 } wf_status;
 
 typedef struct wf_error {

@@ -2,7 +2,7 @@
  *
  * A wf_model is a network as a file describes it. A wf_device is an accelerator. A wf_net is a
  * model compiled for a device. Run a net with wf_net_run, or borrow its slots to keep several
- * batches in flight.
+ * batches in flight. opencl.h and cuda.h run it on an application's own queues and buffers.
  *
  * Every call that can fail returns a status and, if `err` is not NULL, fills it in. The library
  * never prints, exits or aborts. Destroy functions accept NULL. Structs that the library hands out
@@ -38,6 +38,21 @@ typedef enum wf_matrix {
     WF_MATRIX_SM90 = 4  /* NVIDIA Hopper: wgmma and bulk copies */
 } wf_matrix;
 
+/* How batches travel between the host and a device. */
+typedef enum wf_transfer {
+    WF_TRANSFER_AUTO = 0,
+    WF_TRANSFER_PAGEABLE = 1, /* copies from and to ordinary memory */
+    WF_TRANSFER_PINNED = 2,   /* copies from and to pinned memory */
+    /* OpenCL: one buffer, mapped and unmapped. CUDA: kernels use pinned memory directly. */
+    WF_TRANSFER_MAPPED = 3,
+    WF_TRANSFER_HOST_PTR = 4, /* OpenCL: as mapped, on aligned CL_MEM_USE_HOST_PTR memory */
+    WF_TRANSFER_SVM = 5,      /* OpenCL 2.0: coarse-grained shared virtual memory */
+    WF_TRANSFER_NV_PINNED = 6 /* OpenCL: as pinned, with buffers from cl_nv_create_buffer */
+} wf_transfer;
+
+/* "auto", "pageable", "pinned", "mapped", "host-ptr", "svm" or "nv-pinned"; NULL past the last. */
+WF_API const char *wf_transfer_name(uint32_t transfer);
+
 typedef struct wf_device_info {
     const char *id;          /* for wf_device_open: "reference", "opencl:0", "cuda:0" */
     const char *name;        /* the vendor's name for it */
@@ -49,6 +64,8 @@ typedef struct wf_device_info {
     uint32_t compute_units;
     uint32_t local_memory_bytes;
     uint32_t max_group_size;
+    uint32_t transfers;        /* bit 1 << t is set for each wf_transfer t that it has */
+    uint32_t default_transfer; /* what WF_TRANSFER_AUTO means here */
 } wf_device_info;
 
 /* Finds the usable devices, fastest first; the reference is always last. A platform that fails is
@@ -126,6 +143,23 @@ typedef struct wf_packed_plane {
 } wf_packed_plane; /* 12 bytes */
 #pragma pack(pop)
 
+/* How a thread waits for a batch. */
+typedef enum wf_wait {
+    WF_WAIT_AUTO = 0, /* as the driver does: NVIDIA's spins, and PoCL sleeps */
+    WF_WAIT_SPIN = 1, /* soonest, and takes a whole core */
+    WF_WAIT_SLEEP = 2 /* leaves the core free, and wakes some tens of microseconds later */
+} wf_wait;
+
+/* The caller's allocator of device memory. A block is a cl_mem of the device's context that kernels
+ * may read and write; or a CUDA device pointer, aligned to 256 bytes. It must be ready for use on
+ * any queue. NULL means that there is no memory. A block is given back when no work uses it any
+ * more. Both are called only while a net or a runner is made or destroyed, or weights are set. */
+typedef void *(*wf_allocate_fn)(void *user, size_t bytes);
+typedef void (*wf_deallocate_fn)(void *user, void *block, size_t bytes);
+
+/* As `slots`: the net is for runners only, and holds no workspace and no host memory. */
+#define WF_NO_SLOTS UINT32_MAX
+
 /* Called from wf_net_create as work advances. `done` reaches `total` at the end of each stage. */
 typedef void (*wf_progress_fn)(void *user, const char *stage, uint32_t done, uint32_t total);
 
@@ -143,25 +177,50 @@ typedef struct wf_net_params {
     uint32_t matrix;     /* a wf_matrix */
     wf_progress_fn progress;
     void *progress_user;
-    uint32_t layout; /* a wf_layout */
+    uint32_t layout;   /* a wf_layout */
+    uint32_t transfer; /* a wf_transfer */
+    uint32_t wait;     /* a wf_wait */
+    /* Slots that would take the net's pinned memory past this are pageable, as are those that the
+     * driver fails to pin; wf_net_get_memory and wf_net_describe say so. Default: no cap. */
+    size_t max_pinned_bytes;
+    /* Both or neither. They supply the weights and the workspaces; default: the device's pool. */
+    wf_allocate_fn allocate;
+    wf_deallocate_fn deallocate;
+    void *allocator_user;
 } wf_net_params;
 
 #define WF_NET_PARAMS_INIT                                                                         \
-    { sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0 }
+    { sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL }
 
 /* Plans the model for the device, compiles its kernels and uploads its weights. `params` may be
  * NULL. The model and the device may be destroyed afterwards. */
 WF_API wf_status wf_net_create(wf_device *device, const wf_model *model,
                                const wf_net_params *params, wf_net **out, wf_error *err);
 
-/* Waits for batches in flight. No other thread may be using the net. */
+/* The same, but takes the weights from `source`, a net on another device, by a copy from GPU to
+ * GPU. `model` must be the one whose weights `source` has. Weights come from the model instead
+ * where the devices have no peer access or lay them out differently, or if `source` is NULL; see
+ * `peer_bytes` in wf_memory_info. Other threads may go on using `source`. */
+WF_API wf_status wf_net_create_from(wf_device *device, const wf_model *model,
+                                    const wf_net_params *params, wf_net *source, wf_net **out,
+                                    wf_error *err);
+
+/* Replaces the weights by those of a model of the same structure, and compiles nothing. With any
+ * other model the result is WF_INVALID, and the old weights stay. Other threads may go on using the
+ * net: batches in flight end with the old weights, and new ones wait for the call to return. CUDA
+ * graphs that hold a runner's work stay valid, but must not run meanwhile. */
+WF_API wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err);
+
+/* Waits for the slots' batches in flight, and for their callbacks. No other thread may be using the
+ * net. Its runners stay usable. */
 WF_API void wf_net_destroy(wf_net *net);
 
-/* The parameters in force, with defaults and `precision` resolved. They live as long as the net. */
+/* The parameters in force, with defaults, `precision` and `transfer` resolved. They live as long
+ * as the net. */
 WF_API const wf_net_params *wf_net_get_params(const wf_net *net);
 
-/* The plans as text: one for each range of batch sizes, one line for each pass, and a line for
- * each kernel variant that the driver refused. The text lives as long as the net. */
+/* The plans as text: one for each range of batch sizes, one line for each pass, and a line that
+ * starts with "not using" for each fallback. The text lives as long as the net. */
 WF_API const char *wf_net_describe(const wf_net *net);
 
 /* Bytes that one position takes in input `index`; 0 if there is no such input. */
@@ -173,6 +232,33 @@ WF_API size_t wf_net_input_bytes(const wf_net *net, uint32_t index);
  * wf_net_acquire hold them all, the result is WF_BUSY. */
 WF_API wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs,
                             float *const *outputs, wf_error *err);
+
+/* ---- Memory ---- */
+
+/* A net takes weight_bytes + slots * (workspace_bytes + transfer_bytes) on the device, and each
+ * runner another workspace_bytes. The driver's own needs, such as the kernels' code, are extra. */
+typedef struct wf_memory_info {
+    size_t size;            /* sizeof this struct in the caller's build */
+    size_t weight_bytes;    /* one copy, which all slots and runners share */
+    size_t workspace_bytes; /* for each slot or runner */
+    size_t transfer_bytes;  /* for each slot: a batch's inputs and outputs, on the host too */
+    size_t loading_bytes;   /* more on the device, only while the net is made or weights are set */
+    size_t pinned_bytes;    /* on the host, for all slots; every mode but pageable counts */
+    size_t fallback_slots;  /* slots that are pageable because of the cap, or as pinning failed */
+    size_t peer_bytes;      /* of the weights, those that wf_net_create_from copied from a GPU */
+} wf_memory_info;
+
+#define WF_MEMORY_INFO_INIT                                                                        \
+    { sizeof(wf_memory_info), 0, 0, 0, 0, 0, 0, 0 }
+
+/* What wf_net_create would take with these arguments. It only plans: nothing is compiled, and
+ * nothing is allocated on the device. Start `out` from WF_MEMORY_INFO_INIT. */
+WF_API wf_status wf_net_plan_memory(wf_device *device, const wf_model *model,
+                                    const wf_net_params *params, wf_memory_info *out,
+                                    wf_error *err);
+
+/* What the net took. The result lives as long as the net. */
+WF_API const wf_memory_info *wf_net_get_memory(const wf_net *net);
 
 /* ---- Slots ----
  *
@@ -195,14 +281,42 @@ WF_API void *wf_slot_input(wf_slot *slot, uint32_t index);
 /* Starts upload, evaluation and download of the first `batch` positions, and does not wait. */
 WF_API wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
 
-/* Waits for the submitted batch. */
+/* Waits for the submitted batch, in the way that the net's `wait` says. */
 WF_API wf_status wf_slot_wait(wf_slot *slot, wf_error *err);
+
+/* WF_BUSY while the batch runs. Any other result is that of wf_slot_wait, which it replaces. */
+WF_API wf_status wf_slot_poll(wf_slot *slot, wf_error *err);
+
+/* `failure` is NULL if the outputs are ready, and is valid during the call only. */
+typedef void (*wf_done_fn)(void *user, wf_slot *slot, const wf_error *failure);
+
+/* Submits, and calls `done` in place of a wait, unless this call fails. Until then the slot is not
+ * the caller's to use. A net's callbacks run on one thread of its own, in the order of submission.
+ * They may read the outputs, submit again or release the slot, but not destroy the net. */
+WF_API wf_status wf_slot_submit_callback(wf_slot *slot, uint32_t batch, wf_done_fn done, void *user,
+                                         wf_error *err);
 
 /* Valid from a successful wait until the next submit or release; NULL at other times. */
 WF_API const float *wf_slot_output(wf_slot *slot, uint32_t index);
 
-/* Gives the slot back, after waiting for a batch in flight. */
+/* Gives the slot back, after waiting for a batch in flight. If a callback is due, it returns at
+ * once, and the slot goes back after the callback, which then may only read it. */
 WF_API void wf_slot_release(wf_slot *slot);
+
+/* ---- Runners ----
+ *
+ * A runner is a workspace in which a net runs on the application's own queues and device buffers;
+ * opencl.h and cuda.h have the calls. Its batches run one after another, so make several to run
+ * batches side by side: they share the net's weights. One thread at a time may use a runner. */
+
+typedef struct wf_runner wf_runner;
+
+/* The net may be destroyed afterwards. The reference has no runners: WF_UNSUPPORTED. */
+WF_API wf_status wf_runner_create(wf_net *net, wf_runner **out, wf_error *err);
+
+/* Batches in flight still complete. It waits for them only to give memory back to the caller's
+ * allocator, or when the CUDA driver does. */
+WF_API void wf_runner_destroy(wf_runner *runner);
 
 /* ---- Profiling ---- */
 
@@ -225,6 +339,31 @@ WF_API wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn re
  * and the rate of the net's multiply instructions on data held on chip. */
 WF_API wf_status wf_net_measure_ceilings(wf_net *net, double *bytes_per_s, double *flops_per_s,
                                          wf_error *err);
+
+typedef enum wf_direction {
+    WF_TO_DEVICE = 0,
+    WF_TO_HOST = 1
+} wf_direction;
+
+/* Wall times. A round is one transfer, and one kernel that reads or writes all of its bytes. Some
+ * modes move the bytes only as that kernel runs, so compare modes by their rounds. */
+typedef struct wf_transfer_cost {
+    size_t size;             /* sizeof this struct in the caller's build */
+    double first_seconds;    /* making the buffers, and the first round */
+    double round_seconds;    /* the median of later rounds */
+    double transfer_seconds; /* the same without the kernel; near 0 if nothing is copied */
+} wf_transfer_cost;
+
+#define WF_TRANSFER_COST_INIT                                                                      \
+    { sizeof(wf_transfer_cost), 0, 0, 0 }
+
+/* Moves `bytes`, a multiple of 4096, as a slot would, for about a twentieth of a second and at
+ * least four times. Bytes that arrive wrong are WF_DRIVER. A mode that the device lacks is
+ * WF_UNSUPPORTED, as is the reference; a size that it cannot hold or pin is WF_NO_MEMORY. Start
+ * `out` from WF_TRANSFER_COST_INIT. */
+WF_API wf_status wf_device_measure_transfer(wf_device *device, uint32_t transfer,
+                                            uint32_t direction, size_t bytes, wf_transfer_cost *out,
+                                            wf_error *err);
 
 #ifdef __cplusplus
 }

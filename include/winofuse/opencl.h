@@ -1,0 +1,61 @@
+/* Runs nets on an application's own OpenCL context, queues and buffers.
+ *
+ *     wf_device_adopt_cl -> wf_net_create -> wf_runner_create -> wf_runner_enqueue_cl ...
+ *
+ * Define CL_TARGET_OPENCL_VERSION before including this, or it is 120. */
+#ifndef WINOFUSE_OPENCL_H
+#define WINOFUSE_OPENCL_H
+
+#include "winofuse.h"
+
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 120
+#endif
+#include <CL/cl.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A device on the caller's context. It retains both arguments until it and all that was made from
+ * it are destroyed, so the caller may release its own references at any time. If a net uses
+ * CLBlast, that library keeps a reference to the context until CLBlastClearCache. */
+WF_API wf_status wf_device_adopt_cl(cl_context context, cl_device_id id, wf_device **out,
+                                    wf_error *err);
+
+/* The objects behind any OpenCL device, opened or adopted. They are not retained. */
+WF_API wf_status wf_device_get_cl(const wf_device *device, cl_context *context, cl_device_id *id,
+                                  wf_error *err);
+
+/* A place in a buffer or sub-buffer. */
+typedef struct wf_cl_buffer {
+    cl_mem memory;
+    size_t offset_bytes;
+} wf_cl_buffer;
+
+/* wf_runner_create on the caller's memory: `workspace_bytes` of wf_memory_info, from an offset that
+ * is aligned to CL_DEVICE_MEM_BASE_ADDR_ALIGN. The buffer is retained. Its contents do not matter
+ * between batches, so other work may use it then. */
+WF_API wf_status wf_runner_create_cl(wf_net *net, wf_cl_buffer workspace, wf_runner **out,
+                                     wf_error *err);
+
+/* Enqueues the evaluation of `batch` positions on any queue of the device, in order or out of
+ * order. It copies nothing, does not flush and never waits for the device.
+ *
+ * `inputs` and `outputs` hold one place for each of the model's, in its order. An offset is any
+ * multiple of the size of one value (4 for packed planes). Outputs are float32, and overlap neither
+ * each other nor an input. The work starts after the events of `wait_list`, and after the runner's
+ * batch before it. `event`, unless NULL, receives an event for its end, which the caller releases.
+ *
+ * A wrong argument, such as a buffer that is too small or of another context, or an event that has
+ * failed, is WF_INVALID: nothing is enqueued, and the runner stays usable. */
+WF_API wf_status wf_runner_enqueue_cl(wf_runner *runner, cl_command_queue queue, uint32_t batch,
+                                      const wf_cl_buffer *inputs, const wf_cl_buffer *outputs,
+                                      cl_uint wait_count, const cl_event *wait_list,
+                                      cl_event *event, wf_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
