@@ -11,6 +11,8 @@
 #define ACT_SELU 3
 #define ACT_TANH 4
 #define ACT_SILU 5
+#define ACT_SIGMOID 6
+#define ACT_SOFTPLUS 7
 
 WF_FN float wf_relu(float x) {
 #if PTX >= 80 && !EMULATE
@@ -38,6 +40,8 @@ WF_FN float wf_activate(uint kind, float x) {
     case ACT_SELU: return 1.05070098f * (x > 0.0f ? x : 1.67326324f * wf_expm1(x));
     case ACT_TANH: return wf_tanh(x);
     case ACT_SILU: return x * wf_sigmoid(x);
+    case ACT_SIGMOID: return wf_sigmoid(x);
+    case ACT_SOFTPLUS: return x > 20.0f ? x : log1p(wf_exp(x));
     default: return x;
     }
 }

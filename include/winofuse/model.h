@@ -14,19 +14,20 @@ typedef struct wf_model wf_model;
 /* One position's share of an input or output, in row-major order. */
 typedef struct wf_tensor_info {
     const char *name;
-    uint32_t rank;    /* 1: a vector. 3: channels, height, width */
+    uint32_t rank;    /* 1: a vector. 2: rows, columns. 3: channels, height, width */
     uint32_t dims[3]; /* 1 past the rank */
     size_t elements;  /* the product of dims */
 } wf_tensor_info;
 
 typedef struct wf_model_info {
-    const char *format;      /* "lc0" */
+    const char *format;      /* "lc0", "katago", "leela-zero", "onnx" or "builder" */
     const char *description; /* one line: the tower and its heads */
     uint32_t input_count;
     uint32_t output_count;
     uint64_t parameters;
     uint64_t flops;              /* for one position, counting convolutions as direct ones */
     uint32_t chess_input_format; /* for wf_chess_encode; 0 if this is no chess network */
+    uint32_t any_board;          /* 1 if wf_model_with_board can change the board, else 0 */
 } wf_model_info;
 
 /* Reads a network file, gzipped or not. Its content decides the format, not its name. */
@@ -39,6 +40,12 @@ WF_API wf_status wf_model_load_memory(const void *data, size_t size, wf_model **
  * left. `spec` is FILTERSxBLOCKS followed by any of -seWIDTH, -mish and -seedNUMBER, as in
  * "256x20-se32". */
 WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err);
+
+/* The same network on another board: inputs and outputs change shape, and the weights are shared,
+ * so this is cheap. Destroy both models, in either order. A network without `any_board` accepts
+ * only the board that it has. KataGo's networks load with 19x19. */
+WF_API wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t width,
+                                     wf_model **out, wf_error *err);
 
 /* Nets made from the model stay usable. */
 WF_API void wf_model_destroy(wf_model *model);

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "graph/shapes.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,14 +9,9 @@
 
 #define MAX_KERNEL 15
 
-/* Records the first failure only. */
-#define REQUIRE(graph, condition, ...)                                                             \
-    do {                                                                                           \
-        if ((graph)->error.status == WF_OK && !(condition))                                        \
-            wf_error_set(&(graph)->error, WF_INVALID, 0, __VA_ARGS__);                             \
-    } while (0)
-
-static void free_node(wf_node *node) {
+static void free_node(const wf_graph *graph, wf_node *node) {
+    if (graph->borrows)
+        return;
     free(node->weights.data);
     free(node->bias.data);
     free(node->indices);
@@ -25,21 +22,6 @@ static bool all_finite(wf_array array) {
     for (size_t i = 0; i < array.count; i++)
         finite &= fabsf(array.data[i]) < INFINITY;
     return finite;
-}
-
-/* An operand's shape; a harmless one once the graph has failed. */
-static wf_shape shape_of(wf_graph *graph, wf_node_id id) {
-    REQUIRE(graph, id >= 0 && id < graph->node_count, "operand %d is not a node", id);
-    return graph->error.status == WF_OK ? graph->nodes[id].shape : (wf_shape){1, 1, 1};
-}
-
-static bool same_board(wf_shape a, wf_shape b) {
-    return a.height == b.height && a.width == b.width;
-}
-
-/* Saturates, so that a huge count fails the size check instead of wrapping. */
-static uint32_t as_channels(uint64_t count) {
-    return count > UINT32_MAX ? UINT32_MAX : (uint32_t)count;
 }
 
 static void reserve_node(wf_graph *graph) {
@@ -56,18 +38,14 @@ static void reserve_node(wf_graph *graph) {
 }
 
 static wf_node_id append(wf_graph *graph, wf_node node) {
-    wf_shape s = node.shape;
-    double elements = (double)s.channels * s.height * s.width;
-    REQUIRE(graph, elements >= 1 && elements <= WF_MAX_ELEMENTS,
-            "a tensor of %u x %u x %u must hold from 1 to %u values", s.channels, s.height, s.width,
-            WF_MAX_ELEMENTS);
-    REQUIRE(graph, all_finite(node.weights) && all_finite(node.bias),
-            "the weights hold NaN or infinity");
-    REQUIRE(graph, graph->node_count < WF_MAX_NODES, "more than %d operations", WF_MAX_NODES);
+    wf_infer_shape(graph, &node);
+    WF_REQUIRE(graph, graph->borrows || (all_finite(node.weights) && all_finite(node.bias)),
+               "the weights hold NaN or infinity");
+    WF_REQUIRE(graph, graph->node_count < WF_MAX_NODES, "more than %d operations", WF_MAX_NODES);
     if (graph->error.status == WF_OK)
         reserve_node(graph);
     if (graph->error.status != WF_OK) {
-        free_node(&node);
+        free_node(graph, &node);
         return WF_NO_NODE;
     }
     graph->nodes[graph->node_count] = node;
@@ -75,186 +53,203 @@ static wf_node_id append(wf_graph *graph, wf_node node) {
 }
 
 static void add_port(wf_graph *graph, wf_port *ports, uint32_t *count, const char *name,
-                     wf_node_id node) {
-    REQUIRE(graph, *count < WF_MAX_PORTS, "more than %d inputs or outputs", WF_MAX_PORTS);
-    REQUIRE(graph, *name && strlen(name) < sizeof ports->name, "'%s' is empty or too long", name);
+                     wf_port port) {
+    WF_REQUIRE(graph, *count < WF_MAX_PORTS, "more than %d inputs or outputs", WF_MAX_PORTS);
+    WF_REQUIRE(graph, *name && strlen(name) < sizeof ports->name, "'%s' is empty or too long",
+               name);
     for (uint32_t i = 0; i < *count; i++)
-        REQUIRE(graph, strcmp(ports[i].name, name) != 0, "the name '%s' is used twice", name);
+        WF_REQUIRE(graph, strcmp(ports[i].name, name) != 0, "the name '%s' is used twice", name);
+    wf_check_port(graph, name, &port);
     if (graph->error.status != WF_OK)
         return;
-    snprintf(ports[*count].name, sizeof ports->name, "%s", name);
-    ports[(*count)++].node = node;
+    snprintf(port.name, sizeof port.name, "%s", name);
+    ports[(*count)++] = port;
 }
 
 wf_node_id wf_graph_input(wf_graph *graph, const char *name, wf_shape shape) {
     wf_node_id id =
         append(graph, (wf_node){.op = WF_OP_INPUT, .shape = shape, .in = {WF_NO_NODE, WF_NO_NODE}});
-    add_port(graph, graph->inputs, &graph->input_count, name, id);
+    add_port(graph, graph->inputs, &graph->input_count, name, (wf_port){.node = id});
     return graph->error.status == WF_OK ? id : WF_NO_NODE;
 }
 
 void wf_graph_output(wf_graph *graph, const char *name, wf_node_id x) {
-    shape_of(graph, x);
-    add_port(graph, graph->outputs, &graph->output_count, name, x);
+    add_port(graph, graph->outputs, &graph->output_count, name, (wf_port){.node = x});
 }
 
-/* A node that has the shape of its first operand. */
-static wf_node like(wf_graph *graph, wf_op op, wf_node_id x, wf_node_id z) {
-    return (wf_node){.op = op, .shape = shape_of(graph, x), .in = {x, z}};
+void wf_graph_output_as(wf_graph *graph, const char *name, wf_node_id x, uint32_t rank,
+                        const uint32_t *dims) {
+    wf_port port = {.node = x, .rank = rank, .dims = {1, 1, 1}};
+    WF_REQUIRE(graph, rank >= 1 && rank <= WF_COUNT(port.dims),
+               "output '%s' must have from 1 to 3 dimensions, not %u", name, rank);
+    if (graph->error.status == WF_OK)
+        memcpy(port.dims, dims, rank * sizeof *dims);
+    add_port(graph, graph->outputs, &graph->output_count, name, port);
 }
 
 wf_node_id wf_graph_conv(wf_graph *graph, wf_node_id x, uint32_t kernel, wf_array weights,
                          wf_array bias) {
-    wf_node node = like(graph, WF_OP_CONV, x, WF_NO_NODE);
-    size_t expected = bias.count * node.shape.channels * kernel * kernel;
-    REQUIRE(graph, kernel % 2 == 1 && kernel <= MAX_KERNEL,
-            "a convolution's size must be odd and at most %d, not %u", MAX_KERNEL, kernel);
-    REQUIRE(graph, bias.count > 0, "a convolution has no output channels");
-    REQUIRE(graph, weights.count == expected,
-            "a %ux%u convolution from %u to %zu channels needs %zu weights, not %zu", kernel,
-            kernel, node.shape.channels, bias.count, expected, weights.count);
-    node.shape.channels = as_channels(bias.count);
-    node.kernel = kernel;
-    node.weights = weights;
-    node.bias = bias;
-    return append(graph, node);
+    WF_REQUIRE(graph, kernel % 2 == 1 && kernel <= MAX_KERNEL,
+               "a convolution's size must be odd and at most %d, not %u", MAX_KERNEL, kernel);
+    return wf_graph_conv_window(graph, x, wf_square_window(kernel, 1, kernel / 2), weights, bias);
+}
+
+wf_node_id wf_graph_conv_window(wf_graph *graph, wf_node_id x, wf_window window, wf_array weights,
+                                wf_array bias) {
+    uint32_t size = window.down.size;
+    wf_window centred = wf_square_window(size, 1, size / 2);
+    bool plain = size % 2 == 1 && memcmp(&window, &centred, sizeof window) == 0;
+    return append(graph, (wf_node){.op = WF_OP_CONV,
+                                   .in = {x, WF_NO_NODE},
+                                   .weights = weights,
+                                   .bias = bias,
+                                   .window = window,
+                                   .kernel = plain ? size : 0});
 }
 
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias) {
-    wf_node node = like(graph, WF_OP_DENSE, x, WF_NO_NODE);
-    size_t inputs = wf_shape_elements(node.shape);
-    REQUIRE(graph, bias.count > 0, "a dense layer has no outputs");
-    REQUIRE(graph, weights.count == bias.count * inputs,
-            "a dense layer from %zu to %zu values needs %zu weights, not %zu", inputs, bias.count,
-            bias.count * inputs, weights.count);
-    node.shape = (wf_shape){as_channels(bias.count), 1, 1};
-    node.weights = weights;
-    node.bias = bias;
-    return append(graph, node);
-}
-
-static wf_node per_channel(wf_graph *graph, wf_op op, wf_node_id x, wf_array scale, wf_array bias) {
-    wf_node node = like(graph, op, x, WF_NO_NODE);
-    REQUIRE(graph, scale.count == node.shape.channels && bias.count == node.shape.channels,
-            "%u channels need as many scales and biases, not %zu and %zu", node.shape.channels,
-            scale.count, bias.count);
-    node.weights = scale;
-    node.bias = bias;
-    return node;
+    return append(
+        graph,
+        (wf_node){.op = WF_OP_DENSE, .in = {x, WF_NO_NODE}, .weights = weights, .bias = bias});
 }
 
 wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias) {
-    return append(graph, per_channel(graph, WF_OP_SCALE_BIAS, x, scale, bias));
+    return append(
+        graph,
+        (wf_node){.op = WF_OP_SCALE_BIAS, .in = {x, WF_NO_NODE}, .weights = scale, .bias = bias});
 }
 
 wf_node_id wf_graph_layer_norm(wf_graph *graph, wf_node_id x, wf_array gamma, wf_array beta,
                                float epsilon) {
-    wf_node node = per_channel(graph, WF_OP_LAYER_NORM, x, gamma, beta);
-    REQUIRE(graph, epsilon > 0, "a layer norm's epsilon must be positive");
-    node.scalar = epsilon;
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_LAYER_NORM,
+                                   .in = {x, WF_NO_NODE},
+                                   .weights = gamma,
+                                   .bias = beta,
+                                   .scalar = epsilon});
+}
+
+wf_node_id wf_graph_rms_norm(wf_graph *graph, wf_node_id x, wf_node_id mask, wf_array gamma,
+                             wf_array beta, float epsilon) {
+    return append(graph, (wf_node){.op = WF_OP_RMS_NORM,
+                                   .in = {x, mask},
+                                   .weights = gamma,
+                                   .bias = beta,
+                                   .scalar = epsilon});
 }
 
 wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation) {
-    wf_node node = like(graph, WF_OP_ACTIVATION, x, WF_NO_NODE);
-    REQUIRE(graph, (unsigned)activation <= WF_ACT_SILU, "unknown activation %d", activation);
-    node.activation = activation;
-    return append(graph, node);
+    return append(
+        graph, (wf_node){.op = WF_OP_ACTIVATION, .in = {x, WF_NO_NODE}, .activation = activation});
 }
 
 wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z) {
-    wf_node node = like(graph, WF_OP_ADD, x, z);
-    wf_shape a = node.shape, b = shape_of(graph, z);
-    REQUIRE(graph, a.channels == b.channels && same_board(a, b),
-            "cannot add tensors of %u x %u x %u and %u x %u x %u", a.channels, a.height, a.width,
-            b.channels, b.height, b.width);
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_ADD, .in = {x, z}});
+}
+
+wf_node_id wf_graph_mul(wf_graph *graph, wf_node_id x, wf_node_id z) {
+    return append(graph, (wf_node){.op = WF_OP_MUL, .in = {x, z}});
 }
 
 wf_node_id wf_graph_mean(wf_graph *graph, wf_node_id x) {
-    wf_node node = like(graph, WF_OP_MEAN, x, WF_NO_NODE);
-    node.shape.height = node.shape.width = 1;
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_MEAN, .in = {x, WF_NO_NODE}});
+}
+
+wf_node_id wf_graph_max(wf_graph *graph, wf_node_id x) {
+    return append(graph, (wf_node){.op = WF_OP_MAX, .in = {x, WF_NO_NODE}});
+}
+
+wf_node_id wf_graph_pool(wf_graph *graph, wf_node_id x, wf_window window, wf_pooling pooling) {
+    return append(
+        graph,
+        (wf_node){.op = WF_OP_POOL, .in = {x, WF_NO_NODE}, .window = window, .pooling = pooling});
+}
+
+wf_node_id wf_graph_masked_pool(wf_graph *graph, wf_node_id x, wf_node_id mask,
+                                wf_pooling pooling) {
+    return append(graph, (wf_node){.op = WF_OP_MASKED_POOL, .in = {x, mask}, .pooling = pooling});
 }
 
 wf_node_id wf_graph_channel_affine(wf_graph *graph, wf_node_id x, wf_node_id z) {
-    wf_node node = like(graph, WF_OP_CHANNEL_AFFINE, x, z);
-    wf_shape terms = shape_of(graph, z);
-    uint32_t channels = node.shape.channels;
-    REQUIRE(graph,
-            wf_shape_points(terms) == 1 &&
-                (terms.channels == channels || terms.channels == 2 * channels),
-            "%u channels need a vector of %u shifts or of %u gates and shifts, not %zu values",
-            channels, channels, 2 * channels, wf_shape_elements(terms));
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_CHANNEL_AFFINE, .in = {x, z}});
 }
 
 wf_node_id wf_graph_mask(wf_graph *graph, wf_node_id x, wf_node_id z) {
-    wf_node node = like(graph, WF_OP_MASK, x, z);
-    wf_shape mask = shape_of(graph, z);
-    REQUIRE(graph, mask.channels == 1 && same_board(mask, node.shape),
-            "a mask must be 1 x %u x %u, not %u x %u x %u", node.shape.height, node.shape.width,
-            mask.channels, mask.height, mask.width);
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_MASK, .in = {x, z}});
+}
+
+wf_node_id wf_graph_concat(wf_graph *graph, wf_node_id x, wf_node_id z) {
+    return append(graph, (wf_node){.op = WF_OP_CONCAT, .in = {x, z}});
+}
+
+wf_node_id wf_graph_slice(wf_graph *graph, wf_node_id x, uint32_t first, uint32_t count) {
+    return append(
+        graph,
+        (wf_node){.op = WF_OP_SLICE, .in = {x, WF_NO_NODE}, .shape = {count}, .first = first});
+}
+
+wf_node_id wf_graph_flatten(wf_graph *graph, wf_node_id x, wf_node_id z) {
+    return append(graph, (wf_node){.op = WF_OP_FLATTEN, .in = {x, z}});
 }
 
 wf_node_id wf_graph_gather(wf_graph *graph, wf_node_id x, const int32_t *indices, uint32_t count) {
-    wf_node node = like(graph, WF_OP_GATHER, x, WF_NO_NODE);
-    int32_t available = (int32_t)wf_shape_elements(node.shape);
-    for (uint32_t i = 0; i < count; i++)
-        REQUIRE(graph, indices[i] >= -1 && indices[i] < available,
-                "index %d is outside a tensor of %d values", indices[i], available);
-    node.shape = (wf_shape){count, 1, 1};
-    if (graph->error.status == WF_OK && count > 0) {
+    return wf_graph_gather_as(graph, x, indices, (wf_shape){count, 1, 1});
+}
+
+wf_node_id wf_graph_gather_as(wf_graph *graph, wf_node_id x, const int32_t *indices,
+                              wf_shape shape) {
+    wf_node node = {.op = WF_OP_GATHER, .shape = shape, .in = {x, WF_NO_NODE}};
+    size_t count = wf_shape_elements(shape);
+    wf_check_size(graph, shape);
+    if (graph->error.status == WF_OK) {
         node.indices = malloc(count * sizeof *indices);
         if (node.indices)
             memcpy(node.indices, indices, count * sizeof *indices);
         else
-            wf_error_set(&graph->error, WF_NO_MEMORY, 0, "out of memory for %u indices", count);
+            wf_error_set(&graph->error, WF_NO_MEMORY, 0, "out of memory for %zu indices", count);
     }
     return append(graph, node);
 }
 
 wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
                            float scale) {
-    wf_node node = like(graph, WF_OP_SCORES, x, z);
-    wf_shape queries = node.shape, keys = shape_of(graph, z);
-    REQUIRE(graph, queries.channels == keys.channels && same_board(queries, keys),
-            "queries of width %u do not match keys of width %u", queries.channels, keys.channels);
-    REQUIRE(graph, heads > 0 && queries.channels % heads == 0,
-            "%u attention heads do not divide a width of %u", heads, queries.channels);
-    node.shape.channels = as_channels((uint64_t)heads * wf_shape_points(queries));
-    node.groups = heads;
-    node.scalar = scale;
-    return append(graph, node);
+    return append(graph,
+                  (wf_node){.op = WF_OP_SCORES, .in = {x, z}, .groups = heads, .scalar = scale});
 }
 
 wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads) {
-    wf_node node = like(graph, WF_OP_MIX, x, z);
-    wf_shape scores = node.shape, values = shape_of(graph, z);
-    REQUIRE(graph, heads > 0 && values.channels % heads == 0,
-            "%u attention heads do not divide a width of %u", heads, values.channels);
-    REQUIRE(graph,
-            same_board(scores, values) &&
-                scores.channels == (uint64_t)heads * wf_shape_points(values),
-            "%u scores for each token do not fit %u heads and %u tokens", scores.channels, heads,
-            wf_shape_points(values));
-    node.shape = values;
-    node.groups = heads;
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_MIX, .in = {x, z}, .groups = heads});
 }
 
 wf_node_id wf_graph_softmax(wf_graph *graph, wf_node_id x, uint32_t groups) {
-    wf_node node = like(graph, WF_OP_SOFTMAX, x, WF_NO_NODE);
-    REQUIRE(graph, groups > 0 && node.shape.channels % groups == 0,
-            "%u softmax groups do not divide %u channels", groups, node.shape.channels);
-    node.groups = groups;
-    return append(graph, node);
+    return append(graph, (wf_node){.op = WF_OP_SOFTMAX, .in = {x, WF_NO_NODE}, .groups = groups});
+}
+
+wf_node_id wf_graph_log_softmax(wf_graph *graph, wf_node_id x, uint32_t groups) {
+    return append(graph,
+                  (wf_node){.op = WF_OP_LOG_SOFTMAX, .in = {x, WF_NO_NODE}, .groups = groups});
+}
+
+void wf_graph_with_board(const wf_graph *graph, uint32_t height, uint32_t width, wf_graph *out) {
+    *out = (wf_graph){.borrows = true, .input_count = graph->input_count};
+    memcpy(out->inputs, graph->inputs, sizeof out->inputs);
+    for (wf_node_id id = 0; id < graph->node_count && out->error.status == WF_OK; id++) {
+        wf_node node = graph->nodes[id];
+        if (node.op == WF_OP_INPUT && wf_shape_points(node.shape) > 1)
+            node.shape = (wf_shape){node.shape.channels, height, width};
+        if (node.op == WF_OP_DENSE || node.op == WF_OP_GATHER) {
+            wf_shape was = graph->nodes[node.in[0]].shape;
+            WF_REQUIRE(out, wf_same_board(was, out->nodes[node.in[0]].shape),
+                       "one of its layers is made for a board of %ux%u", was.height, was.width);
+        }
+        append(out, node);
+    }
+    for (uint32_t i = 0; i < graph->output_count; i++)
+        add_port(out, out->outputs, &out->output_count, graph->outputs[i].name, graph->outputs[i]);
 }
 
 void wf_graph_clear(wf_graph *graph) {
     for (int32_t i = 0; i < graph->node_count; i++)
-        free_node(&graph->nodes[i]);
+        free_node(graph, &graph->nodes[i]);
     free(graph->nodes);
     memset(graph, 0, sizeof *graph);
 }

@@ -25,14 +25,37 @@ typedef enum wf_activation {
     WF_ACT_MISH = 2,
     WF_ACT_SELU = 3,
     WF_ACT_TANH = 4,
-    WF_ACT_SILU = 5
+    WF_ACT_SILU = 5,
+    WF_ACT_SIGMOID = 6,
+    WF_ACT_SOFTPLUS = 7
 } wf_activation;
+
+/* How a window moves along one axis. Output i covers `size` inputs from i * stride - before, and
+ * there are as many outputs as fit within `after` points past the end. */
+typedef struct wf_span {
+    uint32_t size, stride, before, after;
+} wf_span;
+
+typedef struct wf_window {
+    wf_span down, across;
+} wf_window;
+
+/* cl/pooling.h uses the same numbers. */
+typedef enum wf_pooling {
+    WF_POOL_MAX = 0,
+    WF_POOL_MEAN = 1,        /* of the window's points that lie on the board */
+    WF_POOL_PADDED_MEAN = 2, /* padding counts as zeros */
+    /* For WF_OP_MASKED_POOL. With n points on the board, their mean m (0 if there are none) and
+     * k = (sqrt(n) - 14) / 10, the three runs are m, m * k, and: */
+    WF_POOL_SIZED_MAX = 3,   /* their maximum, but at least -1 */
+    WF_POOL_SIZED_SQUARE = 4 /* m * (k * k - 0.1) */
+} wf_pooling;
 
 /* Below, x is in[0], z is in[1], c is a channel, p and q are points of the board, C and P count
  * the channels and points of x, and flat(x)[c * P + p] = x[c][p]. */
 typedef enum wf_op {
     WF_OP_INPUT,
-    /* Zero-padded correlation of odd size `kernel`: weights [out][C][kernel][kernel], bias [out] */
+    /* Zero-padded correlation over `window`: weights [out][C][rows][columns], bias [out] */
     WF_OP_CONV,
     /* A vector, weights * flat(x) + bias: weights [out][C * P], bias [out] */
     WF_OP_DENSE,
@@ -48,7 +71,7 @@ typedef enum wf_op {
     WF_OP_CHANNEL_AFFINE,
     /* z has one channel: x[c][p] where z[0][p] is not 0, else exactly 0 */
     WF_OP_MASK,
-    /* A vector: flat(x)[indices[i]], or 0 where the index is -1 */
+    /* flat(y)[i] = flat(x)[indices[i]], or 0 where the index is -1 */
     WF_OP_GATHER,
     /* Points as tokens, in `groups` heads of D = C / groups channels:
      * y[h * P + q][p] = scalar * sum over d of x[h * D + d][p] * z[h * D + d][q] */
@@ -58,8 +81,27 @@ typedef enum wf_op {
     WF_OP_MIX,
     /* At each point, over each of `groups` equal runs of channels */
     WF_OP_SOFTMAX,
+    /* The logarithm of the same */
+    WF_OP_LOG_SOFTMAX,
     /* At each point, over channels: weights[c] * (x - mean) / sqrt(variance + scalar) + bias[c] */
-    WF_OP_LAYER_NORM
+    WF_OP_LAYER_NORM,
+    /* weights[c] * x[c][p] / sqrt(s + scalar) + bias[c]. s is the mean square of the channels at p,
+     * or if there is a mask z, of all channels at all points where z[0][p] is not 0 */
+    WF_OP_RMS_NORM,
+    /* x[c][p] * z[c][p], where z may also be a vector of C values, or have one channel */
+    WF_OP_MUL,
+    /* A vector: the maximum of x[c][p] over p */
+    WF_OP_MAX,
+    /* `pooling` of each channel over `window` */
+    WF_OP_POOL,
+    /* A vector of 3 runs of C values: `pooling` over the points where the mask z[0][p] is not 0 */
+    WF_OP_MASKED_POOL,
+    /* The channels of x, then those of z */
+    WF_OP_CONCAT,
+    /* x[first + c][p] */
+    WF_OP_SLICE,
+    /* A vector: flat(x). If there is a vector z, each channel's points are followed by z[c] */
+    WF_OP_FLATTEN
 } wf_op;
 
 /* Floats from malloc. */
@@ -74,15 +116,19 @@ typedef struct wf_node {
     wf_node_id in[2]; /* WF_NO_NODE where unused */
     wf_array weights, bias;
     int32_t *indices;
-    uint32_t kernel;
+    wf_window window;
+    uint32_t kernel; /* the window's size if it is square, centred and of stride 1; else 0 */
+    wf_pooling pooling;
+    uint32_t first;
     uint32_t groups;
     float scalar;
     wf_activation activation;
 } wf_node;
 
 typedef struct wf_port {
-    char name[32];
+    char name[64];
     wf_node_id node;
+    uint32_t rank, dims[3]; /* as wf_graph_output_as was given them; rank 0 if it was not used */
 } wf_port;
 
 /* Start from zeroed memory. */
@@ -92,6 +138,7 @@ typedef struct wf_graph {
     wf_port inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
     uint32_t input_count, output_count;
     wf_error error; /* the first failure while building */
+    bool borrows;   /* another graph owns the nodes' arrays */
 } wf_graph;
 
 static inline uint32_t wf_shape_points(wf_shape shape) {
@@ -100,6 +147,15 @@ static inline uint32_t wf_shape_points(wf_shape shape) {
 
 static inline size_t wf_shape_elements(wf_shape shape) {
     return (size_t)shape.channels * wf_shape_points(shape);
+}
+
+static inline wf_window wf_square_window(uint32_t size, uint32_t stride, uint32_t padding) {
+    wf_span span = {size, stride, padding, padding};
+    return (wf_window){span, span};
+}
+
+static inline uint32_t wf_window_taps(wf_window window) {
+    return window.down.size * window.across.size;
 }
 
 /* Whether Winograd's methods can compute the node. */
@@ -126,8 +182,11 @@ static inline size_t wf_input_bytes(wf_shape shape, wf_input_type type) {
  * check at the end. Builders take ownership of their arrays even when they fail. A layer's output
  * width is the length of its bias. */
 wf_node_id wf_graph_input(wf_graph *graph, const char *name, wf_shape shape);
+/* Of odd size, and padded so as to keep the board. */
 wf_node_id wf_graph_conv(wf_graph *graph, wf_node_id x, uint32_t kernel, wf_array weights,
                          wf_array bias);
+wf_node_id wf_graph_conv_window(wf_graph *graph, wf_node_id x, wf_window window, wf_array weights,
+                                wf_array bias);
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias);
 wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
 wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation);
@@ -135,15 +194,43 @@ wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z);
 wf_node_id wf_graph_mean(wf_graph *graph, wf_node_id x);
 wf_node_id wf_graph_channel_affine(wf_graph *graph, wf_node_id x, wf_node_id z);
 wf_node_id wf_graph_mask(wf_graph *graph, wf_node_id x, wf_node_id z);
-/* Copies the indices. */
+/* Both copy the indices. The first gives a vector. */
 wf_node_id wf_graph_gather(wf_graph *graph, wf_node_id x, const int32_t *indices, uint32_t count);
+wf_node_id wf_graph_gather_as(wf_graph *graph, wf_node_id x, const int32_t *indices,
+                              wf_shape shape);
 wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
                            float scale);
 wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads);
 wf_node_id wf_graph_softmax(wf_graph *graph, wf_node_id x, uint32_t groups);
+wf_node_id wf_graph_log_softmax(wf_graph *graph, wf_node_id x, uint32_t groups);
 wf_node_id wf_graph_layer_norm(wf_graph *graph, wf_node_id x, wf_array gamma, wf_array beta,
                                float epsilon);
+/* `mask` may be WF_NO_NODE. */
+wf_node_id wf_graph_rms_norm(wf_graph *graph, wf_node_id x, wf_node_id mask, wf_array gamma,
+                             wf_array beta, float epsilon);
+wf_node_id wf_graph_mul(wf_graph *graph, wf_node_id x, wf_node_id z);
+wf_node_id wf_graph_max(wf_graph *graph, wf_node_id x);
+/* Padding must be smaller than the window. */
+wf_node_id wf_graph_pool(wf_graph *graph, wf_node_id x, wf_window window, wf_pooling pooling);
+wf_node_id wf_graph_masked_pool(wf_graph *graph, wf_node_id x, wf_node_id mask, wf_pooling pooling);
+wf_node_id wf_graph_concat(wf_graph *graph, wf_node_id x, wf_node_id z);
+wf_node_id wf_graph_slice(wf_graph *graph, wf_node_id x, uint32_t first, uint32_t count);
+/* `z` may be WF_NO_NODE. A dense layer needs no flattening before it. */
+wf_node_id wf_graph_flatten(wf_graph *graph, wf_node_id x, wf_node_id z);
+
 void wf_graph_output(wf_graph *graph, const char *name, wf_node_id x);
+/* An output whose values, flat(x), the caller sees in another shape, of rank 1 to 3. One dimension
+ * may be 0, which stands for what the others leave, on any board. */
+void wf_graph_output_as(wf_graph *graph, const char *name, wf_node_id x, uint32_t rank,
+                        const uint32_t *dims);
+
+/* An input or output as the caller sees it. */
+wf_tensor_info wf_port_info(const wf_graph *graph, const wf_port *port);
+
+/* Makes `out` the same graph with every input that has a board resized. It borrows the arrays of
+ * `graph`. `out->error` tells if some node cannot follow, as a dense layer over the board cannot.
+ */
+void wf_graph_with_board(const wf_graph *graph, uint32_t height, uint32_t width, wf_graph *out);
 
 /* Frees what the graph holds and zeroes it. */
 void wf_graph_clear(wf_graph *graph);

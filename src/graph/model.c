@@ -3,14 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static wf_tensor_info describe_port(const wf_graph *graph, const wf_port *port) {
-    wf_shape shape = graph->nodes[port->node].shape;
-    return (wf_tensor_info){.name = port->name,
-                            .rank = wf_shape_points(shape) == 1 ? 1 : 3,
-                            .dims = {shape.channels, shape.height, shape.width},
-                            .elements = wf_shape_elements(shape)};
-}
-
 static wf_status check_graph(const wf_graph *graph, wf_error *err) {
     if (graph->error.status != WF_OK)
         return wf_fail(err, graph->error.status, "%s", graph->error.message);
@@ -37,15 +29,16 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
                                   .description = model->description,
                                   .input_count = own->input_count,
                                   .output_count = own->output_count,
-                                  .chess_input_format = about->chess_input_format};
+                                  .chess_input_format = about->chess_input_format,
+                                  .any_board = about->any_board};
     for (int32_t i = 0; i < own->node_count; i++) {
         model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;
         model->info.flops += wf_node_flops(own, &own->nodes[i]);
     }
     for (uint32_t i = 0; i < own->input_count; i++)
-        model->inputs[i] = describe_port(own, &own->inputs[i]);
+        model->inputs[i] = wf_port_info(own, &own->inputs[i]);
     for (uint32_t i = 0; i < own->output_count; i++)
-        model->outputs[i] = describe_port(own, &own->outputs[i]);
+        model->outputs[i] = wf_port_info(own, &own->outputs[i]);
     return WF_OK;
 }
 
@@ -55,10 +48,49 @@ wf_model *wf_model_retain(const wf_model *model) {
     return shared;
 }
 
+/* The first input that has a board, if there is one. */
+static const wf_tensor_info *board_input(const wf_model *model) {
+    for (uint32_t i = 0; i < model->info.input_count; i++)
+        if (model->inputs[i].rank == 3)
+            return &model->inputs[i];
+    return NULL;
+}
+
+wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t width,
+                              wf_model **out, wf_error *err) {
+    if (out)
+        *out = NULL;
+    if (!model || !out)
+        return wf_fail(err, WF_INVALID, "wf_model_with_board: model or out is NULL");
+    const wf_tensor_info *board = board_input(model);
+    if (!board)
+        return wf_fail(err, WF_INVALID, "this network has no board");
+    if (board->dims[1] == height && board->dims[2] == width) {
+        *out = wf_model_retain(model);
+        return WF_OK;
+    }
+    if (!model->info.any_board)
+        return wf_fail(err, WF_INVALID, "this network takes only a board of %ux%u, not %ux%u",
+                       board->dims[1], board->dims[2], height, width);
+    if ((uint64_t)height * width < 2)
+        return wf_fail(err, WF_INVALID, "a board needs at least 2 points, not %ux%u", height,
+                       width);
+
+    wf_graph graph;
+    wf_graph_with_board(&model->graph, height, width, &graph);
+    wf_status status = wf_model_from_graph(&graph, &model->info, out, err);
+    if (status == WF_OK)
+        (*out)->lender = wf_model_retain(model->lender ? model->lender : model);
+    else
+        wf_error_prefix(err, "on a board of %ux%u", height, width);
+    return status;
+}
+
 void wf_model_destroy(wf_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
     wf_graph_clear(&model->graph);
+    wf_model_destroy(model->lender);
     free(model);
 }
 

@@ -9,13 +9,15 @@
 struct wf_model {
     atomic_uint references;
     wf_graph graph;
+    wf_model *lender; /* of the graph's arrays, if it borrows them */
     wf_model_info info;
     wf_tensor_info inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
     char description[192];
 };
 
 /* Takes over the graph and clears it, on failure too; a failure while building is reported here.
- * Reads `format` (a string literal), `description` and `chess_input_format` from `about`. */
+ * Reads `format` (a string literal), `description`, `chess_input_format` and `any_board` from
+ * `about`. */
 wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_model **out,
                               wf_error *err);
 

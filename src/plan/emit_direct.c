@@ -47,6 +47,8 @@ void wf_emit_direct(wf_planner *p, wf_node_id conv) {
     const wf_node *node = wf_node_at(p, conv);
     wf_shape in = wf_input_shape(p, conv), out = node->shape;
     bool dense = node->op == WF_OP_DENSE;
+    if (!dense && !node->kernel)
+        wf_refuse(p, WF_UNSUPPORTED, "a convolution that changes the board has no kernel");
 
     wf_pass pass = {.flops = (double)wf_node_flops(p->graph, node),
                     .bytes = wf_stored_bytes(p, in) +

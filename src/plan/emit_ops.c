@@ -160,6 +160,15 @@ void wf_emit_op(wf_planner *p, wf_node_id id) {
     case WF_OP_SCORES:
     case WF_OP_MIX: emit_attention(p, id); break;
     case WF_OP_GATHER: wf_emit_gather(p, node->in[0], id, -1); break;
+    case WF_OP_RMS_NORM:
+    case WF_OP_LOG_SOFTMAX:
+    case WF_OP_MUL:
+    case WF_OP_MAX:
+    case WF_OP_POOL:
+    case WF_OP_MASKED_POOL:
+    case WF_OP_CONCAT:
+    case WF_OP_SLICE:
+    case WF_OP_FLATTEN: wf_refuse(p, WF_UNSUPPORTED, "operation %d has no kernel", node->op); break;
     case WF_OP_INPUT: /* expanded when a pass first reads it */
     case WF_OP_CONV:
     case WF_OP_DENSE: break;

@@ -8,14 +8,14 @@
 #define PANEL_TAPS 64 /* shifted boards held at once: 32 KB for 8x8, which stays in cache */
 #define GROUP_TAPS 8  /* taps added in one sweep over an output board */
 
-static void shift_board(wf_operand x, uint32_t kernel, size_t tap, double *shifted) {
-    size_t channel = tap / kernel / kernel;
-    const double *board = x.data + channel * wf_shape_points(x.shape);
-    int64_t height = x.shape.height, width = x.shape.width, reach = kernel / 2;
-    int64_t down = (int64_t)(tap / kernel % kernel) - reach;
-    int64_t right = (int64_t)(tap % kernel) - reach;
-    for (int64_t row = down; row < height + down; row++) {
-        for (int64_t column = right; column < width + right; column++) {
+static void shift_board(const wf_node *node, wf_operand x, size_t tap, double *shifted) {
+    wf_span down = node->window.down, across = node->window.across;
+    const double *board = x.data + tap / wf_window_taps(node->window) * wf_shape_points(x.shape);
+    int64_t height = x.shape.height, width = x.shape.width;
+    int64_t left = wf_span_place(across, 0, tap % across.size);
+    for (size_t i = 0; i < node->shape.height; i++) {
+        int64_t row = wf_span_place(down, i, tap / across.size % down.size), column = left;
+        for (size_t j = 0; j < node->shape.width; j++, column += across.stride) {
             bool inside = row >= 0 && row < height && column >= 0 && column < width;
             *shifted++ = inside ? board[row * width + column] : 0;
         }
@@ -43,7 +43,7 @@ static void add_panel(const float *weights, const double *restrict panel, size_t
 }
 
 wf_status wf_reference_conv(const wf_node *node, wf_operand x, double *y, wf_error *err) {
-    size_t points = wf_shape_points(x.shape), outputs = node->shape.channels;
+    size_t points = wf_shape_points(node->shape), outputs = node->shape.channels;
     size_t taps = node->weights.count / outputs;
     double *panel = calloc(PANEL_TAPS * points, sizeof *panel);
     if (!panel)
@@ -55,7 +55,7 @@ wf_status wf_reference_conv(const wf_node *node, wf_operand x, double *y, wf_err
     for (size_t first = 0; first < taps; first += PANEL_TAPS) {
         size_t count = taps - first < PANEL_TAPS ? taps - first : PANEL_TAPS;
         for (size_t t = 0; t < count; t++)
-            shift_board(x, node->kernel, first + t, panel + t * points);
+            shift_board(node, x, first + t, panel + t * points);
         for (size_t o = 0; o < outputs; o++)
             add_panel(node->weights.data + o * taps + first, panel, count, points, y + o * points);
     }

@@ -1,6 +1,7 @@
 #include "reference/operations.h"
 
 #include <math.h>
+#include <string.h>
 
 #define SELU_SCALE 1.05070098
 #define SELU_ALPHA 1.67326324
@@ -23,6 +24,8 @@ static double activate(wf_activation activation, double x) {
     case WF_ACT_SELU: return SELU_SCALE * (x > 0 ? x : SELU_ALPHA * expm1(x));
     case WF_ACT_TANH: return tanh(x);
     case WF_ACT_SILU: return x * sigmoid(x);
+    case WF_ACT_SIGMOID: return sigmoid(x);
+    case WF_ACT_SOFTPLUS: return softplus(x);
     }
     return x;
 }
@@ -54,14 +57,12 @@ static void add(wf_operand x, wf_operand z, double *y) {
         y[i] = x.data[i] + z.data[i];
 }
 
-static void mean(wf_operand x, double *y) {
-    size_t points = wf_shape_points(x.shape);
-    for (size_t c = 0; c < x.shape.channels; c++) {
-        double sum = 0;
+static void mul(wf_operand x, wf_operand z, double *y) {
+    size_t points = wf_shape_points(x.shape), z_points = wf_shape_points(z.shape);
+    for (size_t c = 0; c < x.shape.channels; c++)
         for (size_t p = 0; p < points; p++)
-            sum += x.data[c * points + p];
-        y[c] = sum / (double)points;
-    }
+            y[c * points + p] =
+                x.data[c * points + p] * z.data[c % z.shape.channels * z_points + p % z_points];
 }
 
 static void channel_affine(wf_operand x, wf_operand z, double *y) {
@@ -83,8 +84,28 @@ static void mask(wf_operand x, wf_operand z, double *y) {
 }
 
 static void gather(const wf_node *node, wf_operand x, double *y) {
-    for (size_t i = 0; i < node->shape.channels; i++)
+    for (size_t i = 0; i < wf_shape_elements(node->shape); i++)
         y[i] = node->indices[i] < 0 ? 0 : x.data[node->indices[i]];
+}
+
+static void concat(wf_operand x, wf_operand z, double *y) {
+    memcpy(y, x.data, wf_shape_elements(x.shape) * sizeof *y);
+    memcpy(y + wf_shape_elements(x.shape), z.data, wf_shape_elements(z.shape) * sizeof *y);
+}
+
+static void slice(const wf_node *node, wf_operand x, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    memcpy(y, x.data + node->first * points, wf_shape_elements(node->shape) * sizeof *y);
+}
+
+static void flatten(wf_operand x, wf_operand z, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    for (size_t c = 0; c < x.shape.channels; c++) {
+        for (size_t p = 0; p < points; p++)
+            *y++ = x.data[c * points + p];
+        if (z.data)
+            *y++ = z.data[c];
+    }
 }
 
 static void scores(const wf_node *node, wf_operand queries, wf_operand keys, double *y) {
@@ -111,7 +132,7 @@ static void mix(const wf_node *node, wf_operand weights, wf_operand values, doub
     }
 }
 
-static void softmax_run(const double *x, size_t count, size_t stride, double *y) {
+static void softmax_run(bool logarithm, const double *x, size_t count, size_t stride, double *y) {
     double largest = x[0], sum = 0;
     for (size_t i = 1; i < count; i++)
         largest = fmax(largest, x[i * stride]);
@@ -120,14 +141,15 @@ static void softmax_run(const double *x, size_t count, size_t stride, double *y)
         sum += y[i * stride];
     }
     for (size_t i = 0; i < count; i++)
-        y[i * stride] /= sum;
+        y[i * stride] = logarithm ? x[i * stride] - largest - log(sum) : y[i * stride] / sum;
 }
 
 static void softmax(const wf_node *node, wf_operand x, double *y) {
     size_t points = wf_shape_points(x.shape), run = x.shape.channels / node->groups;
     for (size_t first = 0; first < x.shape.channels; first += run)
         for (size_t p = 0; p < points; p++)
-            softmax_run(x.data + first * points + p, run, points, y + first * points + p);
+            softmax_run(node->op == WF_OP_LOG_SOFTMAX, x.data + first * points + p, run, points,
+                        y + first * points + p);
 }
 
 static void layer_norm_point(const wf_node *node, const double *x, size_t stride, double *y) {
@@ -150,6 +172,36 @@ static void layer_norm(const wf_node *node, wf_operand x, double *y) {
         layer_norm_point(node, x.data + p, points, y + p);
 }
 
+static double point_mean_square(wf_operand x, size_t p) {
+    size_t points = wf_shape_points(x.shape);
+    double sum = 0;
+    for (size_t c = 0; c < x.shape.channels; c++)
+        sum += x.data[c * points + p] * x.data[c * points + p];
+    return sum / x.shape.channels;
+}
+
+static double board_mean_square(wf_operand x, wf_operand on_board) {
+    double sum = 0, count = 0;
+    for (size_t p = 0; p < wf_shape_points(x.shape); p++) {
+        if (on_board.data[p] != 0) {
+            sum += point_mean_square(x, p);
+            count++;
+        }
+    }
+    return sum / fmax(count, 1);
+}
+
+static void rms_norm(const wf_node *node, wf_operand x, wf_operand z, double *y) {
+    size_t points = wf_shape_points(x.shape);
+    double whole = z.data ? board_mean_square(x, z) : 0;
+    for (size_t p = 0; p < points; p++) {
+        double root = sqrt((z.data ? whole : point_mean_square(x, p)) + node->scalar);
+        for (size_t c = 0; c < x.shape.channels; c++)
+            y[c * points + p] =
+                node->weights.data[c] * x.data[c * points + p] / root + node->bias.data[c];
+    }
+}
+
 wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, double *y,
                                 wf_error *err) {
     switch (node->op) {
@@ -159,13 +211,22 @@ wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z,
     case WF_OP_SCALE_BIAS: scale_bias(node, x, y); break;
     case WF_OP_ACTIVATION: activation(node, x, y); break;
     case WF_OP_ADD: add(x, z, y); break;
-    case WF_OP_MEAN: mean(x, y); break;
+    case WF_OP_MUL: mul(x, z, y); break;
+    case WF_OP_MEAN: wf_reference_global_pool(WF_POOL_MEAN, x, y); break;
+    case WF_OP_MAX: wf_reference_global_pool(WF_POOL_MAX, x, y); break;
+    case WF_OP_POOL: wf_reference_pool(node, x, y); break;
+    case WF_OP_MASKED_POOL: wf_reference_masked_pool(node, x, z, y); break;
+    case WF_OP_CONCAT: concat(x, z, y); break;
+    case WF_OP_SLICE: slice(node, x, y); break;
+    case WF_OP_FLATTEN: flatten(x, z, y); break;
+    case WF_OP_RMS_NORM: rms_norm(node, x, z, y); break;
     case WF_OP_CHANNEL_AFFINE: channel_affine(x, z, y); break;
     case WF_OP_MASK: mask(x, z, y); break;
     case WF_OP_GATHER: gather(node, x, y); break;
     case WF_OP_SCORES: scores(node, x, z, y); break;
     case WF_OP_MIX: mix(node, x, z, y); break;
-    case WF_OP_SOFTMAX: softmax(node, x, y); break;
+    case WF_OP_SOFTMAX:
+    case WF_OP_LOG_SOFTMAX: softmax(node, x, y); break;
     case WF_OP_LAYER_NORM: layer_norm(node, x, y); break;
     }
     return WF_OK;

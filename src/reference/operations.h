@@ -15,4 +15,13 @@ wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z,
 
 wf_status wf_reference_conv(const wf_node *node, wf_operand x, double *y, wf_error *err);
 
+void wf_reference_pool(const wf_node *node, wf_operand x, double *y);
+void wf_reference_global_pool(wf_pooling pooling, wf_operand x, double *y);
+void wf_reference_masked_pool(const wf_node *node, wf_operand x, wf_operand mask, double *y);
+
+/* Where tap `tap` of output `index` lies along an axis; it may be outside the board. */
+static inline int64_t wf_span_place(wf_span span, size_t index, size_t tap) {
+    return (int64_t)(index * span.stride + tap) - span.before;
+}
+
 #endif

@@ -48,7 +48,7 @@ static void operations_check_their_operands(void **state) {
     refused(g, wf_graph_mean(g, 3), "operand 3 is not a node");
     refused(g, wf_graph_add(g, BOARD, WF_NO_NODE), "operand -1 is not a node");
     refused(g, wf_graph_add(g, BOARD, VECTOR), "cannot add");
-    refused(g, wf_graph_activation(g, BOARD, (wf_activation)6), "unknown activation");
+    refused(g, wf_graph_activation(g, BOARD, (wf_activation)99), "unknown activation");
     refused(g, wf_graph_channel_affine(g, BOARD, VECTOR), "not 3 values");
     refused(g, wf_graph_channel_affine(g, BOARD, BOARD), "need a vector");
     refused(g, wf_graph_mask(g, BOARD, OTHER), "a mask must be 1 x 2 x 3");
@@ -73,7 +73,10 @@ static void ports_and_sizes_are_bounded(void **state) {
     start(g);
     refused(g, wf_graph_input(g, "board", one), "used twice");
     refused(g, wf_graph_input(g, "", one), "empty or too long");
-    refused(g, wf_graph_input(g, "a name of thirty-two characters.", one), "empty or too long");
+    refused(
+        g,
+        wf_graph_input(g, "a name of thirty-two characters, and of thirty-two more after it", one),
+        "empty or too long");
     refused(g, wf_graph_input(g, "x", (wf_shape){1, 0, 1}), "must hold from 1");
     refused(g, wf_graph_input(g, "x", (wf_shape){1, 65536, 65536}), "must hold from 1");
 

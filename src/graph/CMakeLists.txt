@@ -1,0 +1,1 @@
+target_sources(wf_core PRIVATE graph.c model.c shapes.c)

@@ -1,0 +1,268 @@
+#include "graph/shapes.h"
+
+#include <string.h>
+
+#define MAX_SPAN 1024
+
+/* An operand's shape; a harmless one once the graph has failed. */
+static wf_shape shape_of(wf_graph *graph, wf_node_id id) {
+    WF_REQUIRE(graph, id >= 0 && id < graph->node_count, "operand %d is not a node", id);
+    return graph->error.status == WF_OK ? graph->nodes[id].shape : (wf_shape){1, 1, 1};
+}
+
+/* Saturates, so that a huge count fails the size check instead of wrapping. */
+static uint32_t as_channels(uint64_t count) {
+    return count > UINT32_MAX ? UINT32_MAX : (uint32_t)count;
+}
+
+static wf_shape vector_of(uint64_t count) {
+    return (wf_shape){as_channels(count), 1, 1};
+}
+
+static uint32_t slide(wf_graph *graph, wf_span span, uint32_t length) {
+    WF_REQUIRE(graph,
+               span.size >= 1 && span.size <= MAX_SPAN && span.stride >= 1 &&
+                   span.stride <= MAX_SPAN,
+               "a window's size and stride must be from 1 to %d, not %u and %u", MAX_SPAN,
+               span.size, span.stride);
+    WF_REQUIRE(graph, span.before <= MAX_SPAN && span.after <= MAX_SPAN,
+               "padding must be at most %d, not %u", MAX_SPAN, wf_max(span.before, span.after));
+    uint32_t padded = span.before + length + span.after;
+    WF_REQUIRE(graph, span.size <= padded,
+               "a window of %u does not fit in %u points, padding included", span.size, padded);
+    return graph->error.status == WF_OK ? (padded - span.size) / span.stride + 1 : 1;
+}
+
+static wf_shape slide_window(wf_graph *graph, wf_window window, wf_shape x) {
+    x.height = slide(graph, window.down, x.height);
+    x.width = slide(graph, window.across, x.width);
+    return x;
+}
+
+static wf_shape conv(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_shape y = slide_window(graph, node->window, x);
+    size_t outputs = node->bias.count,
+           expected = outputs * x.channels * wf_window_taps(node->window);
+    WF_REQUIRE(graph, outputs > 0, "a convolution has no output channels");
+    WF_REQUIRE(graph, node->weights.count == expected,
+               "a %ux%u convolution from %u to %zu channels needs %zu weights, not %zu",
+               node->window.down.size, node->window.across.size, x.channels, outputs, expected,
+               node->weights.count);
+    y.channels = as_channels(outputs);
+    return y;
+}
+
+static wf_shape pool(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_span down = node->window.down, across = node->window.across;
+    wf_shape y = slide_window(graph, node->window, x);
+    WF_REQUIRE(graph, (unsigned)node->pooling <= WF_POOL_PADDED_MEAN, "unknown pooling %d",
+               node->pooling);
+    WF_REQUIRE(graph,
+               wf_max(down.before, down.after) < down.size &&
+                   wf_max(across.before, across.after) < across.size,
+               "the padding of a pooling must be smaller than its window of %ux%u", down.size,
+               across.size);
+    return y;
+}
+
+static wf_shape dense(wf_graph *graph, const wf_node *node, wf_shape x) {
+    size_t inputs = wf_shape_elements(x), outputs = node->bias.count;
+    WF_REQUIRE(graph, outputs > 0, "a dense layer has no outputs");
+    WF_REQUIRE(graph, node->weights.count == outputs * inputs,
+               "a dense layer from %zu to %zu values needs %zu weights, not %zu", inputs, outputs,
+               outputs * inputs, node->weights.count);
+    return vector_of(outputs);
+}
+
+static wf_shape per_channel(wf_graph *graph, const wf_node *node, wf_shape x) {
+    WF_REQUIRE(graph, node->weights.count == x.channels && node->bias.count == x.channels,
+               "%u channels need as many scales and biases, not %zu and %zu", x.channels,
+               node->weights.count, node->bias.count);
+    return x;
+}
+
+static wf_shape masked(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_shape mask = shape_of(graph, node->in[1]);
+    WF_REQUIRE(graph, mask.channels == 1 && wf_same_board(mask, x),
+               "a mask must be 1 x %u x %u, not %u x %u x %u", x.height, x.width, mask.channels,
+               mask.height, mask.width);
+    return x;
+}
+
+static wf_shape norm(wf_graph *graph, const wf_node *node, wf_shape x) {
+    per_channel(graph, node, x);
+    WF_REQUIRE(graph, node->scalar > 0, "%s norm's epsilon must be positive",
+               node->op == WF_OP_LAYER_NORM ? "a layer" : "an RMS");
+    return node->in[1] == WF_NO_NODE ? x : masked(graph, node, x);
+}
+
+static wf_shape masked_pool(wf_graph *graph, const wf_node *node, wf_shape x) {
+    WF_REQUIRE(graph, node->pooling == WF_POOL_SIZED_MAX || node->pooling == WF_POOL_SIZED_SQUARE,
+               "unknown masked pooling %d", node->pooling);
+    return vector_of(3 * (uint64_t)masked(graph, node, x).channels);
+}
+
+static wf_shape binary(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_shape z = shape_of(graph, node->in[1]);
+    bool same_board = wf_same_board(x, z), same_channels = x.channels == z.channels;
+    bool fits = same_board && same_channels;
+    const char *verb = "add";
+    if (node->op == WF_OP_MUL) {
+        fits = (same_board || wf_shape_points(z) == 1) && (same_channels || z.channels == 1);
+        verb = "multiply";
+    } else if (node->op == WF_OP_CONCAT) {
+        fits = same_board;
+        verb = "concatenate";
+    }
+    WF_REQUIRE(graph, fits, "cannot %s tensors of %u x %u x %u and %u x %u x %u", verb, x.channels,
+               x.height, x.width, z.channels, z.height, z.width);
+    x.channels += node->op == WF_OP_CONCAT ? z.channels : 0;
+    return x;
+}
+
+static wf_shape channel_affine(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_shape terms = shape_of(graph, node->in[1]);
+    WF_REQUIRE(graph,
+               wf_shape_points(terms) == 1 &&
+                   (terms.channels == x.channels || terms.channels == 2 * x.channels),
+               "%u channels need a vector of %u shifts or of %u gates and shifts, not %zu values",
+               x.channels, x.channels, 2 * x.channels, wf_shape_elements(terms));
+    return x;
+}
+
+static wf_shape slice(wf_graph *graph, const wf_node *node, wf_shape x) {
+    uint32_t count = node->shape.channels;
+    WF_REQUIRE(graph, (uint64_t)node->first + count <= x.channels,
+               "cannot take %u channels from channel %u of %u", count, node->first, x.channels);
+    return (wf_shape){count, x.height, x.width};
+}
+
+static wf_shape flatten(wf_graph *graph, const wf_node *node, wf_shape x) {
+    if (node->in[1] == WF_NO_NODE)
+        return vector_of(wf_shape_elements(x));
+    wf_shape z = shape_of(graph, node->in[1]);
+    WF_REQUIRE(graph, wf_shape_points(z) == 1 && z.channels == x.channels,
+               "%u channels need a vector of as many last values, not %zu", x.channels,
+               wf_shape_elements(z));
+    return vector_of(wf_shape_elements(x) + x.channels);
+}
+
+static wf_shape gather(wf_graph *graph, const wf_node *node, wf_shape x) {
+    int32_t available = (int32_t)wf_shape_elements(x);
+    for (size_t i = 0; node->indices && i < wf_shape_elements(node->shape); i++)
+        WF_REQUIRE(graph, node->indices[i] >= -1 && node->indices[i] < available,
+                   "index %d is outside a tensor of %d values", node->indices[i], available);
+    return node->shape;
+}
+
+static void check_heads(wf_graph *graph, uint32_t heads, uint32_t width) {
+    WF_REQUIRE(graph, heads > 0 && width % heads == 0,
+               "%u attention heads do not divide a width of %u", heads, width);
+}
+
+static wf_shape scores(wf_graph *graph, const wf_node *node, wf_shape queries) {
+    wf_shape keys = shape_of(graph, node->in[1]);
+    WF_REQUIRE(graph, queries.channels == keys.channels && wf_same_board(queries, keys),
+               "queries of width %u do not match keys of width %u", queries.channels,
+               keys.channels);
+    check_heads(graph, node->groups, queries.channels);
+    keys.channels = as_channels((uint64_t)node->groups * wf_shape_points(queries));
+    return keys;
+}
+
+static wf_shape mix(wf_graph *graph, const wf_node *node, wf_shape x) {
+    wf_shape values = shape_of(graph, node->in[1]);
+    check_heads(graph, node->groups, values.channels);
+    WF_REQUIRE(graph,
+               wf_same_board(x, values) &&
+                   x.channels == (uint64_t)node->groups * wf_shape_points(values),
+               "%u scores for each token do not fit %u heads and %u tokens", x.channels,
+               node->groups, wf_shape_points(values));
+    return values;
+}
+
+static wf_shape softmax(wf_graph *graph, const wf_node *node, wf_shape x) {
+    WF_REQUIRE(graph, node->groups > 0 && x.channels % node->groups == 0,
+               "%u softmax groups do not divide %u channels", node->groups, x.channels);
+    return x;
+}
+
+static wf_shape activation(wf_graph *graph, const wf_node *node, wf_shape x) {
+    WF_REQUIRE(graph, (unsigned)node->activation <= WF_ACT_SOFTPLUS, "unknown activation %d",
+               node->activation);
+    return x;
+}
+
+static wf_shape result_of(wf_graph *graph, const wf_node *node, wf_shape x) {
+    switch (node->op) {
+    case WF_OP_INPUT: break;
+    case WF_OP_CONV: return conv(graph, node, x);
+    case WF_OP_DENSE: return dense(graph, node, x);
+    case WF_OP_SCALE_BIAS: return per_channel(graph, node, x);
+    case WF_OP_ACTIVATION: return activation(graph, node, x);
+    case WF_OP_ADD:
+    case WF_OP_MUL:
+    case WF_OP_CONCAT: return binary(graph, node, x);
+    case WF_OP_MEAN:
+    case WF_OP_MAX: return vector_of(x.channels);
+    case WF_OP_POOL: return pool(graph, node, x);
+    case WF_OP_MASKED_POOL: return masked_pool(graph, node, x);
+    case WF_OP_CHANNEL_AFFINE: return channel_affine(graph, node, x);
+    case WF_OP_MASK: return masked(graph, node, x);
+    case WF_OP_GATHER: return gather(graph, node, x);
+    case WF_OP_SLICE: return slice(graph, node, x);
+    case WF_OP_FLATTEN: return flatten(graph, node, x);
+    case WF_OP_SCORES: return scores(graph, node, x);
+    case WF_OP_MIX: return mix(graph, node, x);
+    case WF_OP_SOFTMAX:
+    case WF_OP_LOG_SOFTMAX: return softmax(graph, node, x);
+    case WF_OP_LAYER_NORM:
+    case WF_OP_RMS_NORM: return norm(graph, node, x);
+    }
+    return x;
+}
+
+void wf_check_size(wf_graph *graph, wf_shape shape) {
+    double elements = (double)shape.channels * shape.height * shape.width;
+    WF_REQUIRE(graph, elements >= 1 && elements <= WF_MAX_ELEMENTS,
+               "a tensor of %u x %u x %u must hold from 1 to %u values", shape.channels,
+               shape.height, shape.width, WF_MAX_ELEMENTS);
+}
+
+void wf_infer_shape(wf_graph *graph, wf_node *node) {
+    wf_shape x = node->op == WF_OP_INPUT ? node->shape : shape_of(graph, node->in[0]);
+    node->shape = result_of(graph, node, x);
+    wf_check_size(graph, node->shape);
+}
+
+static double product_of(const uint32_t dims[3]) {
+    return (double)dims[0] * dims[1] * dims[2];
+}
+
+wf_tensor_info wf_port_info(const wf_graph *graph, const wf_port *port) {
+    wf_shape shape = graph->nodes[port->node].shape;
+    wf_tensor_info info = {.name = port->name,
+                           .rank = wf_shape_points(shape) == 1 ? 1 : 3,
+                           .dims = {shape.channels, shape.height, shape.width},
+                           .elements = wf_shape_elements(shape)};
+    if (!port->rank)
+        return info;
+    info.rank = port->rank;
+    memcpy(info.dims, port->dims, sizeof info.dims);
+    for (uint32_t i = 0; i < info.rank; i++) {
+        double others = (double)info.dims[(i + 1) % 3] * info.dims[(i + 2) % 3];
+        if (info.dims[i] == 0 && others > 0)
+            info.dims[i] = (uint32_t)((double)info.elements / others);
+    }
+    return info;
+}
+
+void wf_check_port(wf_graph *graph, const char *name, const wf_port *port) {
+    shape_of(graph, port->node);
+    if (graph->error.status != WF_OK)
+        return;
+    wf_tensor_info info = wf_port_info(graph, port);
+    WF_REQUIRE(graph, product_of(info.dims) == (double)info.elements,
+               "the %zu values of '%s' cannot have the shape %u x %u x %u", info.elements, name,
+               info.dims[0], info.dims[1], info.dims[2]);
+}

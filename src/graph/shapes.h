@@ -1,0 +1,26 @@
+/* The rules that nodes and ports must keep, and the shapes that follow from them. */
+#ifndef WF_SHAPES_H
+#define WF_SHAPES_H
+
+#include "graph/graph.h"
+
+/* Records the first failure only. */
+#define WF_REQUIRE(graph, condition, ...)                                                          \
+    do {                                                                                           \
+        if ((graph)->error.status == WF_OK && !(condition))                                        \
+            wf_error_set(&(graph)->error, WF_INVALID, 0, __VA_ARGS__);                             \
+    } while (0)
+
+static inline bool wf_same_board(wf_shape a, wf_shape b) {
+    return a.height == b.height && a.width == b.width;
+}
+
+void wf_check_size(wf_graph *graph, wf_shape shape);
+
+/* Checks a node against its operands, and sets its shape. An input or a gather brings its own
+ * shape, and a slice its channels. */
+void wf_infer_shape(wf_graph *graph, wf_node *node);
+
+void wf_check_port(wf_graph *graph, const char *name, const wf_port *port);
+
+#endif
