@@ -69,9 +69,20 @@ static bool is_katago(const char *text) {
     return skip_run(&text, BLANKS) && skip_run(&text, NAME_CHARACTERS);
 }
 
-/* The version, alone on its line. */
-static bool is_text_network(const char *text) {
-    return (text[0] == '1' || text[0] == '2') && (text[1] == '\n' || text[1] == '\r');
+/* The version, alone on its line, then weights. A KataGo model whose name is a number has a lone
+ * whole number there. */
+static bool is_leela_zero(const char *text) {
+    if (!skip_run(&text, DIGITS))
+        return false;
+    skip_run(&text, " \t\r");
+    if (*text++ != '\n')
+        return false;
+    skip_run(&text, " \t");
+    if (!strspn(text, DIGITS "+-."))
+        return false;
+    skip_run(&text, DIGITS);
+    skip_run(&text, " \t\r");
+    return *text != '\n';
 }
 
 static bool is_text(const uint8_t *head, size_t size) {
@@ -97,22 +108,13 @@ static bool starts_like_lc0(const uint8_t *head, size_t size) {
     return size >= magic_size && memcmp(head, LC0_MAGIC_FIELD, magic_size) == 0;
 }
 
-static wf_status refuse_foreign(const uint8_t *head, size_t size, wf_error *err) {
+static wf_status refuse_foreign(const uint8_t *head, size_t size, const char *text, wf_error *err) {
     const char *what = match_signature(head, size);
     if (what)
         return wf_fail(err, WF_INVALID, "this is %s", what);
-
-    char text[WF_DETECT_BYTES + 1];
-    memcpy(text, head, size);
-    text[size] = '\0';
     if (is_html(text))
         return wf_fail(err, WF_INVALID,
                        "this is an HTML page, not a network; download the file that it links to");
-    if (is_text_network(text))
-        return wf_fail(err, WF_UNSUPPORTED,
-                       "this is a Leela Zero or old lc0 text network, which is not supported");
-    if (is_katago(text))
-        return wf_fail(err, WF_UNSUPPORTED, "this is a KataGo network, which is not supported");
     if (is_text(head, size))
         return wf_fail(err, WF_INVALID, "this is a text file, not a network");
     return WF_OK;
@@ -121,13 +123,16 @@ static wf_status refuse_foreign(const uint8_t *head, size_t size, wf_error *err)
 wf_status wf_format_detect(const uint8_t *head, size_t size, wf_format *out, wf_error *err) {
     if (size == 0)
         return wf_fail(err, WF_INVALID, "the file is empty");
-    if (is_onnx(head, size)) {
-        *out = WF_FORMAT_ONNX;
-        return WF_OK;
-    }
-    if (!starts_like_lc0(head, size))
-        WF_TRY(refuse_foreign(head, size < WF_DETECT_BYTES ? size : WF_DETECT_BYTES, err));
+    char text[WF_DETECT_BYTES + 1];
+    size = size < WF_DETECT_BYTES ? size : WF_DETECT_BYTES;
+    memcpy(text, head, size);
+    text[size] = '\0';
     /* Protobuf fields may come in any order, so only the loader can rule lc0 out. */
-    *out = WF_FORMAT_LC0;
-    return WF_OK;
+    *out = is_onnx(head, size)   ? WF_FORMAT_ONNX
+           : is_leela_zero(text) ? WF_FORMAT_LEELA_ZERO
+           : is_katago(text)     ? WF_FORMAT_KATAGO
+                                 : WF_FORMAT_LC0;
+    if (*out != WF_FORMAT_LC0 || starts_like_lc0(head, size))
+        return WF_OK;
+    return refuse_foreign(head, size, text, err);
 }

@@ -9,12 +9,13 @@
 /* The formats that have a loader. */
 typedef enum wf_format {
     WF_FORMAT_LC0,
+    WF_FORMAT_KATAGO,
+    WF_FORMAT_LEELA_ZERO,
     WF_FORMAT_ONNX
 } wf_format;
 
 /* `head` is the start of the unpacked content: WF_DETECT_BYTES or more, or all of it. For a file
- * that no loader reads, the message says what it is instead. The status is then WF_UNSUPPORTED if
- * it is a network, and WF_INVALID if not. */
+ * that no loader reads, the message says what it is instead. */
 wf_status wf_format_detect(const uint8_t *head, size_t size, wf_format *out, wf_error *err);
 
 #endif

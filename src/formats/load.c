@@ -1,7 +1,9 @@
 /* From a path or from memory to a model: unwrap, detect, and hand over to the format's loader. */
-#include "formats/detect.h"
-#include "formats/lc0_load.h"
 #include "onnx/load.h"
+#include "formats/detect.h"
+#include "formats/katago_load.h"
+#include "formats/lc0_load.h"
+#include "formats/leela_zero.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,6 +20,8 @@ static wf_status load_source(wf_source *source, const char *path, wf_model **out
     WF_TRY(wf_format_detect(head, size, &format, err));
     switch (format) {
     case WF_FORMAT_LC0: return wf_lc0_load(source, out, err);
+    case WF_FORMAT_KATAGO: return wf_katago_load(source, out, err);
+    case WF_FORMAT_LEELA_ZERO: return wf_leela_zero_load(source, out, err);
     case WF_FORMAT_ONNX: return wf_onnx_load(source, path, out, err);
     }
     return wf_fail(err, WF_UNSUPPORTED, "format %d has no loader", format);

@@ -114,6 +114,10 @@ wf_status wf_source_peek(wf_source *source, size_t wanted, const uint8_t **data,
     return WF_OK;
 }
 
+void wf_source_skip(wf_source *source, size_t size) {
+    source->start += size;
+}
+
 wf_status wf_source_read(wf_source *source, void *data, size_t size, size_t *got, wf_error *err) {
     *got = 0;
     while (*got < size) {

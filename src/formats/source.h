@@ -24,6 +24,9 @@ void wf_source_destroy(wf_source *source);
 wf_status wf_source_peek(wf_source *source, size_t wanted, const uint8_t **data, size_t *size,
                          wf_error *err);
 
+/* Consumes bytes that the last peek showed. */
+void wf_source_skip(wf_source *source, size_t size);
+
 /* Copies `size` bytes, or fewer if the content ends first. A damaged or cut wrapper is an error;
  * its checksum has been verified by the time the end is seen. */
 wf_status wf_source_read(wf_source *source, void *data, size_t size, size_t *got, wf_error *err);

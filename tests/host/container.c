@@ -152,9 +152,6 @@ static void foreign_files_are_named(void **state) {
         {LITERAL("404: Not Found"), WF_INVALID, "text file"},
         {LITERAL("\0\0\0\0\0\0\0\0"), WF_INVALID, "not an lc0 network"},
         {LITERAL("\x0d\xc1\x01\0\0"), WF_INVALID, "not an lc0 network"},
-        {LITERAL("1\n0.5 -0.25 1\n"), WF_UNSUPPORTED, "Leela Zero or old lc0 text"},
-        {LITERAL("2\r\n0 0 0 0 0\r\n"), WF_UNSUPPORTED, "Leela Zero or old lc0 text"},
-        {LITERAL("b6c96-s1\n8\n22\n19\ntrunk\n6\n@BIN@\0\0"), WF_UNSUPPORTED, "KataGo"},
     };
     for (size_t i = 0; i < WF_COUNT(cases); i++) {
         check_refusal(cases[i].data, cases[i].size, cases[i].status, cases[i].words);

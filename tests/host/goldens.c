@@ -1,16 +1,18 @@
-/* Every lc0 golden case, through the loader and the reference. */
+/* Every golden case, through its loader and the reference. */
 #include "support/goldens.h"
 #include "graph/model.h"
 #include "host/check.h"
 #include "reference/reference.h"
 
-static void matches_lc0(void **state) {
+static void matches(void **state) {
     golden_case golden;
     wf_error err;
     require_ok(golden_open(*state, &golden, &err), &err);
     const wf_graph *graph = &golden.model->graph;
 
-    const void *inputs[] = {golden.inputs[0].data};
+    const void *inputs[WF_MAX_PORTS];
+    for (uint32_t i = 0; i < graph->input_count; i++)
+        inputs[i] = golden.inputs[i].data;
     float *outputs[WF_MAX_PORTS];
     for (uint32_t i = 0; i < graph->output_count; i++)
         outputs[i] = allocate(golden.expected[i].count, sizeof(float));
@@ -30,13 +32,13 @@ static void matches_lc0(void **state) {
 
 int main(void) {
     static golden_list cases;
-    golden_list_cases("lc0-", &cases);
+    golden_list_cases("", &cases);
     if (cases.count == 0)
         return EXIT_SKIPPED;
     static struct CMUnitTest tests[GOLDEN_MAX_CASES];
     for (size_t i = 0; i < cases.count; i++)
         tests[i] = (struct CMUnitTest){
-            .name = cases.names[i], .test_func = matches_lc0, .initial_state = cases.names[i]};
+            .name = cases.names[i], .test_func = matches, .initial_state = cases.names[i]};
     /* The macro cmocka_run_group_tests would take the size of the array for the count. */
     return _cmocka_run_group_tests("goldens", tests, cases.count, NULL, NULL) != 0;
 }

@@ -70,16 +70,35 @@ static wf_status read_tensor(const char *path, const wf_tensor_info *info, size_
         return wf_fail(err, WF_IO, "cannot read %s", path);
     if (*positions == 0)
         *positions = out->dims[0];
-    if (out->dims[0] != *positions || out->count != *positions * info->elements)
+    bool fits = out->dims[0] == *positions && out->count == *positions * info->elements;
+    for (uint32_t i = 0; i < info->rank; i++)
+        fits &= out->dims[1 + i] == info->dims[i];
+    if (!fits)
         return wf_fail(err, WF_INVALID, "%s does not hold %zu positions of %zu values", path,
                        *positions, info->elements);
     return WF_OK;
+}
+
+/* Gives the model the board of the case's planes. */
+static wf_status fit_board(const char *name, wf_model **model, wf_error *err) {
+    char path[GOLDEN_PATH_BYTES];
+    WF_TRY(find_file(name, "input.planes", path, err));
+    npy_array planes;
+    if (!npy_read(path, &planes))
+        return wf_fail(err, WF_IO, "cannot read %s", path);
+    wf_model *loaded = *model;
+    wf_status status =
+        wf_model_with_board(loaded, (uint32_t)planes.dims[2], (uint32_t)planes.dims[3], model, err);
+    wf_model_destroy(loaded);
+    npy_free(&planes);
+    return status;
 }
 
 static wf_status read_case(const char *name, golden_case *out, wf_error *err) {
     char path[GOLDEN_PATH_BYTES], key[64];
     WF_TRY(find_file(name, "net", path, err));
     WF_TRY(wf_model_load(path, &out->model, err));
+    WF_TRY(fit_board(name, &out->model, err));
 
     const wf_tensor_info *info;
     for (uint32_t i = 0; (info = wf_model_input(out->model, i)); i++) {

@@ -1,0 +1,36 @@
+/* The layer records of a KataGo file. After a failure, each comes back with no arrays. */
+#ifndef WF_KATAGO_RECORDS_H
+#define WF_KATAGO_RECORDS_H
+
+#include "formats/tokens.h"
+#include "graph/graph.h"
+
+/* A convolution or matrix with weights in the graph's order and a bias of zeros; or a norm or bias,
+ * as weights[c] * x + bias[c]. The caller owns the arrays. */
+typedef struct wf_katago_layer {
+    char name[48];
+    uint32_t inputs, outputs;
+    wf_window window; /* all zero unless it is a convolution */
+    wf_array weights, bias;
+} wf_katago_layer;
+
+typedef struct wf_katago_rms {
+    wf_katago_layer terms;
+    float epsilon;
+    bool spatial;
+} wf_katago_rms;
+
+wf_katago_layer wf_katago_conv(wf_tokens *t);
+wf_katago_layer wf_katago_matrix(wf_tokens *t);
+wf_katago_layer wf_katago_norm(wf_tokens *t);
+wf_katago_layer wf_katago_bias(wf_tokens *t);
+wf_katago_rms wf_katago_rms_norm(wf_tokens *t);
+wf_activation wf_katago_activation(wf_tokens *t, uint32_t version);
+
+/* Skips a name that heads other records. */
+void wf_katago_name(wf_tokens *t);
+
+/* A whole number of at most `most`. A larger one announces a feature that is not known. */
+uint32_t wf_katago_option(wf_tokens *t, const char *what, uint32_t most);
+
+#endif
