@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.18)
-project(winofuse VERSION 0.1.0 LANGUAGES C)
+project(winofuse VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Residual convolution networks on OpenCL and CUDA")
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" wf_top_level)
 option(WINOFUSE_TESTS "Build the tests and examples" ${wf_top_level})
+option(WINOFUSE_INSTALL "Add the rules for cmake --install and cpack" ${wf_top_level})
 option(WINOFUSE_CUDA "Build the CUDA module if the CUDA headers are found" ON)
 option(WINOFUSE_WERROR "Treat warnings in the library and the program as errors" OFF)
 option(WINOFUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -17,15 +19,15 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(OpenCL REQUIRED)
 find_path(CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED) # the library itself is loaded at run time
+set(wf_dependencies Threads::Threads ZLIB::ZLIB OpenCL::OpenCL m ${CMAKE_DL_LIBS})
 
 # The library's objects. Tests link them directly, to reach what the library does not export.
-add_library(wf_core OBJECT src/base/base.c src/base/driver.c src/base/text.c src/graph/graph.c
-            src/graph/model.c)
+add_library(wf_core OBJECT src/base/base.c src/base/driver.c src/base/text.c)
 wf_product_target(wf_core)
 target_include_directories(wf_core PUBLIC include src cl)
 target_include_directories(wf_core SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
 target_compile_definitions(wf_core PRIVATE WF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(wf_core PUBLIC Threads::Threads ZLIB::ZLIB OpenCL::OpenCL m ${CMAKE_DL_LIBS})
+target_link_libraries(wf_core PUBLIC ${wf_dependencies})
 
 file(GLOB kernel_files CONFIGURE_DEPENDS cl/*.cl cl/*.h)
 add_custom_command(OUTPUT kernel_files.c DEPENDS ${kernel_files} cmake/EmbedKernels.cmake
@@ -34,17 +36,37 @@ add_custom_command(OUTPUT kernel_files.c DEPENDS ${kernel_files} cmake/EmbedKern
                    VERBATIM)
 target_sources(wf_core PRIVATE ${PROJECT_BINARY_DIR}/kernel_files.c)
 
-add_library(winofuse SHARED)
+add_library(winofuse SHARED $<TARGET_OBJECTS:wf_core>)
 add_library(winofuse::winofuse ALIAS winofuse)
-target_link_libraries(winofuse PRIVATE wf_core)
-target_include_directories(winofuse INTERFACE include)
 set_target_properties(winofuse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-foreach(part formats onnx builder chess reference plan runtime serve opencl cli)
+add_library(winofuse_static STATIC $<TARGET_OBJECTS:wf_core>)
+add_library(winofuse::static ALIAS winofuse_static)
+set_target_properties(winofuse_static PROPERTIES OUTPUT_NAME winofuse EXPORT_NAME static)
+
+foreach(library winofuse winofuse_static)
+    target_link_libraries(${library} PRIVATE ${wf_dependencies})
+    target_include_directories(${library} INTERFACE
+                               $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+
+foreach(part graph formats onnx builder chess reference plan runtime serve opencl cli)
     add_subdirectory(src/${part})
 endforeach()
 if(WINOFUSE_CUDA)
     add_subdirectory(src/cuda)
+endif()
+
+# A static library has no file that the module could lie beside, so its users get a run path.
+if(TARGET winofuse-cuda)
+    add_dependencies(winofuse_static winofuse-cuda)
+    target_link_options(winofuse_static INTERFACE
+                        $<BUILD_INTERFACE:-Wl,-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>)
+endif()
+
+if(WINOFUSE_INSTALL)
+    include(cmake/Install.cmake)
+    include(cmake/Package.cmake)
 endif()
 
 if(WINOFUSE_TESTS)
