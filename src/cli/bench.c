@@ -27,7 +27,8 @@ static uint32_t default_slots(const wf_device *device) {
 static bool prepare(bench *b) {
     const options *opts = b->opts;
     session *s = &b->session;
-    if (!session_load(s, opts->operands[0]) || !session_open_device(s, opts->device))
+    if (!session_load(s, opts->operands[0]) || !session_set_board(s, opts->board) ||
+        !session_open_device(s, opts->device))
         return false;
     if (opts->plot && !outfile_open(&b->plot, opts->plot))
         return false;

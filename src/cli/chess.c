@@ -56,7 +56,9 @@ static int find_output(const session *s, const char *name) {
 static bool find_heads(const session *s, heads *out) {
     *out = (heads){find_output(s, "policy"), find_output(s, "value"), find_output(s, "moves_left")};
     if (!s->info->chess_input_format || out->policy < 0 || out->value < 0)
-        return fail("%s is not a chess network", s->name);
+        return fail(
+            "%s is not a chess network: its format is %s. 'winofuse run' evaluates any network",
+            s->name, s->info->format);
     return true;
 }
 

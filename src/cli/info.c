@@ -23,6 +23,8 @@ static void print_text(const session *s) {
     printf("format      %s", info->format);
     if (info->chess_input_format)
         printf(", chess input format %u", info->chess_input_format);
+    if (info->any_board)
+        printf(", for boards of any size");
     putchar('\n');
     print_tensors(s->model, wf_model_input, "input");
     print_tensors(s->model, wf_model_output, "output");
@@ -54,6 +56,7 @@ static void print_json(const session *s) {
     }
     json_string(&out, "format", s->info->format);
     json_integer(&out, "chess_input_format", s->info->chess_input_format);
+    json_bool(&out, "any_board", s->info->any_board);
     tensors_json(s->model, wf_model_input, &out, "inputs");
     tensors_json(s->model, wf_model_output, &out, "outputs");
     json_integer(&out, "parameters", s->info->parameters);
@@ -65,7 +68,7 @@ static void print_json(const session *s) {
 
 bool command_info(const options *opts) {
     session s = {0};
-    bool ok = session_load(&s, opts->operands[0]);
+    bool ok = session_load(&s, opts->operands[0]) && session_set_board(&s, opts->board);
     if (ok && opts->plan)
         ok = session_open_device(&s, opts->device) && session_compile(&s, opts->params);
     if (ok)

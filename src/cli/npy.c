@@ -54,12 +54,16 @@ static bool check_length(const npy_reader *reader) {
     return true;
 }
 
-bool npy_open(npy_reader *reader, const char *path, const wf_tensor_info *tensor) {
-    *reader = (npy_reader){.path = path, .tensor = tensor, .stream = fopen(path, "rb")};
+bool npy_open(npy_reader *reader, const char *path) {
+    *reader = (npy_reader){.path = path, .stream = fopen(path, "rb")};
     if (!reader->stream)
         return fail("cannot open %s: %s", path, strerror(errno));
-    return npy_header_read(reader->stream, path, &reader->header) && count_positions(reader) &&
-           check_length(reader);
+    return npy_header_read(reader->stream, path, &reader->header);
+}
+
+bool npy_expect(npy_reader *reader, const wf_tensor_info *tensor) {
+    reader->tensor = tensor;
+    return count_positions(reader) && check_length(reader);
 }
 
 void npy_close(npy_reader *reader) {

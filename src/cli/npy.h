@@ -17,8 +17,11 @@ typedef struct npy_reader {
     uint64_t positions_read;
 } npy_reader;
 
-/* Opens a file of any number of positions of `tensor`, or of one position with no batch axis. */
-bool npy_open(npy_reader *reader, const char *path, const wf_tensor_info *tensor);
+/* Opens the file and reads its header. */
+bool npy_open(npy_reader *reader, const char *path);
+
+/* The file must hold any number of positions of `tensor`, or one with no batch axis. */
+bool npy_expect(npy_reader *reader, const wf_tensor_info *tensor);
 
 /* Reads the next `count` positions in row-major order. */
 bool npy_read(npy_reader *reader, uint32_t count, float *out);

@@ -122,6 +122,17 @@ static bool parse_batches(const option *spec, const char *text, void *field) {
     return true;
 }
 
+/* Reads HEIGHTxWIDTH, or one number for both. */
+static bool parse_board(const option *spec, const char *text, void *field) {
+    board *size = field;
+    const char *rest = text;
+    bool ok = scan_count(&rest, UINT16_MAX, &size->height);
+    size->width = size->height;
+    if (ok && scan_char(&rest, 'x'))
+        ok = scan_count(&rest, UINT16_MAX, &size->width);
+    return (ok && !*rest) || fail("%s takes HEIGHTxWIDTH, as in 19x19, not '%s'", spec->name, text);
+}
+
 static bool parse_input(const option *spec, const char *text, void *field) {
     word_list *list = field;
     const char *equals = strchr(text, '=');
@@ -169,6 +180,8 @@ static const option table[] = {
      .help = "draw speed against batch size"},
     {"--positions", "K", COMMAND_CHECK, parse_count, AT(positions),
      .help = "distinct positions; default 8, fewer for large networks", .largest = MAX_BATCH},
+    {"--board", "HxW", COMMAND_INFO | COMMAND_BENCH | COMMAND_CHECK, parse_board, AT(board),
+     .help = "for a network that takes any board; KataGo's default is 19x19"},
     {"--device", "auto|reference|opencl:N|cuda:N", ON_DEVICE, parse_text, AT(device),
      .help = "auto is the fastest; see 'winofuse devices'"},
     {"--precision", NULL, ON_DEVICE, parse_choice, AT(params.precision),

@@ -31,6 +31,10 @@ typedef struct batch_list {
     uint32_t sizes[MAX_BATCH_SIZES];
 } batch_list;
 
+typedef struct board {
+    uint32_t height, width;
+} board;
+
 typedef struct word_list {
     uint32_t count;
     const char *words[MAX_TENSORS];
@@ -42,6 +46,7 @@ typedef struct options {
     uint32_t operand_count; /* all that were given, even past MAX_OPERANDS */
     const char *device;
     wf_net_params params;
+    board board;
     batch_list batches;
     word_list inputs; /* each NAME=FILE */
     const char *output;

@@ -68,11 +68,37 @@ static bool open_inputs(run *r, const word_list *given) {
         if (!path)
             return fail("%s also needs --input %s=FILE, of shape %s", s->name, tensor->name,
                         tensor_shape(tensor, "N").text);
-        if (!npy_open(&r->inputs[i], path, tensor))
+        if (!npy_open(&r->inputs[i], path))
+            return false;
+    }
+    return true;
+}
+
+/* The board of the first file of planes. Zero if there is none to go by, or no choice. */
+static board board_of_files(const run *r) {
+    const session *s = &r->session;
+    for (uint32_t i = 0; s->info->any_board && i < s->info->input_count; i++) {
+        const npy_header *header = &r->inputs[i].header;
+        const wf_tensor_info *tensor = wf_model_input(s->model, i);
+        if (!tensor_has_board(tensor) || header->rank < 3 || header->rank > 4)
+            continue;
+        const uint64_t *dims = header->shape + header->rank - 3;
+        if (dims[0] == tensor->dims[0] && dims[1] <= UINT32_MAX && dims[2] <= UINT32_MAX)
+            return (board){(uint32_t)dims[1], (uint32_t)dims[2]};
+    }
+    return (board){0, 0};
+}
+
+static bool match_inputs(run *r) {
+    session *s = &r->session;
+    if (!session_set_board(s, board_of_files(r)))
+        return false;
+    for (uint32_t i = 0; i < s->info->input_count; i++) {
+        if (!npy_expect(&r->inputs[i], wf_model_input(s->model, i)))
             return false;
         r->positions = r->inputs[0].positions;
         if (r->inputs[i].positions != r->positions)
-            return fail("%s has %" PRIu64 " positions, but %s has %" PRIu64, path,
+            return fail("%s has %" PRIu64 " positions, but %s has %" PRIu64, r->inputs[i].path,
                         r->inputs[i].positions, r->inputs[0].path, r->positions);
     }
     return true;
@@ -111,18 +137,34 @@ static bool prepare_net(run *r, const options *opts) {
     return r->tainted != NULL;
 }
 
+/* An ONNX output can have any name, such as "/head/Gemm_output_0". Its file stays in the folder. */
+static char *output_path(const char *folder, const char *name) {
+    size_t size = strlen(folder) + strlen(name) + sizeof "/.npy";
+    char *path = allocate(size, 1);
+    if (!path)
+        return NULL;
+    int start = snprintf(path, size, "%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/");
+    snprintf(path + start, size - start, "%s.npy", name);
+    for (char *slash = path + start; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    return path;
+}
+
+static bool open_output(run *r, uint32_t index, const char *path) {
+    const wf_tensor_info *tensor = wf_model_output(r->session.model, index);
+    for (uint32_t i = 0; i < index; i++)
+        if (strcmp(r->outputs[i].path, path) == 0)
+            return fail("outputs '%s' and '%s' would both be written to %s",
+                        wf_model_output(r->session.model, i)->name, tensor->name, path);
+    return outfile_open(&r->outputs[index], path) &&
+           npy_write_header(&r->outputs[index], tensor, r->positions);
+}
+
 static bool open_outputs(run *r, const char *folder) {
     bool ok = make_folder(folder, &r->made_folder);
     for (uint32_t i = 0; ok && i < r->session.info->output_count; i++) {
-        const wf_tensor_info *tensor = wf_model_output(r->session.model, i);
-        size_t size = strlen(folder) + strlen(tensor->name) + sizeof "/.npy";
-        char *path = allocate(size, 1);
-        if (!path)
-            return false;
-        const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
-        snprintf(path, size, "%s%s%s.npy", folder, separator, tensor->name);
-        ok = outfile_open(&r->outputs[i], path) &&
-             npy_write_header(&r->outputs[i], tensor, r->positions);
+        char *path = output_path(folder, wf_model_output(r->session.model, i)->name);
+        ok = path && open_output(r, i, path);
         free(path);
     }
     return ok;
@@ -228,8 +270,8 @@ static void print_json(const run *r) {
 bool command_run(const options *opts) {
     run r = {0};
     bool ok = session_load(&r.session, opts->operands[0]) && open_inputs(&r, &opts->inputs) &&
-              prepare_net(&r, opts) && open_outputs(&r, opts->output) && evaluate(&r) &&
-              outfile_commit(r.outputs, r.session.info->output_count);
+              match_inputs(&r) && prepare_net(&r, opts) && open_outputs(&r, opts->output) &&
+              evaluate(&r) && outfile_commit(r.outputs, r.session.info->output_count);
     if (ok)
         (opts->json ? print_json : print_text)(&r);
 

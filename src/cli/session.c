@@ -35,6 +35,19 @@ bool session_load(session *s, const char *name) {
     return true;
 }
 
+bool session_set_board(session *s, board size) {
+    if (!size.height)
+        return true;
+    wf_model *resized;
+    wf_error err;
+    if (wf_model_with_board(s->model, size.height, size.width, &resized, &err) != WF_OK)
+        return fail("%s: %s", s->name, err.message);
+    wf_model_destroy(s->model);
+    s->model = resized;
+    s->info = wf_model_get_info(resized);
+    return true;
+}
+
 bool session_open_device(session *s, const char *id) {
     wf_error err;
     progress_show("opening the device", 0, 0);
@@ -49,12 +62,15 @@ static void show_stage(void *user, const char *stage, uint32_t done, uint32_t to
 }
 
 static uint32_t most_compact_input_type(const session *s) {
+    uint32_t type = WF_INPUT_PACKED;
     for (uint32_t i = 0; i < s->info->input_count; i++) {
         const wf_tensor_info *input = wf_model_input(s->model, i);
-        if (tensor_has_board(input) && tensor_points(input) > PACKED_POINTS)
+        if (tensor_is_image(input))
             return WF_INPUT_FLOAT32;
+        if (tensor_has_board(input) && tensor_points(input) > PACKED_POINTS)
+            type = WF_INPUT_UINT8;
     }
-    return WF_INPUT_PACKED;
+    return type;
 }
 
 static void drop_net(session *s) {

@@ -20,10 +20,13 @@ typedef struct session {
 /* `name` is a file, "demo" or "random:SPEC". */
 bool session_load(session *s, const char *name);
 
+/* Puts the model on another board. A size of zero leaves it as it is. */
+bool session_set_board(session *s, board size);
+
 bool session_open_device(session *s, const char *id);
 
 /* Replaces the net. An input type of INPUT_TYPE_UNSET becomes packed planes where the board allows
- * them, and otherwise float32. */
+ * them, bytes on larger boards, and float32 for images. */
 bool session_compile(session *s, wf_net_params params);
 
 /* The same, but it leaves the report to the caller. */

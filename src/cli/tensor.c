@@ -19,11 +19,11 @@ static const float half_overflow = 65520.0F;
 
 shape_text tensor_shape(const wf_tensor_info *tensor, const char *batch) {
     shape_text shape;
-    if (tensor_has_board(tensor))
-        snprintf(shape.text, sizeof shape.text, "(%s, %u, %u, %u)", batch, tensor->dims[0],
-                 tensor->dims[1], tensor->dims[2]);
-    else
-        snprintf(shape.text, sizeof shape.text, "(%s, %u)", batch, tensor->dims[0]);
+    size_t used = (size_t)snprintf(shape.text, sizeof shape.text, "(%s", batch);
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
+        used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, ", %u",
+                                 tensor->dims[axis]);
+    snprintf(shape.text + used, sizeof shape.text - used, ")");
     return shape;
 }
 

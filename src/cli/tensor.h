@@ -8,7 +8,9 @@
 #include "json.h"
 
 enum {
-    PACKED_POINTS = 64
+    PACKED_POINTS = 64,
+    LARGEST_BOARD_POINTS = 19 * 19,
+    IMAGE_CHANNELS = 4 /* at most */
 };
 
 typedef struct shape_text {
@@ -21,6 +23,11 @@ static inline bool tensor_has_board(const wf_tensor_info *tensor) {
 
 static inline size_t tensor_points(const wf_tensor_info *tensor) {
     return (size_t)tensor->dims[1] * tensor->dims[2];
+}
+
+static inline bool tensor_is_image(const wf_tensor_info *tensor) {
+    return tensor_has_board(tensor) && tensor->dims[0] <= IMAGE_CHANNELS &&
+           tensor_points(tensor) > LARGEST_BOARD_POINTS;
 }
 
 /* "(N, 112, 8, 8)", with `batch` in the place of N. */
