@@ -15,28 +15,29 @@ WF_FN void put_line(WF_LOCAL_PTR float *panel, uint line, float4 v) {
 
 WF_KERNEL void conv(CONV_PARAMETERS) {
     WF_LOCAL float left[PANEL], right[PANEL];
-    uint rows = batch * rows_per_position, depth = size * size * x_stride;
+    uint rows = batch * rows_per_position, depth = TAPS * x_stride;
     uint across = WF_CEIL_DIV(y_stride, TILE), down = WF_CEIL_DIV(rows, TILE);
     uint column0 = wf_group() % across * TILE, row0 = wf_group() / across % down * TILE;
-    size_t product = wf_group() / (across * down);
-    x += product * rows * x_stride + wf_item() % 4 * 4;
-    weights += product * y_stride * depth + wf_item() % 4 * 4;
+    uint product = wf_group() / (across * down);
+    x += (size_t)product * rows * x_stride + wf_item() % 4 * 4;
+    weights += (size_t)product * y_stride * depth + wf_item() % 4 * 4;
 
     wf_place places[LINES];
     WF_UNROLL
     for (uint i = 0; i < LINES; i++)
-        places[i] = wf_place_of(row0 + (wf_item() + i * GROUP) / 4, rows, height, width);
+        places[i] = wf_place_of(row0 + (wf_item() + i * GROUP) / 4, height, width, y_width,
+                                rows_per_position, batch);
 
     float sums[4][4] = {{0.0f}};
     for (uint k = 0; k < depth; k += DEPTH) {
-        wf_place step = wf_tap_step(k / x_stride, size);
+        uint tap = TAPS > 1 ? k / x_stride : 0;
         WF_UNROLL
         for (uint i = 0; i < LINES; i++) {
             uint line = (wf_item() + i * GROUP) / 4;
-            uint source = row0 + line + step.down * width + step.across;
+            uint source = wf_source_row(places[i], tap, width);
             float4 a = wf_float4(0.0f, 0.0f, 0.0f, 0.0f), b = a;
-            if (wf_on_board(places[i], step, height, width))
-                a = wf_load4(x + (size_t)source * x_stride + k % x_stride);
+            if (wf_on_board(places[i], tap, height, width))
+                a = wf_load4(x + (size_t)source * x_stride + (k - tap * x_stride));
             if (column0 + line < y_stride)
                 b = wf_load4(weights + (size_t)(column0 + line) * depth + k);
             put_line(left, line, a);
@@ -51,7 +52,7 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
         WF_UNROLL
         for (uint j = 0; j < 4; j += 2)
             if (row < rows && column < y_stride)
-                wf_finish_pair(wf_float2(sums[i][j], sums[i][j + 1]), bias, skip, y, y_stride,
-                               product * rows + row, column + j);
+                wf_finish_pair(wf_float2(sums[i][j], sums[i][j + 1]), product * rows + row,
+                               row / rows_per_position, column + j, FINISH_ARGUMENTS);
     }
 }

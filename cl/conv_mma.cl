@@ -36,34 +36,37 @@ WF_KERNEL void conv_mma(CONV_PARAMETERS) {
 #if SPLIT > 1
     WF_LOCAL float parts[TALL * WIDE * 4 * GROUP];
 #endif
-    uint rows = batch * rows_per_position, depth = size * size * x_stride;
+    uint rows = batch * rows_per_position, depth = TAPS * x_stride;
     uint across = WF_CEIL_DIV(y_stride, GROUP_COLUMNS), down = WF_CEIL_DIV(rows, GROUP_ROWS);
     uint warp = wf_warp(), part = warp % SPLIT, place = warp / SPLIT;
     uint column0 = wf_group() % across * GROUP_COLUMNS + place % WARPS_ACROSS * WARP_COLUMNS;
     uint row0 = wf_group() / across % down * GROUP_ROWS + place / WARPS_ACROSS * WARP_ROWS;
-    size_t product = wf_group() / (across * down);
+    uint product = wf_group() / (across * down);
     uint own_row = row0 + wf_lane_g(), own_column = column0 + wf_lane_g();
-    x += product * rows * x_stride;
-    weights += (product * y_stride + own_column) * depth;
+    x += (size_t)product * rows * x_stride;
+    weights += ((size_t)product * y_stride + own_column) * depth;
 
     wf_place places[2 * TALL];
     WF_UNROLL
     for (uint i = 0; i < 2 * TALL; i++)
-        places[i] = wf_place_of(own_row + 8 * i, rows, height, width);
+        places[i] = wf_place_of(own_row + 8 * i, height, width, y_width, rows_per_position, batch);
 
     float sums[TALL][WIDE][4] = {{{0.0f}}};
-    for (uint tap = 0; tap < size * size; tap++) {
-        wf_place step = wf_tap_step(tap, size);
-        uint source = own_row + step.down * width + step.across;
+    WF_NO_UNROLL
+    for (uint tap = 0; tap < TAPS; tap++) {
         WF_UNROLL_BY(2)
         for (uint c0 = 0; c0 < x_stride; c0 += 32 * SPLIT) {
             uint c = c0 + 32 * part + 8 * wf_lane_t();
             uint4 a[2 * TALL], b[WIDE];
             WF_UNROLL
             for (uint i = 0; i < 2 * TALL; i++)
-                a[i] = c < x_stride && wf_on_board(places[i], step, height, width)
-                           ? *(const WF_GLOBAL uint4 *)(x + (size_t)(source + 8 * i) * x_stride + c)
-                           : WF_ZERO_WORDS;
+                a[i] =
+                    c < x_stride && wf_on_board(places[i], tap, height, width)
+                        ? *(const WF_GLOBAL uint4 *)(x +
+                                                     (size_t)wf_source_row(places[i], tap, width) *
+                                                         x_stride +
+                                                     c)
+                        : WF_ZERO_WORDS;
             WF_UNROLL
             for (uint j = 0; j < WIDE; j++)
                 b[j] =
@@ -84,10 +87,11 @@ WF_KERNEL void conv_mma(CONV_PARAMETERS) {
     for (uint i = 0; i < 2 * TALL; i++) {
         WF_UNROLL
         for (uint j = 0; j < WIDE; j++) {
-            float2 sum = wf_float2(sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]);
+            float2 value = wf_float2(sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]);
             uint row = own_row + 8 * i, column = column0 + 8 * j + 2 * wf_lane_t();
             if (part == 0 && row < rows && column < y_stride)
-                wf_finish_pair(sum, bias, skip, y, y_stride, product * rows + row, column);
+                wf_finish_pair(value, product * rows + row, row / rows_per_position, column,
+                               FINISH_ARGUMENTS);
         }
     }
 }

@@ -1,6 +1,7 @@
 /* gather: picks values out of each position's tensor. It also writes the network's outputs.
- *   indices  [count]  offsets into the `size` values of one position of x; -1 gives 0
- *   y        [position][stride], starting at `y_offset`; float32 if TO_FLOAT is 1
+ *   indices  [count]  offsets into one position's `x_size` values of x, followed by its `z_size`
+ *                     values of z; -1 gives 0
+ *   y        [position][count], starting at `y_offset`; float32 if TO_FLOAT is 1
  * One work-item for each value of y. */
 #include "tensor.h"
 
@@ -13,11 +14,18 @@ typedef wf_value result_t;
 #endif
 
 WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
+                      const WF_GLOBAL wf_value *WF_RESTRICT z,
                       const WF_GLOBAL int *WF_RESTRICT indices, WF_GLOBAL result_t *WF_RESTRICT y,
-                      uint y_offset, uint size, uint count, uint stride, uint batch) {
+                      uint y_offset, uint x_size, uint z_size, uint count, uint batch) {
     uint i = wf_global_item();
-    if (i >= batch * stride)
+    if (i >= batch * count)
         return;
-    int at = i % stride < count ? indices[i % stride] : -1;
-    y[y_offset + i] = put_result(at < 0 ? 0.0f : wf_get(x[(size_t)(i / stride) * size + at]));
+    size_t position = i / count;
+    int at = indices[i % count];
+    float value = 0.0f;
+    if (at >= (int)x_size)
+        value = wf_get(z[position * z_size + at - x_size]);
+    else if (at >= 0)
+        value = wf_get(x[position * x_size + at]);
+    y[y_offset + i] = put_result(value);
 }

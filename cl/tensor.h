@@ -38,6 +38,18 @@ WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
 
 #endif
 
+#define WF_LOWEST wf_float_of_bits(0xff800000u) /* minus infinity */
+
+/* Unlike fmax, this passes NaN on. */
+WF_FN float wf_larger(float a, float b) {
+    return a > b || a != a ? a : b;
+}
+
+/* Whether `mask`, a tensor of one channel or null, takes a row off the board. */
+WF_FN bool wf_is_masked(const WF_GLOBAL wf_value *mask, uint row) {
+    return mask && wf_get(mask[(size_t)row * 16]) == 0.0f;
+}
+
 WF_FN float wf_dot4(float4 a, float4 b) {
     return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define TILE_EDGE 32
+
 void wf_out_of_memory(wf_planner *p) {
     wf_refuse(p, WF_NO_MEMORY, "out of memory while planning");
 }
@@ -75,19 +77,23 @@ uint32_t wf_input_index(const wf_planner *p, wf_node_id id) {
     return index;
 }
 
+wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape) {
+    wf_kernel_spec spec = {.name = name, .group = wf_plain_group(&p->caps)};
+    return (wf_pass){
+        .kernel = wf_add_kernel(p, spec, 1, "EDGE=%d", TILE_EDGE),
+        .grid = {wf_shape_points(shape), TILE_EDGE, wf_ceil_div(wf_stride(shape), TILE_EDGE)},
+        .bytes = wf_stored_bytes(p, shape)};
+}
+
 static void expand_input(wf_planner *p, wf_node_id id) {
     wf_shape shape = wf_node_at(p, id)->shape;
     uint32_t index = wf_input_index(p, id);
     wf_input_type type = wf_input_type_of(shape, p->params.input_type);
-    wf_pass pass = {.kernel = wf_add_plain_kernel(p, "input"),
-                    .args = {{WF_ARG_INPUT, index},
-                             wf_write_node(p, id),
-                             WF_VALUE(type),
-                             WF_VALUE(shape.channels),
-                             WF_VALUE(wf_stride(shape)),
-                             WF_VALUE(wf_shape_points(shape))},
-                    .grid = {wf_stored_values(shape) / 2, wf_plain_group(&p->caps), 1},
-                    .bytes = (double)wf_input_bytes(shape, type) + wf_stored_bytes(p, shape)};
+    wf_pass pass = wf_transposing_pass(p, "input", shape);
+    pass.bytes += (double)wf_input_bytes(shape, type);
+    WF_SET_ARGS(pass, {WF_ARG_INPUT, index}, wf_write_node(p, id), WF_VALUE(type),
+                WF_VALUE(p->params.layout == WF_LAYOUT_NHWC), WF_VALUE(shape.channels),
+                WF_VALUE(wf_stride(shape)), WF_VALUE(wf_shape_points(shape)));
     wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
 }
 
@@ -97,4 +103,27 @@ wf_arg wf_read_node(wf_planner *p, wf_node_id id) {
     if (p->nodes[id].tensor == WF_NO_TENSOR && wf_node_at(p, id)->op == WF_OP_INPUT)
         expand_input(p, id);
     return (wf_arg){WF_ARG_BUFFER, p->nodes[id].tensor};
+}
+
+wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_op_start op = {.pass = {.flops = (double)wf_node_flops(p->graph, node),
+                               .bytes = wf_stored_bytes(p, wf_input_shape(p, id)) +
+                                        wf_stored_bytes(p, wf_shape_at(p, node->in[1])) +
+                                        wf_stored_bytes(p, node->shape)}};
+    op.x = wf_read_node(p, node->in[0]);
+    op.z = wf_read_node(p, node->in[1]);
+    op.y = wf_write_node(p, result);
+    return op;
+}
+
+wf_defines wf_window_defines(wf_window window) {
+    wf_window point = wf_square_window(1, 1, 0);
+    wf_defines defines;
+    snprintf(defines.text, sizeof defines.text,
+             "TAPS_DOWN=%u TAPS_ACROSS=%u STEP_DOWN=%u STEP_ACROSS=%u PAD_TOP=%u PAD_LEFT=%u "
+             "POINTWISE=%d",
+             window.down.size, window.across.size, window.down.stride, window.across.stride,
+             window.down.before, window.across.before, memcmp(&window, &point, sizeof window) == 0);
+    return defines;
 }

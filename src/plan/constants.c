@@ -60,18 +60,6 @@ uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t 
     return place;
 }
 
-uint32_t wf_store_indices(wf_planner *p, wf_store *store, wf_shape source, const int32_t *indices,
-                          uint32_t count) {
-    uint32_t place;
-    int32_t *offsets = add_owned_part(p, store, count * sizeof *offsets, &place);
-    int32_t points = (int32_t)wf_shape_points(source), stride = (int32_t)wf_stride(source);
-    for (uint32_t i = 0; offsets && i < count; i++) {
-        int32_t flat = indices ? indices[i] : (int32_t)i;
-        offsets[i] = flat < 0 ? -1 : flat % points * stride + flat / points;
-    }
-    return place;
-}
-
 uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const float *b,
                          wf_packing packing) {
     bool squeeze = packing.form == PACK_SQUEEZE, by_tap = squeeze || packing.form == PACK_MATRIX;
@@ -91,7 +79,7 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
 uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape in = wf_input_shape(p, id);
-    uint32_t taps = node->op == WF_OP_DENSE ? wf_shape_points(in) : node->kernel * node->kernel;
+    uint32_t taps = node->op == WF_OP_DENSE ? wf_shape_points(in) : wf_window_taps(node->window);
     return wf_store_packed(p, store, node->weights.data, NULL,
                            (wf_packing){.to_half = p->schedule->half,
                                         .form = PACK_MATRIX,

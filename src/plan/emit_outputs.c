@@ -42,24 +42,32 @@ static bool match_chain(const wf_planner *p, wf_node_id last, wf_output_step *st
            HEAD_POSITIONS * 4 * hidden_width(p, step) <= MAX_HEAD_LOCAL_BYTES / 4;
 }
 
-void wf_claim_outputs(wf_planner *p, wf_output_step *steps) {
-    for (uint32_t i = 0; i < p->graph->output_count; i++) {
-        wf_node_id last = p->graph->outputs[i].node;
-        wf_output_step *step = &steps[i];
-        *step = (wf_output_step){.gather = WF_NO_NODE};
-        step->chained = p->use_mma && match_chain(p, last, step);
-        if (step->chained) {
-            for (size_t j = 0; j < WF_COUNT(step->chain); j++)
-                wf_claim_layer(p, &step->chain[j]);
-        } else if (wf_node_at(p, last)->op == WF_OP_GATHER && p->nodes[last].uses == 1) {
-            step->gather = last;
-            step->source = wf_node_at(p, last)->in[0];
-        } else {
-            step->source = last;
-            continue;
-        }
-        p->nodes[last].claimed = true;
+static wf_output_step claim_output(wf_planner *p, uint32_t output) {
+    wf_node_id last = p->graph->outputs[output].node;
+    const wf_node *node = wf_node_at(p, last);
+    wf_output_step step = {.gather = WF_NO_NODE, .second = WF_NO_NODE};
+    step.chained = p->use_mma && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
+    if (step.chained) {
+        for (size_t j = 0; j < WF_COUNT(step.chain); j++)
+            wf_claim_layer(p, &step.chain[j]);
+    } else if ((node->op == WF_OP_GATHER || node->op == WF_OP_FLATTEN) &&
+               p->nodes[last].uses == 1) {
+        step.source = node->in[0];
+        step.second = node->in[1];
+        /* Flattening alone keeps the order of the values. */
+        if (node->op == WF_OP_GATHER || step.second != WF_NO_NODE)
+            step.gather = last;
+    } else {
+        step.source = last;
+        return step;
     }
+    p->nodes[last].claimed = true;
+    return step;
+}
+
+void wf_claim_outputs(wf_planner *p, wf_output_step *steps) {
+    for (uint32_t i = 0; i < p->graph->output_count; i++)
+        steps[i] = claim_output(p, i);
 }
 
 /* One launch of cl/heads.cl, as it is put together. */
@@ -78,6 +86,8 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
     if (wf_shape_points(in) != l->points || (step->chained && step->chain[0].act != l->act) ||
         (l->sources[source] != WF_NO_NODE && l->sources[source] != step->source))
         return false;
+    if (step->second != WF_NO_NODE || wf_output_is_tiled(p, step, output))
+        return false;
     if (l->sources[source] == WF_NO_NODE)
         l->pass.bytes += wf_stored_bytes(p, in);
     l->sources[source] = step->source;
@@ -90,8 +100,7 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
                       .output = wf_outputs_before(p->graph, output)};
     l->pass.bytes += 4.0 * head->count;
     if (!step->chained) {
-        const int32_t *indices = step->gather == WF_NO_NODE ? NULL : last->indices;
-        head->weights[0] = wf_store_indices(p, &l->constants, in, indices, head->count);
+        head->weights[0] = wf_store_output_table(p, &l->constants, step, output);
         return true;
     }
     for (size_t i = 0; i < WF_COUNT(step->chain); i++) {
@@ -143,5 +152,5 @@ void wf_emit_outputs(wf_planner *p, const wf_output_step *steps) {
             emit_heads(p, steps, i, done);
     for (uint32_t i = 0; i < p->graph->output_count; i++)
         if (!done[i])
-            wf_emit_gather(p, steps[i].source, steps[i].gather, (int)i);
+            wf_emit_output(p, &steps[i], i);
 }

@@ -5,6 +5,8 @@
 
 #include "plan/plan.h"
 
+#include <string.h>
+
 #define WF_NO_TENSOR UINT32_MAX
 
 typedef struct wf_node_state {
@@ -38,6 +40,11 @@ static inline wf_shape wf_input_shape(const wf_planner *p, wf_node_id id) {
     return wf_node_at(p, wf_node_at(p, id)->in[0])->shape;
 }
 
+/* All zero for WF_NO_NODE. */
+static inline wf_shape wf_shape_at(const wf_planner *p, wf_node_id id) {
+    return id == WF_NO_NODE ? (wf_shape){0} : wf_node_at(p, id)->shape;
+}
+
 /* Channels as stored; see cl/tensor.h. */
 static inline uint32_t wf_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 16);
@@ -58,6 +65,8 @@ static inline double wf_stored_bytes(const wf_planner *p, wf_shape shape) {
 
 #define WF_VALUE(v) ((wf_arg){WF_ARG_VALUE, (v)})
 #define WF_NO_BUFFER ((wf_arg){WF_ARG_NULL, 0})
+#define WF_SET_ARGS(pass, ...)                                                                     \
+    memcpy((pass).args, (wf_arg[WF_MAX_ARGS]){__VA_ARGS__}, sizeof(pass).args)
 
 /* ---- builder.c: kernels, tensors and passes ---- */
 
@@ -82,8 +91,24 @@ wf_arg wf_new_tensor(wf_planner *p, size_t bytes);
 wf_arg wf_write_node(wf_planner *p, wf_node_id id);
 wf_arg wf_read_node(wf_planner *p, wf_node_id id);
 
+/* The kernel and grid of a pass that follows cl/transpose.h, with the bytes of its tensor. */
+wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape);
+
 /* The index of an input node among the graph's inputs. */
 uint32_t wf_input_index(const wf_planner *p, wf_node_id id);
+
+/* The tensors of a pass that reads the operands of one node and writes `result`, with its costs. */
+typedef struct wf_op_start {
+    wf_arg x, z, y;
+    wf_pass pass;
+} wf_op_start;
+wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result);
+
+typedef struct wf_defines {
+    char text[160];
+} wf_defines;
+/* Those of cl/window.h. */
+wf_defines wf_window_defines(wf_window window);
 
 /* ---- constants.c ---- */
 
@@ -123,9 +148,6 @@ uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id);
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* The two arrays of a scale-and-bias or layer-norm node, as [2][stride]. */
 void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
-/* Offsets into the stored `source` of the given flat indices, or with NULL of all its values. */
-uint32_t wf_store_indices(wf_planner *p, wf_store *store, wf_shape source, const int32_t *indices,
-                          uint32_t count);
 
 /* Constants of one part each. WF_NO_NODE gives no buffer. */
 wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
@@ -198,10 +220,16 @@ bool wf_choose_tower(const wf_planner *p, const struct wf_tower_layer *layers, u
 void wf_emit_direct(wf_planner *p, wf_node_id conv);
 void wf_emit_winograd(wf_planner *p, wf_node_id conv);
 void wf_emit_tower(wf_planner *p, wf_node_id conv);
+void wf_emit_gather(wf_planner *p, wf_node_id id); /* or a flattening */
+void wf_emit_pool(wf_planner *p, wf_node_id id);
 void wf_emit_op(wf_planner *p, wf_node_id id);
 
+/* Pools the operands of a node by cl/reduce.cl, and returns the vector. It claims nothing. */
+wf_arg wf_emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t outputs,
+                      const char *name);
+
 /* Fills in the kernel, grid and arguments after `y` of a pass of cl/conv.h, whose first five
- * arguments the caller has set. */
+ * arguments the caller has set. The window is square and centred. */
 typedef struct wf_product {
     uint32_t x_stride, y_stride, size, height, width, rows_per_position, products;
     wf_activation act;
@@ -211,15 +239,22 @@ void wf_set_product(wf_planner *p, wf_pass *pass, wf_product product);
 /* Outputs claim their last steps before the other nodes are planned, and are emitted after them. */
 typedef struct wf_output_step {
     wf_node_id source; /* the tensor that it reads */
-    wf_node_id gather; /* that it applies, if any */
+    wf_node_id gather; /* or flattening, that it applies, if any */
+    wf_node_id second; /* the other operand of that, if any */
     wf_layer chain[3]; /* or a 1x1 convolution and two dense layers, if `chained` */
     bool chained, softmax;
 } wf_output_step;
 void wf_claim_outputs(wf_planner *p, wf_output_step *steps);
 void wf_emit_outputs(wf_planner *p, const wf_output_step *steps);
 
-/* Adds a pass of cl/gather.cl. `output` is the index of an output, or -1 to write `gather`. */
-void wf_emit_gather(wf_planner *p, wf_node_id source, wf_node_id gather, int output);
+/* An output that is not chained, in a pass of its own. */
+void wf_emit_output(wf_planner *p, const wf_output_step *step, uint32_t output);
+bool wf_output_is_nhwc(const wf_planner *p, uint32_t output);
+/* Whether it goes through cl/output.cl, and so needs no table. */
+bool wf_output_is_tiled(const wf_planner *p, const wf_output_step *step, uint32_t output);
+/* Adds the indices of cl/gather.cl for such an output, and returns their place. */
+uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_step *step,
+                               uint32_t output);
 
 /* ---- memory.c ---- */
 

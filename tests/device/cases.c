@@ -21,10 +21,14 @@ static wf_shape shape_of(const wf_graph *g, wf_node_id x) {
     return x == WF_NO_NODE ? (wf_shape){1, 1, 1} : g->nodes[x].shape;
 }
 
-static wf_node_id conv(wf_graph *g, wf_node_id x, uint32_t size, uint32_t outputs) {
-    size_t inputs = (size_t)shape_of(g, x).channels * size * size;
+static wf_node_id conv_window(wf_graph *g, wf_node_id x, wf_window window, uint32_t outputs) {
+    size_t inputs = (size_t)shape_of(g, x).channels * wf_window_taps(window);
     wf_array weights = random_array(outputs * inputs, 0, 1.3f / sqrtf((float)inputs));
-    return wf_graph_conv(g, x, size, weights, random_array(outputs, 0, 0.3f));
+    return wf_graph_conv_window(g, x, window, weights, random_array(outputs, 0, 0.3f));
+}
+
+static wf_node_id conv(wf_graph *g, wf_node_id x, uint32_t size, uint32_t outputs) {
+    return conv_window(g, x, wf_square_window(size, 1, size / 2), outputs);
 }
 
 static wf_node_id dense(wf_graph *g, wf_node_id x, uint32_t outputs, float gain) {
@@ -100,10 +104,10 @@ static void preactivation(wf_graph *g, const kernel_case *c) {
     wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
     wf_node_id globals = wf_graph_input(g, "globals", (wf_shape){19, 1, 1});
     wf_node_id shift = dense(g, globals, c->channels, 1);
-    wf_node_id y = x = wf_graph_channel_affine(g, conv(g, x, 3, c->channels), shift);
+    wf_node_id y = x = wf_graph_channel_affine(g, conv(g, x, c->extra, c->channels), shift);
     for (int i = 0; i < 2; i++) {
         y = wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, y), c->act), mask);
-        y = conv(g, y, 3, c->channels);
+        y = conv(g, y, c->extra, c->channels);
     }
     x = wf_graph_add(g, x, y);
     wf_graph_output(g, "y",
@@ -113,13 +117,65 @@ static void preactivation(wf_graph *g, const kernel_case *c) {
 static void pointwise(wf_graph *g, const kernel_case *c) {
     wf_node_id x = wf_graph_input(g, "x", c->in), all = x;
     wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
-    for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_SILU; act++)
+    for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_SOFTPLUS; act++)
         all = wf_graph_add(g, all, wf_graph_activation(g, scale_bias(g, x), act));
     wf_graph_output(g, "activations", all);
     wf_graph_output(g, "masked", wf_graph_mask(g, x, mask));
     wf_graph_output(g, "shifted", wf_graph_channel_affine(g, x, wf_graph_mean(g, x)));
     wf_graph_output(g, "gated", squeeze_excite(g, x, c->extra, c->act));
     wf_graph_output(g, "input", x);
+    wf_node_id product = wf_graph_mul(g, wf_graph_mul(g, x, all), wf_graph_max(g, x));
+    wf_graph_output(g, "product", wf_graph_mul(g, product, wf_graph_slice(g, x, 2, 1)));
+    wf_graph_output(g, "spliced", wf_graph_concat(g, wf_graph_slice(g, x, 3, 15), all));
+}
+
+/* A window that is uneven in every way. */
+static const wf_window lopsided = {{3, 2, 1, 0}, {2, 3, 0, 1}};
+
+static void strided(wf_graph *g, const kernel_case *c) {
+    wf_node_id y = conv_window(g, wf_graph_input(g, "x", c->in), lopsided, c->channels);
+    wf_graph_output(g, "y", wf_graph_activation(g, y, c->act));
+}
+
+static void pools(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_graph_output(g, "max", wf_graph_pool(g, x, lopsided, WF_POOL_MAX));
+    wf_graph_output(g, "mean", wf_graph_pool(g, x, lopsided, WF_POOL_MEAN));
+    wf_graph_output(g, "padded", wf_graph_pool(g, x, lopsided, WF_POOL_PADDED_MEAN));
+}
+
+static wf_node_id rms_norm(wf_graph *g, wf_node_id x, wf_node_id mask) {
+    wf_array gamma = random_array(shape_of(g, x).channels, 1, 0.3f);
+    return wf_graph_rms_norm(g, x, mask, gamma, random_array(gamma.count, 0, 1), 1e-3f);
+}
+
+/* x, but infinite where the mask is 0, in either precision. */
+static wf_node_id with_junk(wf_graph *g, wf_node_id x, wf_node_id mask) {
+    wf_node_id junk = mask;
+    for (int i = 0; i < 3; i++) {
+        wf_array scale = random_array(1, i ? 1e30f : -1, 0);
+        junk = wf_graph_scale_bias(g, junk, scale, random_array(1, i ? 0 : 1, 0));
+    }
+    return wf_graph_add(g, x, wf_graph_mul(g, x, junk));
+}
+
+static void masked_pools(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    x = with_junk(g, scale_bias(g, x), mask);
+    wf_node_id pooled = wf_graph_masked_pool(g, x, mask, WF_POOL_SIZED_MAX);
+    wf_graph_output(g, "max", pooled);
+    wf_graph_output(g, "used", dense(g, pooled, 5, 1));
+    wf_graph_output(g, "square", wf_graph_masked_pool(g, x, mask, WF_POOL_SIZED_SQUARE));
+    wf_graph_output(g, "point", wf_graph_mask(g, rms_norm(g, x, WF_NO_NODE), mask));
+    wf_graph_output(g, "board",
+                    wf_graph_mask(g, wf_graph_activation(g, rms_norm(g, x, mask), c->act), mask));
+}
+
+static void softmaxes(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in), flat = wf_graph_flatten(g, x, WF_NO_NODE);
+    wf_graph_output(g, "log", wf_graph_log_softmax(g, flat, 1));
+    wf_graph_output(g, "points", wf_graph_softmax(g, x, c->extra));
 }
 
 static wf_node_id gather(wf_graph *g, wf_node_id x) {
@@ -133,6 +189,12 @@ static void gathers(wf_graph *g, const kernel_case *c) {
     wf_node_id x = wf_graph_input(g, "x", c->in);
     wf_graph_output(g, "picked", gather(g, x));
     wf_graph_output(g, "used", dense(g, gather(g, x), c->channels, 1));
+    wf_node_id turned = wf_graph_gather_as(
+        g, x, (int32_t[]){9, 1, 7, -1, 50, 4, 33, 2, 8, 0, 6, 71}, (wf_shape){2, 3, 2});
+    wf_graph_output(g, "turned", wf_graph_activation(g, turned, WF_ACT_TANH));
+    wf_graph_output_as(g, "moves", wf_graph_flatten(g, x, wf_graph_max(g, x)), 2,
+                       (uint32_t[]){c->in.channels, 0});
+    wf_graph_output(g, "flat", wf_graph_flatten(g, x, WF_NO_NODE));
 }
 
 static void encoder(wf_graph *g, const kernel_case *c) {
@@ -176,13 +238,19 @@ const kernel_case portable_cases[] = {
     {"conv_3x3", one_conv, {17, 5, 7}, 33, 3, RELU, 3, DIRECT, "conv"},
     {"conv_5x5", one_conv, {3, 2, 9}, 7, 5, RELU, 2, DIRECT, "conv"},
     {"conv_dense", one_dense, {5, 3, 3}, 70, 0, RELU, 67, DIRECT, "conv"},
+    {"conv_strided", strided, {17, 6, 7}, 19, 0, RELU, 3, DIRECT, "conv"},
+    {"conv_preactivation", preactivation, {4, 5, 9}, 10, 1, MISH, 2, DIRECT, "conv"},
+    {"pool", pools, {19, 6, 7}, 0, 0, RELU, 3, DIRECT, "pool"},
+    {"masked_pool", masked_pools, {70, 3, 5}, 0, 0, MISH, 2, DIRECT, "reduce"},
+    {"masked_pool_20x21", masked_pools, {21, 20, 21}, 0, 0, MISH, 3, DIRECT, "output", .big = true},
+    {"softmax", softmaxes, {21, 3, 9}, 0, 3, RELU, 3, DIRECT, "softmax"},
     {"pointwise", pointwise, {19, 3, 5}, 19, 5, RELU, 3, DIRECT, "pointwise"},
     {"gather", gathers, {5, 4, 6}, 9, 0, RELU, 3, DIRECT, "gather"},
     {"attention", encoder, {21, 3, 5}, 18, 3, RELU, 2, DIRECT, "attention"},
     {"attention_9x9", encoder, {8, 9, 9}, 70, 1, RELU, 2, DIRECT, "attention", .big = true},
     {"wino_one_point", one_conv, {2, 1, 2}, 3, 3, RELU, 1, WINOGRAD, "wino_in"},
     {"wino_ragged_se", residual, {3, 6, 7}, 19, 5, MISH, 2, WINOGRAD, "wino_seam"},
-    {"wino_preactivation", preactivation, {4, 5, 9}, 10, 0, MISH, 2, WINOGRAD, "wino_seam"},
+    {"wino_preactivation", preactivation, {4, 5, 9}, 10, 3, MISH, 2, WINOGRAD, "wino_seam"},
     {"wino_19x19_se", residual, {3, 19, 19}, 40, 20, RELU, 2, WINOGRAD, "wino_seam", .big = true},
     {"wino_768_se", residual, {7, 8, 8}, 768, 32, RELU, 2, WINOGRAD, "wino_seam", .big = true},
 };
@@ -190,6 +258,9 @@ const size_t portable_case_count = WF_COUNT(portable_cases);
 
 const kernel_case matrix_cases[] = {
     {"mma_split", one_conv, {17, 3, 3}, 19, 3, RELU, 2, DIRECT, "conv_mma"},
+    {"mma_strided", strided, {17, 4, 5}, 7, 0, RELU, 2, DIRECT, "conv_mma"},
+    {"mma_preactivation", preactivation, {4, 2, 5}, 10, 1, MISH, 2, DIRECT, "conv_mma"},
+    {"mma_strided_wide", strided, {40, 17, 22}, 128, 0, RELU, 270, DIRECT, "conv_mma", .big = true},
     {"mma_narrow", one_conv, {40, 5, 7}, 33, 3, MISH, 130, DIRECT, "conv_mma", .big = true},
     {"mma_wide", one_conv, {48, 8, 8}, 128, 1, RELU, 301, DIRECT, "conv_mma", .big = true},
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},

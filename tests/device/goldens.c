@@ -1,5 +1,5 @@
-/* Every lc0 golden on a device: both precisions, fused and unfused, in batches of 1, 7 and 32,
- * through each input type.
+/* Every golden on a device, in both precisions. lc0's run fused and unfused, in batches of 1, 7 and
+ * 32, through each input type. The Go networks, which have many more kernels to compile, run once.
  *
  *   test_device_goldens DEVICE [PATTERN | SHARD SHARDS]
  *
@@ -46,7 +46,9 @@ static double run_in_batches(wf_net *net, const golden_case *golden, const char 
     test_data got = make_data(golden->model, golden->positions, 1);
     const wf_tensor_info *info;
     for (size_t first = 0; first < golden->positions; first += batch) {
-        const void *inputs[] = {input + first * wf_net_input_bytes(net, 0)};
+        const void *inputs[WF_MAX_PORTS] = {input + first * wf_net_input_bytes(net, 0)};
+        for (uint32_t i = 1; (info = wf_model_input(golden->model, i)); i++)
+            inputs[i] = golden->inputs[i].data + first * info->elements;
         float *outputs[WF_MAX_PORTS];
         for (uint32_t i = 0; (info = wf_model_output(golden->model, i)); i++)
             outputs[i] = got.outputs[i] + first * info->elements;
@@ -61,22 +63,32 @@ static double run_in_batches(wf_net *net, const golden_case *golden, const char 
     return worst;
 }
 
-static double run_all_ways(const golden_case *golden, wf_net_params params) {
-    static const size_t batches[] = {1, 7, 32};
-    size_t values = golden->positions * wf_model_input(golden->model, 0)->elements;
+static double run_net(const golden_case *golden, const wf_net_params *params, size_t batch_sizes) {
+    static const size_t batches[] = {32, 7, 1};
+    wf_net *net = NULL;
+    assert_ok(wf_net_create(device, golden->model, params, &net, &err));
+    assert_null(strstr(wf_net_describe(net), "not using matrix"));
+    poison_workspace(net);
+    void *input = convert(golden->inputs[0].data, golden->inputs[0].count, params->input_type);
     double worst = 0;
-    for (params.input_type = 0; params.input_type <= WF_INPUT_PACKED; params.input_type++) {
-        wf_net *net = NULL;
-        assert_ok(wf_net_create(device, golden->model, &params, &net, &err));
-        assert_null(strstr(wf_net_describe(net), "not using matrix"));
-        poison_workspace(net);
-        void *input = convert(golden->inputs[0].data, values, params.input_type);
-        for (size_t i = 0; i < WF_COUNT(batches); i++)
-            worst = fmax(worst, run_in_batches(net, golden, input, batches[i]));
-        free(input);
-        wf_net_destroy(net);
-    }
+    for (size_t i = 0; i < batch_sizes; i++)
+        worst = fmax(worst, run_in_batches(net, golden, input, batches[i]));
+    free(input);
+    wf_net_destroy(net);
     return worst;
+}
+
+static double run_chess(const golden_case *golden, wf_net_params params) {
+    double worst = 0;
+    for (params.fusion = WF_FUSION_ON; params.fusion <= WF_FUSION_OFF; params.fusion++)
+        for (params.input_type = 0; params.input_type <= WF_INPUT_PACKED; params.input_type++)
+            worst = fmax(worst, run_net(golden, &params, 3));
+    return worst;
+}
+
+static double run_go(const golden_case *golden, wf_net_params params) {
+    params.input_type = params.precision == WF_PRECISION_FP16 ? WF_INPUT_UINT8 : WF_INPUT_FLOAT32;
+    return run_net(golden, &params, 1);
 }
 
 static void matches(void **state) {
@@ -93,12 +105,10 @@ static void matches(void **state) {
         double tolerance = !half                  ? GOLDEN_FP32_TOLERANCE
                            : strstr(name, "maia") ? MAIA_FP16_TOLERANCE
                                                   : GOLDEN_FP16_TOLERANCE;
-        for (params.fusion = WF_FUSION_ON; params.fusion <= WF_FUSION_OFF; params.fusion++) {
-            double error = run_all_ways(&golden, params);
-            printf("%s %s fusion %s: %.2e\n", name, half ? "fp16" : "fp32",
-                   params.fusion == WF_FUSION_ON ? "on" : "off", error);
-            within &= error <= tolerance;
-        }
+        bool chess = wf_model_get_info(golden.model)->chess_input_format;
+        double error = (chess ? run_chess : run_go)(&golden, params);
+        printf("%s %s: %.2e\n", name, half ? "fp16" : "fp32", error);
+        within &= error <= tolerance;
     }
     golden_close(&golden);
     assert_true(within);
@@ -107,7 +117,7 @@ static void matches(void **state) {
 
 int main(int argc, char **argv) {
     static golden_list list;
-    golden_list_cases("lc0-", &list);
+    golden_list_cases("", &list);
     if (!list.count)
         return missing("goldens", false);
     int status = argc > 1 ? open_device(argv[1]) : 2;
