@@ -1,1 +1,1 @@
-# wf_core's sources in this folder.
+target_sources(wf_core PRIVATE finish.c)

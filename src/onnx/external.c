@@ -1,0 +1,143 @@
+/* Weights in other files, which must lie inside the model's folder. */
+#define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): for realpath */
+
+#include "formats/source.h"
+#include "onnx/translator.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct reference {
+    char location[PATH_MAX];
+    uint64_t offset, length;
+} reference;
+
+static void parse_count(onnx_translator *t, onnx_string text, uint64_t *out) {
+    bool valid = text.size > 0 && text.size <= 18;
+    *out = 0;
+    for (size_t i = 0; valid && i < text.size; i++) {
+        valid = text.data[i] >= '0' && text.data[i] <= '9';
+        *out = 10 * *out + (text.data[i] - '0');
+    }
+    if (!valid)
+        wf_onnx_set_error(t, WF_INVALID, "'%.*s' is no offset or length", ONNX_SHOW(text));
+}
+
+static void parse_location(onnx_translator *t, onnx_string text, char out[PATH_MAX]) {
+    if (text.size == 0 || text.size >= PATH_MAX || memchr(text.data, 0, text.size)) {
+        wf_onnx_set_error(t, WF_INVALID, "'%.*s' is no file name", ONNX_SHOW(text));
+        return;
+    }
+    memcpy(out, text.data, text.size);
+    out[text.size] = '\0';
+}
+
+static bool parse_reference(onnx_translator *t, wf_pb_message tensor, reference *out) {
+    for (wf_pb_message entry; wf_pb_next_child(&tensor, ONNX_TENSOR_EXTERNAL, &entry);) {
+        onnx_string key = wf_pb_child(entry, ONNX_ENTRY_KEY);
+        onnx_string text = wf_pb_child(entry, ONNX_ENTRY_VALUE);
+        if (wf_onnx_is(key, "location"))
+            parse_location(t, text, out->location);
+        else if (wf_onnx_is(key, "offset"))
+            parse_count(t, text, &out->offset);
+        else if (wf_onnx_is(key, "length"))
+            parse_count(t, text, &out->length);
+    }
+    if (!*out->location)
+        wf_onnx_set_error(t, WF_INVALID, "it is external, but names no file");
+    return !wf_onnx_failed(t);
+}
+
+static bool climbs(const char *location) {
+    for (const char *part = location; *part; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && strncmp(part, "..", 2) == 0)
+            return true;
+        part += length;
+    }
+    return *location == '/';
+}
+
+/* Resolves `name` in the folder of the file `path`. */
+static bool resolve(const char *path, const char *name, char out[PATH_MAX]) {
+    const char *slash = strrchr(path, '/');
+    char joined[PATH_MAX];
+    int length =
+        snprintf(joined, sizeof joined, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+    errno = ENAMETOOLONG;
+    return length < (int)sizeof joined && realpath(joined, out);
+}
+
+static bool is_inside(const char *file, const char *folder) {
+    size_t length = strlen(folder);
+    return strncmp(file, folder, length) == 0 && (length == 1 || file[length] == '/');
+}
+
+static int open_inside(onnx_translator *t, const char *location) {
+    char folder[PATH_MAX], file[PATH_MAX];
+    bool inside = !climbs(location);
+    bool found = inside && resolve(t->path, ".", folder) && resolve(t->path, location, file);
+    if (!inside || (found && !is_inside(file, folder))) {
+        wf_onnx_set_error(t, WF_INVALID,
+                          "external weights must lie inside the model's folder, and '%.120s' %s",
+                          location, inside ? "leads out of it" : "is absolute or has '..'");
+        return -1;
+    }
+    /* Without O_NONBLOCK, a named pipe would hang the load. */
+    int descriptor = found ? open(file, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (descriptor < 0)
+        wf_onnx_set_error(t, WF_IO, "cannot open its external weights '%.120s': %s", location,
+                          strerror(errno));
+    return descriptor;
+}
+
+static const uint8_t *read_range(onnx_translator *t, int descriptor, const reference *r) {
+    struct stat about;
+    if (fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode))
+        return wf_onnx_invalid(t, "'%.120s' is not a regular file", r->location);
+    if (r->offset + r->length > (uint64_t)about.st_size)
+        return wf_onnx_invalid(
+            t, "'%.120s' is truncated: it has %lld bytes instead of %llu or more", r->location,
+            (long long)about.st_size, (unsigned long long)r->offset + r->length);
+    t->external_bytes += r->length;
+    if (t->external_bytes > WF_SOURCE_MAX_BYTES)
+        wf_onnx_set_error(t, WF_UNSUPPORTED, "the external weights exceed the limit of %d GiB",
+                          (int)(WF_SOURCE_MAX_BYTES >> 30));
+    wf_onnx_earn(t, r->length);
+    uint8_t *data = wf_onnx_allocate(t, r->length, 1);
+    for (size_t done = 0; data && done < r->length;) {
+        ssize_t got = pread(descriptor, data + done, r->length - done, (off_t)(r->offset + done));
+        if (got <= 0) {
+            wf_onnx_set_error(t, WF_IO, "cannot read '%.120s': %s", r->location,
+                              got ? strerror(errno) : "it has shrunk");
+            return NULL;
+        }
+        done += (size_t)got;
+    }
+    return data;
+}
+
+const uint8_t *wf_onnx_read_external(onnx_translator *t, wf_pb_message tensor, size_t bytes) {
+    reference r = {.length = bytes};
+    if (!parse_reference(t, tensor, &r))
+        return NULL;
+    if (!t->path)
+        return wf_onnx_invalid(t,
+                               "its weights are in the file '%.120s', so load the model by its "
+                               "path and not from memory",
+                               r.location);
+    if (r.length != bytes)
+        return wf_onnx_invalid(t, "it has %llu external bytes, but its shape needs %zu",
+                               (unsigned long long)r.length, bytes);
+    int descriptor = open_inside(t, r.location);
+    if (descriptor < 0)
+        return NULL;
+    const uint8_t *data = read_range(t, descriptor, &r);
+    close(descriptor);
+    return data;
+}

@@ -1,0 +1,255 @@
+/* Operators that move, pick or repeat elements. */
+#include "onnx/operators.h"
+
+/* The element of `dims` at coordinates c is element `first` + the sum of c[i] * steps[i]. */
+typedef struct walk {
+    onnx_ints dims;
+    int64_t first, steps[ONNX_MAX_INTS];
+} walk;
+
+static walk walk_in_order(const onnx_value *x) {
+    walk w = {.dims = x->dims};
+    for (uint32_t i = 0; i < x->dims.count; i++)
+        w.steps[i] = wf_onnx_product(&x->dims, i + 1, x->dims.count);
+    return w;
+}
+
+static int32_t *indices_of(onnx_translator *t, const walk *w) {
+    const onnx_value *sized = wf_onnx_value(t, ONNX_INTEGERS, &w->dims);
+    int32_t *indices = sized ? wf_onnx_allocate(t, sized->count, sizeof *indices) : NULL;
+    int64_t at = w->first, coordinates[ONNX_MAX_INTS] = {0};
+    for (size_t i = 0; indices && i < sized->count; i++) {
+        indices[i] = (int32_t)at;
+        for (uint32_t axis = w->dims.count; axis-- > 0;) {
+            at += w->steps[axis];
+            if (++coordinates[axis] < w->dims.at[axis])
+                break;
+            at -= coordinates[axis] * w->steps[axis];
+            coordinates[axis] = 0;
+        }
+    }
+    return indices;
+}
+
+onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_ints *dims,
+                           const int32_t *indices) {
+    onnx_value *y = indices ? wf_onnx_blank(t, x->kind, dims) : NULL;
+    if (!y)
+        return NULL;
+    for (size_t i = 0; i < y->count; i++)
+        wf_onnx_copy_item(y, i, x, (size_t)indices[i]);
+    return wf_onnx_finish(t, y);
+}
+
+static onnx_value *follow(onnx_translator *t, const onnx_value *x, const walk *w) {
+    return wf_onnx_select(t, x, &w->dims, indices_of(t, w));
+}
+
+onnx_value *wf_onnx_permuted(onnx_translator *t, const onnx_value *x, const onnx_ints *order) {
+    if (!x)
+        return NULL;
+    walk old = walk_in_order(x), w = old;
+    bool in_order = true;
+    for (uint32_t i = 0; i < order->count; i++) {
+        w.dims.at[i] = old.dims.at[order->at[i]];
+        w.steps[i] = old.steps[order->at[i]];
+        in_order &= order->at[i] == i;
+    }
+    return in_order ? wf_onnx_reshaped(t, x, &x->dims) : follow(t, x, &w);
+}
+
+onnx_value *wf_onnx_transpose(onnx_translator *t) {
+    const onnx_value *x = wf_onnx_input(t, 0);
+    uint32_t rank = x->dims.count, named;
+    onnx_ints order;
+    if (!wf_onnx_ints(t, "perm", ONNX_NO_INPUT, &order) || !wf_onnx_axes(t, &order, rank, &named))
+        return NULL;
+    if (order.count != 0 && order.count != rank)
+        return wf_onnx_invalid(t, "it orders %u of %u axes", order.count, rank);
+    for (uint32_t i = 0; i < rank; i++)
+        order.at[i] = named ? (order.at[i] + rank) % rank : rank - 1 - i;
+    order.count = rank;
+    return wf_onnx_keeps_batch(t, x, order.at[0] != 0) ? wf_onnx_permuted(t, x, &order) : NULL;
+}
+
+bool wf_onnx_broadcast_dims(onnx_translator *t, const onnx_value *x, onnx_ints *dims) {
+    onnx_ints both = {.count = wf_max(x->dims.count, dims->count)};
+    for (uint32_t back = 1; back <= both.count; back++) {
+        int64_t a = back <= x->dims.count ? x->dims.at[x->dims.count - back] : 1;
+        int64_t b = back <= dims->count ? dims->at[dims->count - back] : 1;
+        if (a != b && a != 1 && b != 1) {
+            wf_onnx_set_error(t, WF_INVALID, "dimensions of %lld and %lld do not broadcast",
+                              (long long)a, (long long)b);
+            return false;
+        }
+        both.at[both.count - back] = a == 1 ? b : a;
+    }
+    *dims = both;
+    return true;
+}
+
+int32_t *wf_onnx_broadcast_indices(onnx_translator *t, const onnx_value *x, const onnx_ints *dims) {
+    walk old = walk_in_order(x), w = {.dims = *dims};
+    for (uint32_t i = 0; i < x->dims.count; i++)
+        w.steps[dims->count - x->dims.count + i] = x->dims.at[i] == 1 ? 0 : old.steps[i];
+    return indices_of(t, &w);
+}
+
+onnx_value *wf_onnx_expanded(onnx_translator *t, onnx_value *x, const onnx_ints *dims) {
+    const onnx_value *sized = x ? wf_onnx_value(t, x->kind, dims) : NULL;
+    if (!sized)
+        return NULL;
+    if (sized->count != x->count)
+        return wf_onnx_select(t, x, dims, wf_onnx_broadcast_indices(t, x, dims));
+    return dims->count == x->dims.count ? x : wf_onnx_reshaped(t, x, dims);
+}
+
+onnx_value *wf_onnx_expand(onnx_translator *t) {
+    onnx_value *x = wf_onnx_input(t, 0);
+    onnx_ints dims;
+    if (!wf_onnx_ints(t, "", 1, &dims))
+        return NULL;
+    if (x->kind != ONNX_VIEW && wf_onnx_holds_batch(wf_onnx_input(t, 1)))
+        return wf_onnx_refuse(t, "of a constant over the batch");
+    if (x->kind == ONNX_VIEW && dims.count > 0 && dims.count == x->dims.count &&
+        dims.at[0] == x->dims.at[0] * t->batch)
+        dims.at[0] = 1;
+    if (!wf_onnx_keeps_batch(
+            t, x, dims.count > x->dims.count || (dims.count == x->dims.count && dims.at[0] != 1)))
+        return NULL;
+    return wf_onnx_broadcast_dims(t, x, &dims) ? wf_onnx_expanded(t, x, &dims) : NULL;
+}
+
+static int64_t clamp_index(int64_t index, int64_t size, int64_t low, int64_t high) {
+    index = index < 0 ? index + size : index;
+    return index > high ? high : (index < low ? low : index);
+}
+
+static void narrow(walk *w, uint32_t axis, int64_t start, int64_t end, int64_t step) {
+    int64_t size = w->dims.at[axis], backwards = step < 0;
+    step = step > size ? size + 1 : (step < -size ? -size - 1 : step);
+    start = clamp_index(start, size, 0, size - backwards);
+    end = clamp_index(end, size, -backwards, size - backwards);
+    int64_t count = (end - start + step - (backwards ? -1 : 1)) / step;
+    w->dims.at[axis] = count > 0 && size > 0 ? count : 0;
+    w->first += start * w->steps[axis];
+    w->steps[axis] *= step;
+}
+
+onnx_value *wf_onnx_slice(onnx_translator *t) {
+    const onnx_value *x = wf_onnx_input(t, 0);
+    onnx_ints starts, ends, axes, steps;
+    uint32_t axis;
+    if (!wf_onnx_ints(t, "starts", 1, &starts) || !wf_onnx_ints(t, "ends", 2, &ends) ||
+        !wf_onnx_ints(t, "axes", 3, &axes) || !wf_onnx_ints(t, "steps", 4, &steps) ||
+        !wf_onnx_axes(t, &axes, x->dims.count, &axis))
+        return NULL;
+    if (ends.count != starts.count || (axes.count && axes.count != starts.count) ||
+        (steps.count && steps.count != starts.count))
+        return wf_onnx_invalid(t, "its starts, ends, axes and steps differ in number");
+    walk w = walk_in_order(x);
+    for (uint32_t i = 0; i < starts.count; i++) {
+        int64_t step = steps.count ? steps.at[i] : 1;
+        if (step == 0)
+            return wf_onnx_invalid(t, "it has a step of 0");
+        if (!wf_onnx_axis(t, axes.count ? axes.at[i] : i, x->dims.count, &axis))
+            return NULL;
+        bool whole = starts.at[i] == 0 && step == 1 &&
+                     (ends.at[i] >= INT32_MAX || ends.at[i] >= x->dims.at[0] * t->batch);
+        if (!wf_onnx_keeps_batch(t, x, axis == 0 && !whole))
+            return NULL;
+        narrow(&w, axis, starts.at[i], ends.at[i], step);
+    }
+    return follow(t, x, &w);
+}
+
+onnx_value *wf_onnx_split(onnx_translator *t) {
+    const onnx_value *x = wf_onnx_input(t, 0);
+    uint32_t axis, parts = t->node->output_count;
+    onnx_ints sizes;
+    if (!wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), x->dims.count, &axis) ||
+        !wf_onnx_keeps_batch(t, x, axis == 0) || !wf_onnx_ints(t, "split", 1, &sizes))
+        return NULL;
+    if (parts == 0 || (sizes.count && sizes.count != parts))
+        return wf_onnx_invalid(t, "it has %u sizes for %u outputs", sizes.count, parts);
+    int64_t total = x->dims.at[axis], even = (total + parts - 1) / parts, start = 0;
+    for (uint32_t i = 0; i < parts; i++) {
+        int64_t left = total - start;
+        int64_t size = sizes.count ? sizes.at[i] : (even < left ? even : left);
+        if (size < 0 || size > left || (i == parts - 1 && size != left))
+            return wf_onnx_invalid(t, "its parts do not add up to %lld", (long long)total);
+        walk w = walk_in_order(x);
+        narrow(&w, axis, start, start + size, 1);
+        t->results[i] = follow(t, x, &w);
+        start += size;
+    }
+    return t->results[0];
+}
+
+onnx_value *wf_onnx_gather(onnx_translator *t) {
+    const onnx_value *x = wf_onnx_input(t, 0), *picks = wf_onnx_constant_input(t, 1);
+    uint32_t axis, rank = x->dims.count;
+    if (!picks || !wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), rank, &axis) ||
+        !wf_onnx_keeps_batch(t, x, axis == 0) || !wf_onnx_spend(t, picks->count))
+        return NULL;
+    if (rank - 1 + picks->dims.count > ONNX_MAX_INTS)
+        return wf_onnx_refuse(t, "to more than %d dimensions", ONNX_MAX_INTS);
+    int64_t size = x->dims.at[axis];
+    for (size_t i = 0; i < picks->count; i++)
+        if (wf_onnx_integer(picks, i) < -size || wf_onnx_integer(picks, i) >= size)
+            return wf_onnx_invalid(t, "index %lld is outside a dimension of %lld",
+                                   (long long)wf_onnx_integer(picks, i), (long long)size);
+
+    onnx_ints dims = x->dims;
+    dims.count = axis;
+    for (uint32_t i = 0; i < picks->dims.count; i++)
+        dims.at[dims.count++] = picks->dims.at[i];
+    for (uint32_t i = axis + 1; i < rank; i++)
+        dims.at[dims.count++] = x->dims.at[i];
+    onnx_value *y = wf_onnx_blank(t, x->kind, &dims);
+    if (!y)
+        return NULL;
+    size_t inner = (size_t)wf_onnx_product(&x->dims, axis + 1, rank);
+    for (size_t i = 0; i < y->count; i++) {
+        size_t row = i / inner, outer = row / picks->count;
+        size_t pick = (size_t)((wf_onnx_integer(picks, row % picks->count) + size) % size);
+        wf_onnx_copy_item(y, i, x, (outer * (size_t)size + pick) * inner + i % inner);
+    }
+    return wf_onnx_finish(t, y);
+}
+
+static bool fits_beside(const onnx_ints *a, const onnx_ints *b, uint32_t axis) {
+    bool fits = a->count == b->count;
+    for (uint32_t i = 0; fits && i < a->count; i++)
+        fits = i == axis || a->at[i] == b->at[i];
+    return fits;
+}
+
+onnx_value *wf_onnx_concat(onnx_translator *t) {
+    const onnx_value *first = wf_onnx_input(t, 0);
+    onnx_ints dims = first->dims;
+    uint32_t axis, parts = t->node->input_count;
+    if (!wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), dims.count, &axis) ||
+        !wf_onnx_keeps_batch(t, first, axis == 0))
+        return NULL;
+    for (uint32_t i = 1; i < parts; i++) {
+        const onnx_value *part = wf_onnx_input(t, i);
+        if (part && part->kind != first->kind)
+            return wf_onnx_refuse(t, "with a constant");
+        if (!part || !fits_beside(&first->dims, &part->dims, axis))
+            return wf_onnx_invalid(t, "the shape of input %u does not fit the first one's", i);
+        dims.at[axis] += part->dims.at[axis];
+    }
+    onnx_value *y = wf_onnx_blank(t, first->kind, &dims);
+    if (!y)
+        return NULL;
+    size_t rows = (size_t)wf_onnx_product(&dims, 0, axis), start = 0;
+    for (uint32_t i = 0; i < parts && rows > 0; i++) {
+        const onnx_value *part = t->node->inputs[i];
+        size_t width = part->count / rows, pitch = y->count / rows;
+        for (size_t j = 0; j < part->count; j++)
+            wf_onnx_copy_item(y, j / width * pitch + start + j % width, part, j);
+        start += width;
+    }
+    return wf_onnx_finish(t, y);
+}

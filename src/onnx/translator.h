@@ -1,0 +1,260 @@
+/* Turns an ONNX graph into ours, node by node.
+ *
+ * What does not depend on the input is computed at once. Everything else is a view: for each of its
+ * elements, it says where in our graph that element is found. Reshapes, transposes, slices, gathers
+ * and concatenations only make other views, so they cost nothing unless an operation needs its
+ * operand in an order that no node has.
+ *
+ * A function that fails gives NULL or WF_NO_NODE, and accepts those from the one before. The cause
+ * is in `graph.error`, which ends the translation, or in the node's `refusal`. After a refusal the
+ * node's results are lost and the translation goes on, so that one message can list them all. */
+#ifndef WF_ONNX_TRANSLATOR_H
+#define WF_ONNX_TRANSLATOR_H
+
+#include "base/text.h"
+#include "graph/graph.h"
+#include "onnx/proto.h"
+
+#define ONNX_MAX_INTS 16   /* dimensions, axes, or parts of a split */
+#define ONNX_MAX_INPUTS 64 /* of a node */
+#define ONNX_TERMS 2
+
+/* Stands for a dynamic batch in shape arithmetic. A prime, so that it shows in any product. */
+#define ONNX_ANY_BATCH 1000003
+
+typedef struct onnx_ints {
+    uint32_t count;
+    int64_t at[ONNX_MAX_INTS];
+} onnx_ints;
+
+/* flat(node)[index], or 0 if the node is WF_NO_NODE. */
+typedef struct onnx_term {
+    wf_node_id node;
+    int32_t index;
+} onnx_term;
+
+/* An element of a view is a sum, so that additions can wait until a gather has picked from them. */
+typedef struct onnx_element {
+    onnx_term terms[ONNX_TERMS];
+} onnx_element;
+
+typedef enum onnx_kind {
+    ONNX_REALS,         /* a constant of floats */
+    ONNX_INTEGERS,      /* a constant of int64_t */
+    ONNX_VIEW,          /* of onnx_element */
+    ONNX_LOST,          /* follows from something that was refused */
+    ONNX_LOST_CONSTANT, /* the same, for a shape */
+    ONNX_UNFINISHED,    /* a pointwise function that is no activation, but may become one */
+    ONNX_SPARE          /* an optional result that is not computed */
+} onnx_kind;
+
+typedef struct onnx_node onnx_node;
+
+typedef struct onnx_value {
+    onnx_kind kind;
+    onnx_ints dims; /* of a view, for one position: the first is divided by the batch */
+    size_t count;
+    const void *data; /* maybe unaligned. NULL for a view that is flat(node) */
+    wf_node_id node;  /* the one node that holds every element of a view, or WF_NO_NODE */
+    bool sums;        /* some element has a second term */
+    const struct onnx_curves *curves; /* see pointwise.c */
+    onnx_node *producer;
+} onnx_value;
+
+typedef struct onnx_translator onnx_translator;
+
+typedef struct onnx_operator {
+    const char *name;
+    onnx_value *(*translate)(onnx_translator *t);
+    int variant;            /* tells `translate` which operator this is */
+    uint32_t inputs;        /* that must be there */
+    const char *attributes; /* those allowed, between spaces; "name=1" allows that value alone */
+} onnx_operator;
+
+struct onnx_node {
+    wf_pb_message message;
+    const onnx_operator *kind;
+    onnx_value **inputs; /* NULL where one is left out */
+    uint32_t input_count, output_count;
+    const char *refusal; /* the words after the operator's name; NULL if it is supported */
+    bool misused;        /* its result is unfinished, and is needed as it is */
+};
+
+typedef struct onnx_definition {
+    onnx_string name;
+    onnx_value *value;
+} onnx_definition;
+
+struct onnx_translator {
+    wf_graph graph;
+    const char *path;
+    int64_t opset, batch;
+    uint64_t budget; /* bytes and steps left, so that a small file cannot take much of either */
+    uint64_t external_bytes;
+    WF_LIST(void *) blocks;
+    onnx_definition *definitions; /* sorted by name */
+    size_t definition_count;
+    onnx_node *nodes, *node; /* all, and the current one */
+    size_t node_count;
+    onnx_value *results[ONNX_MAX_INTS]; /* of the current node, from the second on */
+};
+
+static inline bool wf_onnx_failed(const onnx_translator *t) {
+    return t->graph.error.status != WF_OK;
+}
+
+static inline onnx_value *wf_onnx_input(const onnx_translator *t, uint32_t index) {
+    return index < t->node->input_count ? t->node->inputs[index] : NULL;
+}
+
+static inline bool wf_onnx_is_constant(const onnx_value *value) {
+    return value->kind == ONNX_REALS || value->kind == ONNX_INTEGERS;
+}
+
+static inline wf_shape wf_onnx_shape(const onnx_translator *t, wf_node_id id) {
+    return t->graph.nodes[id].shape;
+}
+
+/* ---- refusals.c ---- */
+
+/* Both keep the first cause. They are macros, so that static analysis sees the NULL. */
+#define wf_onnx_invalid(t, ...) (wf_onnx_set_error(t, WF_INVALID, __VA_ARGS__), NULL)
+#define wf_onnx_refuse(t, ...) (wf_onnx_set_refusal(t, __VA_ARGS__), NULL)
+void wf_onnx_set_error(onnx_translator *t, wf_status status, const char *format, ...)
+    WF_PRINTF(3, 4);
+void wf_onnx_set_refusal(onnx_translator *t, const char *format, ...) WF_PRINTF(2, 3);
+
+/* Refuses the node if it would work along the batch of `x`. */
+bool wf_onnx_keeps_batch(onnx_translator *t, const onnx_value *x, bool on_first_axis);
+
+/* Notes that `value` is needed as it is, which an unfinished or a spare one cannot be. */
+void wf_onnx_need(const onnx_value *value);
+
+/* Fails with a list of all the refusals, if there are any. */
+void wf_onnx_report(onnx_translator *t);
+
+/* ---- value.c ---- */
+
+void wf_onnx_earn(onnx_translator *t, uint64_t file_bytes);
+bool wf_onnx_spend(onnx_translator *t, uint64_t amount);
+/* Zeroed, and freed with the translator. */
+void *wf_onnx_allocate(onnx_translator *t, size_t count, size_t size);
+/* Zeroed, for the graph to own. */
+wf_array wf_onnx_array(onnx_translator *t, size_t count);
+/* The same with a constant's values. */
+wf_array wf_onnx_array_of(onnx_translator *t, const onnx_value *constant);
+
+/* Of dims[first] to dims[end - 1]. */
+int64_t wf_onnx_product(const onnx_ints *dims, uint32_t first, uint32_t end);
+
+/* Without data. */
+onnx_value *wf_onnx_value(onnx_translator *t, onnx_kind kind, const onnx_ints *dims);
+onnx_value *wf_onnx_lost(onnx_translator *t, onnx_kind kind);
+/* With room for the data, to be filled and then passed to wf_onnx_finish. */
+onnx_value *wf_onnx_blank(onnx_translator *t, onnx_kind kind, const onnx_ints *dims);
+onnx_value *wf_onnx_finish(const onnx_translator *t, onnx_value *value);
+void wf_onnx_copy_item(onnx_value *blank, size_t to, const onnx_value *source, size_t from);
+void wf_onnx_set_number(onnx_value *blank, size_t to, double number);
+
+double wf_onnx_number(const onnx_value *constant, size_t index);
+int64_t wf_onnx_integer(const onnx_value *constant, size_t index);
+onnx_element wf_onnx_element(const onnx_value *view, size_t index);
+
+/* flat(node) in these dimensions. */
+onnx_value *wf_onnx_view(onnx_translator *t, wf_node_id node, const onnx_ints *dims);
+/* The same places as `view` has in its one node, in another. */
+onnx_value *wf_onnx_moved(onnx_translator *t, const onnx_value *view, wf_node_id node);
+
+/* ---- constants.c, external.c ---- */
+
+onnx_value *wf_onnx_read_tensor(onnx_translator *t, wf_pb_message tensor);
+const uint8_t *wf_onnx_read_external(onnx_translator *t, wf_pb_message tensor, size_t bytes);
+/* Whether it holds a multiple of ONNX_ANY_BATCH. */
+bool wf_onnx_holds_batch(const onnx_value *constant);
+
+/* ---- attributes.c: of the current node ---- */
+
+void wf_onnx_check_attributes(onnx_translator *t);
+/* Empty if absent. */
+wf_pb_message wf_onnx_attribute(const onnx_translator *t, const char *name);
+int64_t wf_onnx_int(const onnx_translator *t, const char *name, int64_t otherwise);
+float wf_onnx_float(const onnx_translator *t, const char *name, float otherwise);
+bool wf_onnx_read_ints(onnx_translator *t, wf_pb_message message, uint32_t field, onnx_ints *out);
+/* Lists became inputs as opsets advanced, so this takes either. Empty if absent. */
+#define ONNX_NO_INPUT UINT32_MAX
+bool wf_onnx_ints(onnx_translator *t, const char *name, uint32_t input, onnx_ints *out);
+/* Counts a negative axis from the end. */
+bool wf_onnx_axis(onnx_translator *t, int64_t axis, uint32_t rank, uint32_t *out);
+/* A bit for each. */
+bool wf_onnx_axes(onnx_translator *t, const onnx_ints *axes, uint32_t rank, uint32_t *out);
+/* These refuse the node if the input is of the other kind. */
+onnx_value *wf_onnx_constant_input(onnx_translator *t, uint32_t index);
+onnx_value *wf_onnx_view_input(onnx_translator *t, uint32_t index);
+
+/* ---- reshape.c, rearrange.c: for constants and views alike ---- */
+
+onnx_value *wf_onnx_reshaped(onnx_translator *t, const onnx_value *x, const onnx_ints *dims);
+onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_ints *dims,
+                           const int32_t *indices);
+onnx_value *wf_onnx_permuted(onnx_translator *t, const onnx_value *x, const onnx_ints *order);
+/* Widens `dims` to take `x` too, as numpy does. */
+bool wf_onnx_broadcast_dims(onnx_translator *t, const onnx_value *x, onnx_ints *dims);
+/* For each element of `dims`, the index of its value in `x`. */
+int32_t *wf_onnx_broadcast_indices(onnx_translator *t, const onnx_value *x, const onnx_ints *dims);
+onnx_value *wf_onnx_expanded(onnx_translator *t, onnx_value *x, const onnx_ints *dims);
+
+/* ---- place.c: from views to nodes ---- */
+
+/* A board if the view is [1][channels][height][width], else a vector. */
+wf_shape wf_onnx_natural_shape(const onnx_value *view);
+/* A shape with these channels, on the board of the view's node if that has as many points. */
+wf_shape wf_onnx_board_of(const onnx_translator *t, const onnx_value *view, size_t channels);
+/* A node of this shape with the view's elements in their order. */
+wf_node_id wf_onnx_place(onnx_translator *t, onnx_value *view, wf_shape shape);
+/* Gives the view one node. */
+onnx_value *wf_onnx_settle(onnx_translator *t, onnx_value *view);
+/* The same elements, such that each run of `length` at intervals of `step` is a run of channels at
+ * one point: all of the node's if `whole`, else one of its equal groups. */
+onnx_value *wf_onnx_along_channels(onnx_translator *t, onnx_value *view, size_t length, size_t step,
+                                   bool whole);
+
+/* ---- linear.c: new layers from the rows of dense layers and 1x1 convolutions ---- */
+
+/* What such a layer reads, if `id` is one or scales one; else WF_NO_NODE. */
+wf_node_id wf_onnx_linear_input(const onnx_translator *t, wf_node_id id);
+
+/* Channel `first + i` of the new layer gets channel `rows[i]` of `node` added, unless that is -1.
+ */
+typedef struct onnx_rows {
+    wf_node_id node;
+    const int32_t *rows; /* NULL: rows[i] = i */
+    uint32_t first, count;
+} onnx_rows;
+
+/* The parts read the same node in the same way. */
+wf_node_id wf_onnx_combine_rows(onnx_translator *t, uint32_t channels, const onnx_rows *parts,
+                                size_t part_count);
+
+/* ---- arithmetic.c ---- */
+
+/* For each channel of the one node of `x`, the element of `z` that meets it, or -1 if `x` leaves
+ * the channel out. NULL, with no failure, if some channel meets several. */
+int32_t *wf_onnx_channel_partners(onnx_translator *t, const onnx_value *x, const onnx_value *z);
+/* `scale` * x + `bias`. The two are constants of the same dimensions, and one may be NULL. */
+onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, const onnx_value *scale,
+                           const onnx_value *bias);
+/* The same with two numbers. */
+onnx_value *wf_onnx_scaled(onnx_translator *t, onnx_value *x, double scale, double bias);
+onnx_value *wf_onnx_add(onnx_translator *t, onnx_value *x, onnx_value *z);
+onnx_value *wf_onnx_multiply(onnx_translator *t, onnx_value *x, onnx_value *z);
+
+/* ---- ports.c, load.c ---- */
+
+void wf_onnx_add_inputs(onnx_translator *t, wf_pb_message graph);
+void wf_onnx_add_outputs(onnx_translator *t, wf_pb_message graph);
+/* NULL if nothing in the file defines the name. */
+onnx_definition *wf_onnx_find(const onnx_translator *t, onnx_string name);
+/* Fails unless the name has its value by now. */
+onnx_value *wf_onnx_look_up(onnx_translator *t, onnx_string name);
+
+#endif

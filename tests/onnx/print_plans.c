@@ -1,0 +1,58 @@
+/* usage: print_plans NET. Prints the plans for a portable GPU and for an H100, with no device. */
+#include "graph/model.h"
+#include "plan/plan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KB 1024
+#define RANDOM "random:"
+
+static const wf_caps devices[] = {{.matrix = WF_MATRIX_OFF,
+                                   .vendor_gemm = WF_GEMM_CLBLAST,
+                                   .gemm_row_align = 64,
+                                   .gemm_column_align = 64,
+                                   .compute_units = 40,
+                                   .local_bytes = 32 * KB,
+                                   .max_group = 256,
+                                   .max_buffer_bytes = UINT32_MAX},
+                                  {.matrix = WF_MATRIX_SM90,
+                                   .vendor_gemm = WF_GEMM_CUBLAS,
+                                   .gemm_row_align = 1,
+                                   .gemm_column_align = 1,
+                                   .compute_units = 132,
+                                   .local_bytes = 227 * KB,
+                                   .max_group = 1024,
+                                   .max_buffer_bytes = UINT32_MAX}};
+
+static wf_status print_plans(const wf_model *model, wf_error *err) {
+    for (size_t i = 0; i < WF_COUNT(devices); i++) {
+        wf_net_params params = {.max_batch = 256, .slots = 2};
+        wf_schedule schedule;
+        WF_TRY(wf_schedule_make(&model->graph, &devices[i], &params, &(wf_overrides){0}, &schedule,
+                                err));
+        wf_text text = {0};
+        wf_schedule_describe(&schedule, &text);
+        puts(text.chars);
+        free(text.chars);
+        wf_schedule_clear(&schedule);
+    }
+    return WF_OK;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2)
+        return 2;
+    wf_model *model = NULL;
+    wf_error err;
+    wf_status status = strncmp(argv[1], RANDOM, strlen(RANDOM)) == 0
+                           ? wf_model_random(argv[1] + strlen(RANDOM), &model, &err)
+                           : wf_model_load(argv[1], &model, &err);
+    if (status == WF_OK)
+        status = print_plans(model, &err);
+    if (status != WF_OK)
+        fprintf(stderr, "%s\n", err.message);
+    wf_model_destroy(model);
+    return status != WF_OK;
+}
