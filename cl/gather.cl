@@ -1,7 +1,7 @@
 /* gather: picks values out of each position's tensor. It also writes the network's outputs.
  *   indices  [count]  offsets into one position's `x_size` values of x, followed by its `z_size`
  *                     values of z; -1 gives 0
- *   y        [position][count], starting at `y_offset`; float32 if TO_FLOAT is 1
+ *   y        [position][count]; if TO_FLOAT is 1, float32 from byte `y_offset` on
  * One work-item for each value of y. */
 #include "tensor.h"
 
@@ -16,7 +16,10 @@ typedef wf_value result_t;
 WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
                       const WF_GLOBAL wf_value *WF_RESTRICT z,
                       const WF_GLOBAL int *WF_RESTRICT indices, WF_GLOBAL result_t *WF_RESTRICT y,
-                      uint y_offset, uint x_size, uint z_size, uint count, uint batch) {
+#if TO_FLOAT
+                      wf_u64 y_offset,
+#endif
+                      uint x_size, uint z_size, uint count, uint batch) {
     uint i = wf_global_item();
     if (i >= batch * count)
         return;
@@ -27,5 +30,8 @@ WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
         value = wf_get(z[position * z_size + at - x_size]);
     else if (at >= 0)
         value = wf_get(x[position * x_size + at]);
-    y[y_offset + i] = put_result(value);
+#if TO_FLOAT
+    y += y_offset / 4;
+#endif
+    y[i] = put_result(value);
 }

@@ -154,17 +154,24 @@ WF_FN void last_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_
 WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
                      const WF_GLOBAL uint4 *WF_RESTRICT constants,
                      const WF_GLOBAL wf_value *WF_RESTRICT source_a,
-                     const WF_GLOBAL wf_value *WF_RESTRICT source_b, WF_GLOBAL float *WF_RESTRICT y,
-                     uint head_count, uint batch) {
+                     const WF_GLOBAL wf_value *WF_RESTRICT source_b, WF_GLOBAL float *y0,
+                     wf_u64 offset0, WF_GLOBAL float *y1, wf_u64 offset1, WF_GLOBAL float *y2,
+                     wf_u64 offset2, WF_GLOBAL float *y3, wf_u64 offset3, uint head_count,
+                     uint batch) {
     WF_LOCAL_BYTES(flat);
     WF_LANES(lanes);
     WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(flat + HEAD_POSITIONS * FLAT_PITCH);
-    wf_head head = table[wf_group() % head_count];
+    uint index = wf_group() % head_count;
+    wf_head head = table[index];
     uint first = wf_group() / head_count * HEAD_POSITIONS;
     uint positions = min(batch - first, (uint)HEAD_POSITIONS);
     const WF_GLOBAL wf_value *x =
         (head.source ? source_b : source_a) + (size_t)first * POINTS * head.stride;
-    y += (size_t)batch * head.output + first * head.count;
+    WF_GLOBAL float *y = index == 0   ? y0 + offset0 / 4
+                         : index == 1 ? y1 + offset1 / 4
+                         : index == 2 ? y2 + offset2 / 4
+                                      : y3 + offset3 / 4;
+    y += first * head.count;
 
     if (!head.planes) {
         gather(&head, constants, x, positions, y);

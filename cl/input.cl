@@ -2,10 +2,12 @@
 #include "input.h"
 #include "transpose.h"
 
-WF_KERNEL void input(const WF_GLOBAL uchar *WF_RESTRICT source, WF_GLOBAL wf_value *WF_RESTRICT y,
-                     uint type, uint nhwc, uint channels, uint stride, uint points, uint batch) {
+WF_KERNEL void input(const WF_GLOBAL uchar *WF_RESTRICT source, wf_u64 source_offset,
+                     WF_GLOBAL wf_value *WF_RESTRICT y, uint type, uint nhwc, uint channels,
+                     uint stride, uint points, uint batch) {
     WF_LOCAL float tile[TILE_FLOATS];
     uint run = nhwc ? 1 : points; /* neighbouring values of one channel */
+    source += source_offset;
     WF_UNROLL_BY(4)
     for (uint i = wf_item(); i < EDGE * EDGE; i += GROUP) {
         wf_cell cell = wf_cell_at(i, run == 1, stride);

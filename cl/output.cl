@@ -3,11 +3,11 @@
 #include "transpose.h"
 
 WF_KERNEL void output(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL float *WF_RESTRICT y,
-                      uint y_offset, uint nhwc, uint channels, uint stride, uint points,
+                      wf_u64 y_offset, uint nhwc, uint channels, uint stride, uint points,
                       uint batch) {
     WF_LOCAL float tile[TILE_FLOATS];
     uint run = nhwc ? 1 : points; /* neighbouring values of one channel */
-    y += y_offset;
+    y += y_offset / 4;
     WF_UNROLL_BY(4)
     for (uint i = wf_item(); i < EDGE * EDGE; i += GROUP) {
         wf_cell cell = wf_cell_at(i, true, stride);

@@ -5,6 +5,9 @@
 #include "tower.h"
 
 WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
+#if !FROM_TENSOR
+                        wf_u64 source_offset,
+#endif
                         WF_GLOBAL uchar *WF_RESTRICT workspace, uint channels, uint steps,
                         uint workspace_bytes, uint batch) {
     uint warp = wf_global_item() / 32, row = warp % 8, quad = warp / 8 % QUADS;
@@ -22,9 +25,9 @@ WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
         x[i] = wf_unpack(((const WF_GLOBAL uint *)source)[at / 2]);
 #else
         size_t plane = (size_t)position * channels + c;
-        x[i].x = wf_read_input(source, TYPE, plane, 64, 8 * row + i);
+        x[i].x = wf_read_input(source + source_offset, TYPE, plane, 64, 8 * row + i);
         if (c + 1 < channels)
-            x[i].y = wf_read_input(source, TYPE, plane + 1, 64, 8 * row + i);
+            x[i].y = wf_read_input(source + source_offset, TYPE, plane + 1, 64, 8 * row + i);
 #endif
     }
     wf_store_transformed(x, workspace + (size_t)group * POSITIONS * workspace_bytes, steps, block,

@@ -40,7 +40,7 @@ WF_API wf_status wf_runner_create_cl(wf_net *net, wf_cl_buffer workspace, wf_run
                                      wf_error *err);
 
 /* Enqueues the evaluation of `batch` positions on any queue of the device, in order or out of
- * order. It copies nothing, does not flush and never waits for the device.
+ * order. It copies nothing, does not flush `queue`, and never waits for the device.
  *
  * `inputs` and `outputs` hold one place for each of the model's, in its order. An offset is any
  * multiple of the size of one value (4 for packed planes). Outputs are float32, and overlap neither

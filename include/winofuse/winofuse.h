@@ -223,8 +223,12 @@ WF_API const wf_net_params *wf_net_get_params(const wf_net *net);
  * starts with "not using" for each fallback. The text lives as long as the net. */
 WF_API const char *wf_net_describe(const wf_net *net);
 
-/* Bytes that one position takes in input `index`; 0 if there is no such input. */
+/* The result lives as long as the net. */
+WF_API const wf_device_info *wf_net_get_device_info(const wf_net *net);
+
+/* Bytes that one position takes in input or output `index`; 0 if there is no such one. */
 WF_API size_t wf_net_input_bytes(const wf_net *net, uint32_t index);
+WF_API size_t wf_net_output_bytes(const wf_net *net, uint32_t index);
 
 /* Evaluates `count` positions, however many, and returns when the outputs are written. `inputs`
  * and `outputs` hold one pointer for each of the model's, in its order; a NULL output is left out.
@@ -299,8 +303,8 @@ WF_API wf_status wf_slot_submit_callback(wf_slot *slot, uint32_t batch, wf_done_
 /* Valid from a successful wait until the next submit or release; NULL at other times. */
 WF_API const float *wf_slot_output(wf_slot *slot, uint32_t index);
 
-/* Gives the slot back, after waiting for a batch in flight. If a callback is due, it returns at
- * once, and the slot goes back after the callback, which then may only read it. */
+/* Gives the slot back, after waiting for a batch in flight or a running callback. If one is due, it
+ * returns at once, and the slot goes back after the callback, which then may only read it. */
 WF_API void wf_slot_release(wf_slot *slot);
 
 /* ---- Runners ----

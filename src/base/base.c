@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 const char *wf_version(void) {
     return WF_VERSION;
@@ -33,6 +35,22 @@ void wf_error_prefix(wf_error *err, const char *format, ...) {
     va_end(args);
     wf_error cause = *err;
     wf_error_set(err, cause.status, cause.driver_code, "%s: %s", context, cause.message);
+}
+
+double wf_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+double wf_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
 }
 
 float wf_half_to_float(uint16_t bits) {

@@ -38,6 +38,12 @@ static inline uint32_t wf_round_up(uint32_t n, uint32_t multiple) {
     return wf_ceil_div(n, multiple) * multiple;
 }
 
+/* On a clock that never goes back. */
+double wf_seconds(void);
+
+/* Sorts the values. */
+double wf_median(double *values, size_t count);
+
 /* IEEE half to float, exactly. */
 float wf_half_to_float(uint16_t bits);
 

@@ -12,7 +12,7 @@ target_compile_definitions(wf_nvrtc PUBLIC WF_CUDA_MAJOR="${CUDAToolkit_VERSION_
                            WF_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 wf_product_target(wf_nvrtc)
 
-add_library(winofuse-cuda MODULE backend.c cublas.c devices.c memory.c ../base/base.c
+add_library(winofuse-cuda MODULE backend.c cublas.c devices.c memory.c queue.c staging.c ../base/base.c
             ../base/driver.c)
 target_compile_definitions(winofuse-cuda PRIVATE WF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(winofuse-cuda PRIVATE wf_nvrtc Threads::Threads ${CMAKE_DL_LIBS})

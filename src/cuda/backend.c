@@ -1,4 +1,4 @@
-/* Streams, kernels and graphs, and the module's table. */
+/* Kernels and graphs, and the module's table. */
 #include "cuda/module.h"
 
 #include "cuda/nvrtc.h"
@@ -19,57 +19,11 @@ struct wf_recording {
     CUgraphExec graph;
 };
 
-static wf_status flush(wf_queue *queue, wf_error *err) {
-    (void)queue; /* a stream starts its work by itself */
-    (void)err;
-    return WF_OK;
-}
-
-static wf_status finish(wf_queue *queue, wf_error *err) {
-    WF_CU(queue->context, cuStreamSynchronize, queue->stream);
-    return WF_OK;
-}
-
-static void queue_destroy(wf_queue *queue) {
-    if (!queue)
-        return;
-    if (queue->stream)
-        finish(queue, NULL);
-    wf_cu_release_gemm(queue);
-    if (queue->start)
-        WF_IN(queue->context, cuEventDestroy, queue->start);
-    if (queue->end)
-        WF_IN(queue->context, cuEventDestroy, queue->end);
-    if (queue->stream)
-        WF_IN(queue->context, cuStreamDestroy, queue->stream);
-    free(queue);
-}
-
-static wf_status start_queue(wf_queue *queue, bool timed, wf_error *err) {
-    WF_CU(queue->context, cuStreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
-    if (timed) {
-        WF_CU(queue->context, cuEventCreate, &queue->start, CU_EVENT_DEFAULT);
-        WF_CU(queue->context, cuEventCreate, &queue->end, CU_EVENT_DEFAULT);
-    }
-    return WF_OK;
-}
-
-static wf_status queue_create(wf_context *context, bool timed, wf_queue **out, wf_error *err) {
-    wf_queue *queue = calloc(1, sizeof *queue);
-    if (!queue)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a queue");
-    queue->context = context;
-    wf_status status = start_queue(queue, timed, err);
-    if (status == WF_OK)
-        *out = queue;
-    else
-        queue_destroy(queue);
-    return status;
-}
-
 static void kernel_destroy(wf_kernel *kernel) {
-    if (kernel && kernel->module)
+    if (kernel && kernel->module) {
+        wf_cu_settle(kernel->context);
         WF_IN(kernel->context, cuModuleUnload, kernel->module);
+    }
     free(kernel);
 }
 
@@ -120,17 +74,11 @@ wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err) {
 static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double *seconds,
                                wf_error *err) {
     const wf_kernel *kernel = launch->kernel;
-    union {
-        CUdeviceptr address;
-        uint32_t value;
-    } values[WF_MAX_ARGS];
-    void *pointers[WF_MAX_ARGS];
+    uint64_t values[WF_MAX_LAUNCH_ARGS]; /* little-endian, so they serve as 32 bits too */
+    void *pointers[WF_MAX_LAUNCH_ARGS];
     for (uint32_t i = 0; i < launch->arg_count; i++) {
         const wf_launch_arg *arg = &launch->args[i];
-        if (arg->is_buffer)
-            values[i].address = arg->buffer ? arg->buffer->address : 0;
-        else
-            values[i].value = arg->value;
+        values[i] = arg->is_buffer ? wf_cu_address(arg->buffer) : arg->value;
         pointers[i] = &values[i];
     }
     CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -183,17 +131,25 @@ WF_API const wf_backend wf_cuda_backend = {
     .version = WF_VERSION,
     .enumerate = wf_cu_enumerate,
     .open = wf_cu_open,
+    .adopt = wf_cu_adopt,
     .close = wf_cu_close,
-    .queue_create = queue_create,
-    .queue_destroy = queue_destroy,
-    .flush = flush,
-    .finish = finish,
+    .queue_create = wf_cu_queue_create,
+    .queue_destroy = wf_cu_queue_destroy,
+    .settle = wf_cu_settle,
+    .flush = wf_cu_flush,
+    .poll = wf_cu_poll,
+    .finish = wf_cu_finish,
+    .visit_begin = wf_cu_visit_begin,
+    .visit_end = wf_cu_visit_end,
     .alloc = wf_cu_alloc,
+    .inspect = wf_cu_inspect,
     .view = wf_cu_view,
     .free = wf_cu_free,
     .fill = wf_cu_fill,
     .write = wf_cu_write,
     .read = wf_cu_read,
+    .reach = wf_cu_reach,
+    .copy = wf_cu_copy,
     .staging_create = wf_cu_staging_create,
     .staging_destroy = wf_cu_staging_destroy,
     .to_device = wf_cu_to_device,
@@ -204,6 +160,7 @@ WF_API const wf_backend wf_cuda_backend = {
     .gemm = wf_cu_gemm,
     .load_gemm = wf_cu_load_gemm,
     .prepare_gemm = wf_cu_prepare_gemm,
+    .gemm_workspace_bytes = WF_CUBLAS_WORKSPACE_BYTES,
     .record_begin = record_begin,
     .record_end = record_end,
     .replay = replay,

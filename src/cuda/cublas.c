@@ -14,9 +14,6 @@
 /* clang-format on */
 #define SYMBOL(function) {WF_NAME_OF(function), &blas.function},
 
-/* With a workspace of ours, cuBLAS allocates nothing while a graph is being captured. */
-#define WORKSPACE_BYTES ((size_t)32 << 20)
-
 static struct { FUNCTIONS(WF_DECLARE_FUNCTION) } blas;
 static wf_error load_failure;
 
@@ -43,23 +40,27 @@ static wf_status leave(cublasStatus_t code, const char *doing, wf_error *err) {
     return status;
 }
 
-static void *pointer_to(const wf_buffer *buffer) {
-    return (void *)(uintptr_t)buffer->address; /* NOLINT(performance-no-int-to-ptr) */
+wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err) {
+    if (!queue->blas)
+        return WF_OK;
+    wf_cu_enter(queue->context);
+    cublasStatus_t code = blas.cublasSetStream(queue->blas, queue->stream);
+    if (!code) /* setting the stream forgets the workspace */
+        code = blas.cublasSetWorkspace(queue->blas, queue->blas_workspace->native,
+                                       WF_CUBLAS_WORKSPACE_BYTES);
+    return leave(code, "cublasSetStream", err);
 }
 
-wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_error *err) {
-    WF_TRY(wf_cu_alloc(queue->context, WORKSPACE_BYTES, &queue->blas_workspace, err));
+wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err) {
     wf_cu_enter(queue->context);
     cublasHandle_t handle = NULL;
     cublasStatus_t code = blas.cublasCreate(&handle);
     queue->blas = handle;
-    if (!code)
-        code = blas.cublasSetStream(handle, queue->stream);
-    if (!code)
-        code = blas.cublasSetWorkspace(handle, pointer_to(queue->blas_workspace), WORKSPACE_BYTES);
+    queue->blas_workspace = workspace;
     if (!code)
         code = blas.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-    return leave(code, "starting cuBLAS", err);
+    WF_TRY(leave(code, "starting cuBLAS", err));
+    return wf_cu_follow_stream(queue, err);
 }
 
 void wf_cu_release_gemm(wf_queue *queue) {
@@ -67,7 +68,6 @@ void wf_cu_release_gemm(wf_queue *queue) {
         wf_cu_enter(queue->context);
         leave(blas.cublasDestroy(queue->blas), "cublasDestroy", NULL);
     }
-    wf_cu_free(queue->blas_workspace);
 }
 
 wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
@@ -78,10 +78,10 @@ wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
     WF_TRY(wf_cu_start_timer(queue, seconds, err));
     wf_cu_enter(queue->context);
     cublasStatus_t code = blas.cublasGemmStridedBatchedEx(
-        queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, pointer_to(weights),
-        type, depth, (long long)columns * depth, pointer_to(v), type, depth,
-        (long long)rows * depth, &zero, pointer_to(m), type, columns, (long long)rows * columns, 36,
-        CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+        queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, weights->native, type,
+        depth, (long long)columns * depth, v->native, type, depth, (long long)rows * depth, &zero,
+        m->native, type, columns, (long long)rows * columns, 36, CUBLAS_COMPUTE_32F,
+        CUBLAS_GEMM_DEFAULT);
     WF_TRY(leave(code, "cublasGemmStridedBatchedEx", err));
     return wf_cu_stop_timer(queue, seconds, err);
 }

@@ -1,4 +1,4 @@
-/* Loads the driver, and finds and opens CUDA devices. */
+/* Loads the driver, and finds, opens and adopts CUDA devices. */
 #include "cuda/module.h"
 
 #include "base/driver.h"
@@ -64,6 +64,9 @@ static void describe(CUdevice device, wf_device_desc *desc) {
         .kind = attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED) ? WF_DEVICE_INTEGRATED_GPU
                                                                   : WF_DEVICE_DISCRETE_GPU,
         .clock_mhz = attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
+        .transfers =
+            1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED | 1u << WF_TRANSFER_MAPPED,
+        .default_transfer = WF_TRANSFER_PINNED,
         .memory_bytes = memory,
         .caps = {.matrix = wf_nvidia_matrix(capability),
                  .vendor_gemm = WF_GEMM_CUBLAS,
@@ -80,11 +83,14 @@ static void describe(CUdevice device, wf_device_desc *desc) {
              version % 1000 / 10, capability);
 }
 
-wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
+static wf_status load_once(wf_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    if (load_failure.status != WF_OK)
-        return wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message);
+    return load_failure.status ? wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message) : WF_OK;
+}
+
+wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
+    WF_TRY(load_once(err));
     int found = 0;
     WF_TRY(wf_cu_check(wf_cu.cuDeviceGetCount(&found), "cuDeviceGetCount", err));
     for (*count = 0; (int)*count < found && *count < WF_MAX_DEVICES; ++*count) {
@@ -95,18 +101,52 @@ wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
     return *count ? WF_OK : wf_fail(err, WF_UNSUPPORTED, "the NVIDIA driver finds no device");
 }
 
+static wf_status start_context(wf_context *context, wf_error *err) {
+    context->capability = capability_of(context->device);
+    WF_CU(context, cuStreamCreate, &context->stream, CU_STREAM_NON_BLOCKING);
+    return attribute(context->device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)
+               ? wf_cu_create_pool(context, err)
+               : WF_OK;
+}
+
 wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err) {
     wf_context *context = *out = calloc(1, sizeof *context);
     if (!context)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
     WF_TRY(wf_cu_check(wf_cu.cuDeviceGet(&context->device, (int)index), "cuDeviceGet", err));
-    context->capability = capability_of(context->device);
-    return wf_cu_check(wf_cu.cuDevicePrimaryCtxRetain(&context->context, context->device),
-                       "cuDevicePrimaryCtxRetain", err);
+    WF_TRY(wf_cu_check(wf_cu.cuDevicePrimaryCtxRetain(&context->context, context->device),
+                       "cuDevicePrimaryCtxRetain", err));
+    context->is_primary = true;
+    return start_context(context, err);
+}
+
+wf_status wf_cu_adopt(void *native_context, void *native_device, wf_context **out,
+                      wf_device_desc *desc, uint32_t *index, wf_error *err) {
+    (void)native_device;
+    WF_TRY(load_once(err));
+    CUcontext given = native_context;
+    if (!given && (wf_cu.cuCtxGetCurrent(&given) != CUDA_SUCCESS || !given))
+        return wf_fail(err, WF_INVALID, "no CUDA context was given, and none is current");
+    wf_context *context = *out = calloc(1, sizeof *context);
+    if (!context)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
+    context->context = given;
+    WF_CU(context, cuCtxGetDevice, &context->device);
+    describe(context->device, desc);
+    *index = (uint32_t)context->device;
+    return start_context(context, err);
 }
 
 void wf_cu_close(wf_context *context) {
-    if (context && context->context)
+    if (!context)
+        return;
+    if (context->stream) {
+        wf_cu_settle(context);
+        WF_IN(context, cuStreamDestroy, context->stream);
+    }
+    if (context->pool)
+        WF_IN(context, cuMemPoolDestroy, context->pool);
+    if (context->is_primary)
         wf_cu.cuDevicePrimaryCtxRelease(context->device);
     free(context);
 }

@@ -22,7 +22,10 @@
     X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) \
     X(cuMemHostGetDevicePointer) X(cuMemsetD8Async) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) \
-    X(cuLaunchKernelEx)
+    X(cuLaunchKernelEx) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuStreamQuery) X(cuStreamGetCtx) \
+    X(cuStreamWaitEvent) X(cuStreamIsCapturing) X(cuPointerGetAttributes) X(cuMemPoolCreate) \
+    X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemPoolSetAccess) X(cuMemAllocFromPoolAsync) \
+    X(cuMemFreeAsync) X(cuDeviceCanAccessPeer) X(cuMemcpyPeerAsync)
 /* clang-format on */
 
 typedef struct wf_cuda_driver {
@@ -34,23 +37,28 @@ extern wf_cuda_driver wf_cu;
 struct wf_context {
     CUdevice device;
     CUcontext context;
+    bool is_primary; /* and retained */
     uint32_t capability;
+    CUmemoryPool pool; /* NULL if the device has none */
+    CUstream stream;   /* orders the pool's work, and follows destroyed guests */
 };
 
 struct wf_queue {
     wf_context *context;
-    CUstream stream;
+    CUstream stream;    /* a guest borrows it for a visit */
     CUevent start, end; /* if it is timed */
-    void *blas;         /* a cublasHandle_t */
+    CUevent last;       /* if it is a guest: the end of its latest visit that was not captured */
+    bool capturing;
+    void *blas; /* a cublasHandle_t */
     wf_buffer *blas_workspace;
 };
 
-struct wf_buffer {
-    wf_context *context;
-    CUdeviceptr address;
-    size_t bytes;
-    bool owned;
-};
+/* With a workspace of ours, cuBLAS allocates nothing while a graph is being captured. */
+#define WF_CUBLAS_WORKSPACE_BYTES ((size_t)32 << 20)
+
+static inline CUdeviceptr wf_cu_address(const wf_buffer *buffer) {
+    return buffer ? (uintptr_t)buffer->native : 0;
+}
 
 /* WF_OK for CUDA_SUCCESS; otherwise reports that `call` failed. */
 wf_status wf_cu_check(CUresult code, const char *call, wf_error *err);
@@ -64,9 +72,26 @@ CUresult wf_cu_leave(CUresult code);
 /* devices.c */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
 wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err);
+wf_status wf_cu_adopt(void *native_context, void *native_device, wf_context **out,
+                      wf_device_desc *desc, uint32_t *index, wf_error *err);
 void wf_cu_close(wf_context *context);
 
+/* queue.c */
+wf_status wf_cu_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
+                             wf_error *err);
+void wf_cu_queue_destroy(wf_queue *queue);
+void wf_cu_settle(wf_context *context);
+wf_status wf_cu_flush(wf_queue *queue, wf_error *err);
+wf_status wf_cu_poll(wf_queue *queue, wf_error *err);
+wf_status wf_cu_finish(wf_queue *queue, wf_error *err);
+wf_status wf_cu_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err);
+wf_status wf_cu_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err);
+
 /* memory.c */
+wf_status wf_cu_create_pool(wf_context *context, wf_error *err);
+wf_status wf_cu_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
+bool wf_cu_reach(wf_context *context, wf_context *peer);
+wf_status wf_cu_copy(wf_queue *queue, wf_buffer *target, wf_buffer *source, wf_error *err);
 wf_status wf_cu_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
 wf_status wf_cu_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
 void wf_cu_free(wf_buffer *buffer);
@@ -75,6 +100,8 @@ wf_status wf_cu_write(wf_queue *queue, wf_buffer *buffer, size_t offset, const v
                       size_t bytes, wf_error *err);
 wf_status wf_cu_read(wf_queue *queue, wf_buffer *buffer, size_t offset, void *data, size_t bytes,
                      wf_error *err);
+
+/* staging.c */
 wf_status wf_cu_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err);
 void wf_cu_staging_destroy(wf_queue *queue, wf_staging *staging);
 wf_status wf_cu_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
@@ -86,7 +113,9 @@ wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err);
 
 /* cublas.c */
 wf_status wf_cu_load_gemm(wf_error *err);
-wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_error *err);
+wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
+/* After the queue's stream has changed. */
+wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err);
 void wf_cu_release_gemm(wf_queue *queue);
 wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);

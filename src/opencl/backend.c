@@ -1,7 +1,5 @@
-/* Queues, buffers and launches, and the backend's table. */
+/* Commands, and the backend's table. */
 #include "opencl/opencl.h"
-
-#include <stdlib.h>
 
 wf_status wf_cl_check(cl_int code, const char *call, wf_error *err) {
     if (code == CL_SUCCESS)
@@ -31,61 +29,9 @@ wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err) {
     return status;
 }
 
-static void queue_destroy(wf_queue *queue) {
-    if (queue && queue->queue) {
-        clFinish(queue->queue);
-        clReleaseCommandQueue(queue->queue);
-    }
-    free(queue);
-}
-
-static wf_status queue_create(wf_context *context, bool timed, wf_queue **out, wf_error *err) {
-    wf_queue *queue = malloc(sizeof *queue);
-    if (!queue)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a queue");
-    cl_int code;
-    queue->context = context;
-    queue->queue = clCreateCommandQueue(context->context, context->device,
-                                        timed ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
-    if (code == CL_SUCCESS)
-        *out = queue;
-    else
-        free(queue);
-    return wf_cl_check(code, "clCreateCommandQueue", err);
-}
-
-static wf_status flush(wf_queue *queue, wf_error *err) {
-    return wf_cl_check(clFlush(queue->queue), "clFlush", err);
-}
-
-static wf_status finish(wf_queue *queue, wf_error *err) {
-    return wf_cl_check(clFinish(queue->queue), "clFinish", err);
-}
-
-static wf_status alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
-    cl_int code;
-    *out = (wf_buffer *)clCreateBuffer(context->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
-    return wf_cl_check(code, "clCreateBuffer", err);
-}
-
-static wf_status view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
-                      wf_error *err) {
-    cl_buffer_region region = {offset, bytes};
-    cl_int code;
-    *out = (wf_buffer *)clCreateSubBuffer(wf_cl_mem(whole), 0, CL_BUFFER_CREATE_TYPE_REGION,
-                                          &region, &code);
-    return wf_cl_check(code, "clCreateSubBuffer", err);
-}
-
-static void release(wf_buffer *buffer) {
-    if (buffer)
-        clReleaseMemObject(wf_cl_mem(buffer));
-}
-
 static wf_status fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err) {
-    size_t bytes = 0;
+    size_t bytes = buffer->bytes;
     const uint32_t pattern = byte * 0x01010101u;
-    WF_CL(clGetMemObjectInfo, wf_cl_mem(buffer), CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
     WF_CL(clEnqueueFillBuffer, queue->queue, wf_cl_mem(buffer), &pattern, bytes % 4 ? 1 : 4, 0,
           bytes, 0, NULL, NULL);
     return WF_OK;
@@ -105,19 +51,35 @@ static wf_status read_buffer(wf_queue *queue, wf_buffer *buffer, size_t offset, 
     return WF_OK;
 }
 
+/* OpenCL copies within a context only. */
+static bool reach(wf_context *context, wf_context *peer) {
+    return context->context == peer->context;
+}
+
+static wf_status copy(wf_queue *queue, wf_buffer *target, wf_buffer *source, wf_error *err) {
+    WF_CL(clEnqueueCopyBuffer, queue->queue, wf_cl_mem(source), wf_cl_mem(target), 0, 0,
+          target->bytes, 0, NULL, NULL);
+    return WF_OK;
+}
+
+static cl_int set_arg(cl_kernel kernel, cl_uint index, const wf_launch_arg *arg) {
+    cl_mem memory = wf_cl_mem(arg->buffer);
+    uint32_t narrow = (uint32_t)arg->value;
+    if (arg->buffer && arg->buffer->kind == WF_BUFFER_SVM)
+        return wf_svm.set_arg(kernel, index, arg->buffer->native);
+    if (arg->is_buffer)
+        return clSetKernelArg(kernel, index, sizeof(cl_mem), &memory);
+    return arg->is_wide ? clSetKernelArg(kernel, index, sizeof arg->value, &arg->value)
+                        : clSetKernelArg(kernel, index, sizeof narrow, &narrow);
+}
+
 static wf_status enqueue(wf_queue *queue, const wf_launch *launch, cl_event *event, wf_error *err) {
     const wf_kernel *kernel = launch->kernel;
-    for (uint32_t i = 0; i < launch->arg_count; i++) {
-        const wf_launch_arg *arg = &launch->args[i];
-        cl_mem memory = wf_cl_mem(arg->buffer);
-        if (arg->is_buffer)
-            WF_CL(clSetKernelArg, kernel->kernel, i, sizeof(cl_mem), &memory);
-        else
-            WF_CL(clSetKernelArg, kernel->kernel, i, sizeof arg->value, &arg->value);
-    }
+    for (uint32_t i = 0; i < launch->arg_count; i++)
+        WF_TRY(wf_cl_check(set_arg(kernel->kernel, i, &launch->args[i]), "clSetKernelArg", err));
     size_t items = kernel->group * launch->groups;
-    WF_CL(clEnqueueNDRangeKernel, queue->queue, kernel->kernel, 1, NULL, &items, &kernel->group, 0,
-          NULL, event);
+    WF_CL(clEnqueueNDRangeKernel, queue->queue, kernel->kernel, 1, NULL, &items, &kernel->group,
+          queue->wait_count, queue->wait_count ? queue->waits : NULL, event);
     return WF_OK;
 }
 
@@ -125,26 +87,38 @@ static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double 
                                wf_error *err) {
     cl_event event = NULL;
     pthread_mutex_lock(&launch->kernel->lock);
-    wf_status status = enqueue(queue, launch, seconds ? &event : NULL, err);
+    wf_status status = enqueue(queue, launch, seconds || queue->out_of_order ? &event : NULL, err);
     pthread_mutex_unlock(&launch->kernel->lock);
-    return status == WF_OK && seconds ? wf_cl_time(event, seconds, err) : status;
+    WF_TRY(status);
+    if (seconds)
+        return wf_cl_time(event, seconds, err);
+    wf_cl_chain(queue, event);
+    return WF_OK;
 }
 
 const wf_backend wf_opencl_backend = {
     .version = WF_VERSION,
     .enumerate = wf_cl_enumerate,
     .open = wf_cl_open,
+    .adopt = wf_cl_adopt,
     .close = wf_cl_close,
-    .queue_create = queue_create,
-    .queue_destroy = queue_destroy,
-    .flush = flush,
-    .finish = finish,
-    .alloc = alloc,
-    .view = view,
-    .free = release,
+    .queue_create = wf_cl_queue_create,
+    .queue_destroy = wf_cl_queue_destroy,
+    .settle = wf_cl_settle,
+    .flush = wf_cl_flush,
+    .poll = wf_cl_poll,
+    .finish = wf_cl_finish,
+    .visit_begin = wf_cl_visit_begin,
+    .visit_end = wf_cl_visit_end,
+    .alloc = wf_cl_alloc,
+    .inspect = wf_cl_inspect,
+    .view = wf_cl_view,
+    .free = wf_cl_free,
     .fill = fill,
     .write = write_buffer,
     .read = read_buffer,
+    .reach = reach,
+    .copy = copy,
     .staging_create = wf_cl_staging_create,
     .staging_destroy = wf_cl_staging_destroy,
     .to_device = wf_cl_to_device,

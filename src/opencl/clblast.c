@@ -48,7 +48,8 @@ wf_status wf_cl_load_gemm(wf_error *err) {
  * the defaults. So calls wait for overrides. */
 static pthread_rwlock_t overrides = PTHREAD_RWLOCK_INITIALIZER;
 
-wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_error *err) {
+wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err) {
+    (void)workspace;
     const wf_context *context = queue->context;
     const char *threshold = "XGEMM_MIN_INDIRECT_SIZE"; /* below it, a slower kernel is used */
     const size_t never = 0;
@@ -67,12 +68,18 @@ wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
                      wf_buffer *m, double *seconds, wf_error *err) {
     size_t rows = shape.rows, columns = shape.columns, depth = shape.depth;
     cl_event event = NULL;
+    if (queue->wait_count) /* CLBlast takes no wait list */
+        WF_CL(clEnqueueBarrierWithWaitList, queue->queue, queue->wait_count, queue->waits, NULL);
     pthread_rwlock_rdlock(&overrides);
     CLBlastStatusCode code = gemm_strided_batched(
         CLBlastLayoutColMajor, CLBlastTransposeNo, CLBlastTransposeYes, columns, rows, depth, 1.0f,
         wf_cl_mem(weights), 0, columns, columns * depth, wf_cl_mem(v), 0, rows, rows * depth, 0.0f,
-        wf_cl_mem(m), 0, columns, columns * rows, 36, &queue->queue, seconds ? &event : NULL);
+        wf_cl_mem(m), 0, columns, columns * rows, 36, &queue->queue,
+        seconds || queue->out_of_order ? &event : NULL);
     pthread_rwlock_unlock(&overrides);
     WF_TRY(wf_cl_check(code, "CLBlastSgemmStridedBatched", err));
-    return seconds ? wf_cl_time(event, seconds, err) : WF_OK;
+    if (seconds)
+        return wf_cl_time(event, seconds, err);
+    wf_cl_chain(queue, event);
+    return WF_OK;
 }

@@ -1,4 +1,4 @@
-/* Finds OpenCL devices, numbered across all platforms, and opens them. */
+/* Finds OpenCL devices, numbered across all platforms, and opens or adopts them. */
 #include "opencl/opencl.h"
 
 #include "base/driver.h"
@@ -16,8 +16,7 @@ typedef struct listed {
     cl_device_id device;
 } listed;
 
-/* Leaves the value as it is if the device does not answer. */
-#define QUERY(device, name, value) clGetDeviceInfo(device, name, sizeof(value), &(value), NULL)
+#define QUERY(device, name, value) WF_CL_QUERY(clGetDeviceInfo, device, name, value)
 
 static bool usable(cl_device_id device) {
     cl_bool available = CL_FALSE, compiler = CL_FALSE, little_endian = CL_FALSE;
@@ -72,6 +71,17 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
                                                                 : 98);
 }
 
+static void describe_transfers(cl_device_id device, wf_device_desc *desc) {
+    desc->transfers = 1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED |
+                      1u << WF_TRANSFER_MAPPED | 1u << WF_TRANSFER_HOST_PTR;
+    if (wf_cl_has_svm(device))
+        desc->transfers |= 1u << WF_TRANSFER_SVM;
+    if (wf_cl_find_create_nv(device))
+        desc->transfers |= 1u << WF_TRANSFER_NV_PINNED;
+    desc->default_transfer =
+        desc->kind == WF_DEVICE_DISCRETE_GPU ? WF_TRANSFER_PINNED : WF_TRANSFER_MAPPED;
+}
+
 static void describe(listed entry, wf_device_desc *desc) {
     cl_device_id device = entry.device;
     char name[1024] = "", platform[1024] = "", driver[1024] = "";
@@ -105,6 +115,7 @@ static void describe(listed entry, wf_device_desc *desc) {
     if (vendor == NVIDIA_VENDOR_ID && strstr(platform, "NVIDIA"))
         describe_nvidia(device, &desc->caps);
     wf_cl_gemm_alignment(desc);
+    describe_transfers(device, desc);
 }
 
 wf_status wf_cl_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
@@ -115,26 +126,76 @@ wf_status wf_cl_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
     return WF_OK;
 }
 
+static wf_status new_context(listed entry, wf_context **out, wf_error *err) {
+    wf_context *context = *out = calloc(1, sizeof *context);
+    if (!context)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
+    cl_uint align_bits = 8 * WF_VIEW_ALIGN;
+    QUERY(entry.device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, align_bits);
+    context->base_align = wf_max(align_bits / 8, 16);
+    context->device = entry.device;
+    clRetainDevice(entry.device);
+    pthread_mutex_init(&context->lock, NULL);
+    describe(entry, &context->desc);
+    return WF_OK;
+}
+
 wf_status wf_cl_open(uint32_t index, wf_context **out, wf_error *err) {
     listed devices[WF_MAX_DEVICES];
     uint32_t count;
     WF_TRY(list_devices(devices, &count, err));
     if (index >= count)
         return wf_fail(err, WF_DRIVER, "the device has gone");
-    wf_context *context = *out = calloc(1, sizeof *context);
-    if (!context)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
-    context->device = devices[index].device;
-    describe(devices[index], &context->desc);
+    WF_TRY(new_context(devices[index], out, err));
     const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                                 (cl_context_properties)devices[index].platform, 0};
     cl_int code;
-    context->context = clCreateContext(properties, 1, &context->device, NULL, NULL, &code);
+    (*out)->context = clCreateContext(properties, 1, &(*out)->device, NULL, NULL, &code);
     return wf_cl_check(code, "clCreateContext", err);
 }
 
+/* Drivers disagree on whether a context lists a sub-device or its parent, but all know which
+ * devices can have a queue. */
+static wf_status check_pair(cl_context context, cl_device_id device, wf_error *err) {
+    cl_int code;
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, &code);
+    if (code == CL_INVALID_CONTEXT || code == CL_INVALID_DEVICE) {
+        wf_error_set(err, WF_INVALID, code, "the device does not belong to the context");
+        return WF_INVALID;
+    }
+    WF_TRY(wf_cl_check(code, "clCreateCommandQueue", err));
+    clReleaseCommandQueue(queue);
+    if (!usable(device))
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "the device must be available, little-endian, and compile OpenCL C 1.2");
+    return WF_OK;
+}
+
+wf_status wf_cl_adopt(void *native_context, void *native_device, wf_context **out,
+                      wf_device_desc *desc, uint32_t *index, wf_error *err) {
+    listed entry = {.device = native_device}, devices[WF_MAX_DEVICES];
+    WF_TRY(check_pair(native_context, entry.device, err));
+    QUERY(entry.device, CL_DEVICE_PLATFORM, entry.platform);
+    WF_TRY(new_context(entry, out, err));
+    WF_CL(clRetainContext, native_context);
+    (*out)->context = native_context;
+    *desc = (*out)->desc;
+    uint32_t count;
+    list_devices(devices, &count, NULL);
+    *index = UINT32_MAX;
+    for (uint32_t i = 0; i < count; i++)
+        if (devices[i].device == entry.device)
+            *index = i;
+    return WF_OK;
+}
+
 void wf_cl_close(wf_context *context) {
-    if (context && context->context)
+    if (!context)
+        return;
+    wf_cl_empty_pool(context);
+    if (context->context)
         clReleaseContext(context->context);
+    clReleaseDevice(context->device);
+    pthread_mutex_destroy(&context->lock);
     free(context);
 }

@@ -1,4 +1,4 @@
-/* The OpenCL backend's own types. A wf_buffer is a cl_mem. */
+/* The OpenCL backend's own types. */
 #ifndef WF_OPENCL_INTERNAL_H
 #define WF_OPENCL_INTERNAL_H
 
@@ -13,11 +13,20 @@ struct wf_context {
     cl_device_id device;
     cl_context context;
     wf_device_desc desc;
+    size_t base_align;                /* of sub-buffers, in bytes */
+    pthread_mutex_t lock;             /* of the rest */
+    WF_LIST(wf_buffer) spare;         /* the pool, oldest first */
+    WF_LIST(cl_event) left_by_guests; /* work that may still use them */
 };
 
 struct wf_queue {
     wf_context *context;
-    cl_command_queue queue;
+    cl_command_queue queue; /* a guest has one during a visit only */
+    bool is_guest, out_of_order;
+    cl_event last;     /* the end of the latest batch */
+    bool last_is_set;  /* by a transfer, so that a flush needs no marker */
+    cl_event waits[2]; /* for the next command; retained */
+    cl_uint wait_count;
 };
 
 struct wf_kernel {
@@ -26,12 +35,16 @@ struct wf_kernel {
     pthread_mutex_t lock; /* arguments belong to the kernel object, which all queues share */
 };
 
-static inline cl_mem wf_cl_mem(wf_buffer *buffer) {
-    return (cl_mem)buffer;
+static inline cl_mem wf_cl_mem(const wf_buffer *buffer) {
+    return buffer ? buffer->native : NULL;
 }
 
 /* WF_OK for CL_SUCCESS; otherwise reports that `call` failed. */
 wf_status wf_cl_check(cl_int code, const char *call, wf_error *err);
+
+/* Leaves the value as it is if the object does not answer. */
+#define WF_CL_QUERY(get, object, name, value)                                                      \
+    get(object, name, sizeof(__typeof__(value)), &(value), NULL)
 
 #define WF_CL(call, ...) WF_TRY(wf_cl_check(call(__VA_ARGS__), #call, err))
 
@@ -41,7 +54,55 @@ wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err);
 /* devices.c */
 wf_status wf_cl_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
 wf_status wf_cl_open(uint32_t index, wf_context **out, wf_error *err);
+wf_status wf_cl_adopt(void *native_context, void *native_device, wf_context **out,
+                      wf_device_desc *desc, uint32_t *index, wf_error *err);
 void wf_cl_close(wf_context *context);
+
+/* queue.c */
+wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
+                             wf_error *err);
+void wf_cl_queue_destroy(wf_queue *queue);
+wf_status wf_cl_flush(wf_queue *queue, wf_error *err);
+wf_status wf_cl_poll(wf_queue *queue, wf_error *err);
+wf_status wf_cl_finish(wf_queue *queue, wf_error *err);
+wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err);
+wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err);
+/* CL_COMPLETE, a positive value before that, or a negative one after a failure. */
+cl_int wf_cl_event_status(cl_event event);
+/* Where the command that ends a batch puts its event. */
+cl_event *wf_cl_last_event(wf_queue *queue);
+/* After a command that has honoured `waits`: the next one waits for `event` alone, if that is not
+ * NULL. Takes over the reference. */
+void wf_cl_chain(wf_queue *queue, cl_event event);
+
+/* memory.c */
+/* Takes over the result of a call that made a cl_mem. */
+wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err);
+wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
+wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
+wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
+void wf_cl_free(wf_buffer *buffer);
+/* Takes over the reference to the last event of a destroyed guest. */
+void wf_cl_leave_behind(wf_context *context, cl_event event);
+void wf_cl_settle(wf_context *context);
+void wf_cl_empty_pool(wf_context *context);
+
+/* extensions.c: what OpenCL 1.2 lacks, looked up at run time */
+typedef struct wf_cl_svm {
+    void *(CL_API_CALL *alloc)(cl_context, cl_bitfield, size_t, cl_uint);
+    void(CL_API_CALL *free)(cl_context, void *);
+    cl_int(CL_API_CALL *map)(cl_command_queue, cl_bool, cl_map_flags, void *, size_t, cl_uint,
+                             const cl_event *, cl_event *);
+    cl_int(CL_API_CALL *unmap)(cl_command_queue, void *, cl_uint, const cl_event *, cl_event *);
+    cl_int(CL_API_CALL *set_arg)(cl_kernel, cl_uint, const void *);
+} wf_cl_svm;
+extern wf_cl_svm wf_svm; /* filled in once a device has been found to have SVM */
+bool wf_cl_has_svm(cl_device_id device);
+
+typedef cl_mem(CL_API_CALL *wf_cl_create_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *,
+                                             cl_int *);
+/* clCreateBufferNV, or NULL. */
+wf_cl_create_nv wf_cl_find_create_nv(cl_device_id device);
 
 /* staging.c */
 wf_status wf_cl_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err);
@@ -60,7 +121,7 @@ char *wf_cl_enable_sm90a(const char *ptx);
 /* clblast.c */
 void wf_cl_gemm_alignment(wf_device_desc *desc);
 wf_status wf_cl_load_gemm(wf_error *err);
-wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_error *err);
+wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
 wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);
 

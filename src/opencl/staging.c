@@ -1,55 +1,139 @@
-/* Pinned host memory, used in the way that suits the device.
+/* Host memory for batches, in each wf_transfer.
  *
- * A discrete GPU gets a pinned buffer that stays mapped, and copies to and from a buffer of its
- * own. A device that shares the host's memory works on the pinned buffer itself, which is unmapped
- * for each batch and mapped again after it. */
+ * Three modes copy between the host's memory and a buffer of the device; the pinned ones keep their
+ * host buffer, `own`, mapped for good. In the other three, kernels work on the memory that the host
+ * maps, so it is unmapped for each batch and mapped again after it. */
 #include "opencl/opencl.h"
 
-static wf_status map(wf_queue *queue, wf_staging *staging, cl_mem memory, cl_bool blocking,
-                     wf_error *err) {
-    /* Not WRITE_INVALIDATE_REGION: a profile runs several times on the inputs that it was given. */
-    cl_map_flags flags = staging->own        ? CL_MAP_READ | CL_MAP_WRITE
-                         : staging->is_input ? CL_MAP_WRITE
-                                             : CL_MAP_READ;
-    cl_int code;
-    staging->host = clEnqueueMapBuffer(queue->queue, memory, blocking, flags, 0, staging->bytes, 0,
-                                       NULL, NULL, &code);
-    return wf_cl_check(code, "clEnqueueMapBuffer", err);
+/* Intel shares the caller's memory only if it has this alignment, and a size in whole lines. */
+#define PAGE_BYTES 4096
+#define NV_LOCATION_HOST 1
+
+static bool copies(const wf_staging *staging) {
+    return staging->transfer == WF_TRANSFER_PAGEABLE || staging->transfer == WF_TRANSFER_PINNED ||
+           staging->transfer == WF_TRANSFER_NV_PINNED;
 }
 
-static cl_mem pinned_of(const wf_staging *staging) {
-    return staging->own ? (cl_mem)staging->own : wf_cl_mem(staging->device);
+static cl_mem_flags kernel_access(const wf_staging *staging) {
+    return staging->is_input ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
+}
+
+static cl_mem_flags host_access(const wf_staging *staging) {
+    return staging->is_input ? CL_MEM_HOST_WRITE_ONLY : CL_MEM_HOST_READ_ONLY;
+}
+
+static size_t whole_pages(size_t bytes) {
+    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+static wf_status allocate_pages(size_t bytes, void **out, wf_error *err) {
+    *out = aligned_alloc(PAGE_BYTES, whole_pages(bytes));
+    return *out ? WF_OK
+                : wf_fail(err, WF_NO_MEMORY, "out of memory for %zu bytes on the host", bytes);
+}
+
+/* `bytes` applies to an output. The host may fill the whole of an input. */
+static wf_status map(wf_queue *queue, wf_staging *staging, size_t bytes, cl_event *event,
+                     wf_error *err) {
+    cl_map_flags flags = staging->is_input ? CL_MAP_WRITE_INVALIDATE_REGION : CL_MAP_READ;
+    bytes = staging->is_input ? staging->bytes : bytes;
+    void *host = staging->device->native;
+    cl_int code;
+    if (staging->transfer == WF_TRANSFER_SVM)
+        code = wf_svm.map(queue->queue, CL_FALSE, flags, host, bytes, 0, NULL, event);
+    else
+        host = clEnqueueMapBuffer(queue->queue, wf_cl_mem(staging->device), CL_FALSE, flags, 0,
+                                  bytes, 0, NULL, event, &code);
+    staging->host = code == CL_SUCCESS ? host : NULL;
+    return wf_cl_check(code, "mapping a buffer", err);
 }
 
 static wf_status unmap(wf_queue *queue, wf_staging *staging, wf_error *err) {
-    WF_CL(clEnqueueUnmapMemObject, queue->queue, pinned_of(staging), staging->host, 0, NULL, NULL);
+    cl_mem memory = copies(staging) ? staging->own : wf_cl_mem(staging->device);
+    cl_int code = staging->transfer == WF_TRANSFER_SVM
+                      ? wf_svm.unmap(queue->queue, staging->host, 0, NULL, NULL)
+                      : clEnqueueUnmapMemObject(queue->queue, memory, staging->host, 0, NULL, NULL);
+    WF_TRY(wf_cl_check(code, "unmapping a buffer", err));
     staging->host = NULL;
     return WF_OK;
 }
 
-wf_status wf_cl_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err) {
-    cl_context context = queue->context->context;
-    bool copies = queue->context->desc.kind == WF_DEVICE_DISCRETE_GPU;
-    cl_mem_flags flags = staging->is_input ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY;
+static wf_status create_svm(wf_context *context, wf_staging *staging, wf_error *err) {
+    void *memory = wf_svm.alloc(context->context, kernel_access(staging), staging->bytes, 0);
+    if (!memory)
+        return wf_fail(err, WF_NO_MEMORY, "clSVMAlloc has no %zu bytes", staging->bytes);
+    wf_status status = wf_new_buffer((wf_buffer){context, memory, staging->bytes, WF_BUFFER_SVM},
+                                     &staging->device, err);
+    if (status != WF_OK)
+        wf_svm.free(context->context, memory);
+    return status;
+}
+
+/* The fill makes a driver that allocates at first use do so now. */
+static wf_status create_device_buffer(wf_queue *queue, wf_staging *staging, wf_error *err) {
+    wf_context *context = queue->context;
+    wf_buffer made = {context, NULL, staging->bytes, WF_BUFFER_OWNED};
+    cl_mem_flags flags = kernel_access(staging) | host_access(staging);
+    if (staging->transfer == WF_TRANSFER_MAPPED)
+        flags |= CL_MEM_ALLOC_HOST_PTR;
+    if (staging->transfer == WF_TRANSFER_HOST_PTR) {
+        WF_TRY(allocate_pages(made.bytes, &staging->own, err));
+        made.bytes = whole_pages(made.bytes);
+        flags |= CL_MEM_USE_HOST_PTR;
+    }
     cl_int code;
-    staging->device = (wf_buffer *)clCreateBuffer(
-        context, flags | (copies ? 0 : CL_MEM_ALLOC_HOST_PTR), staging->bytes, NULL, &code);
-    if (code == CL_SUCCESS && copies)
-        staging->own = clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, staging->bytes, NULL, &code);
-    WF_TRY(wf_cl_check(code, "clCreateBuffer", err));
-    WF_TRY(wf_opencl_backend.fill(queue, staging->device, 0, err));
-    return map(queue, staging, pinned_of(staging), CL_TRUE, err);
+    made.native = staging->transfer == WF_TRANSFER_NV_PINNED
+                      ? wf_cl_find_create_nv(context->device)(context->context, flags, 0,
+                                                              made.bytes, NULL, &code)
+                      : clCreateBuffer(context->context, flags, made.bytes, staging->own, &code);
+    WF_TRY(wf_cl_own(made, code, "clCreateBuffer", &staging->device, err));
+    return wf_opencl_backend.fill(queue, staging->device, 0, err);
+}
+
+static wf_status create_pinned(wf_queue *queue, wf_staging *staging, wf_error *err) {
+    const wf_context *context = queue->context;
+    cl_int code;
+    if (staging->transfer == WF_TRANSFER_NV_PINNED)
+        staging->own = wf_cl_find_create_nv(context->device)(
+            context->context, CL_MEM_READ_WRITE, NV_LOCATION_HOST, staging->bytes, NULL, &code);
+    else
+        staging->own =
+            clCreateBuffer(context->context, CL_MEM_ALLOC_HOST_PTR, staging->bytes, NULL, &code);
+    if (code == CL_SUCCESS)
+        staging->host =
+            clEnqueueMapBuffer(queue->queue, staging->own, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                               staging->bytes, 0, NULL, NULL, &code);
+    return wf_cl_check(code, "pinning a buffer", err);
+}
+
+wf_status wf_cl_staging_create(wf_queue *queue, wf_staging *staging, wf_error *err) {
+    WF_TRY(staging->transfer == WF_TRANSFER_SVM ? create_svm(queue->context, staging, err)
+                                                : create_device_buffer(queue, staging, err));
+    if (staging->transfer == WF_TRANSFER_PAGEABLE)
+        WF_TRY(allocate_pages(staging->bytes, &staging->host, err));
+    else if (copies(staging))
+        WF_TRY(create_pinned(queue, staging, err));
+    else
+        WF_TRY(map(queue, staging, staging->bytes, NULL, err));
+    return wf_cl_finish(queue, err);
 }
 
 void wf_cl_staging_destroy(wf_queue *queue, wf_staging *staging) {
-    if (staging->host && unmap(queue, staging, NULL) == WF_OK)
-        clFinish(queue->queue);
-    wf_opencl_backend.free(staging->own);
-    wf_opencl_backend.free(staging->device);
+    bool pageable = staging->transfer == WF_TRANSFER_PAGEABLE;
+    if (staging->host && !pageable)
+        unmap(queue, staging, NULL);
+    clFinish(queue->queue);
+    wf_cl_free(staging->device);
+    if (pageable)
+        free(staging->host);
+    else if (!copies(staging))
+        free(staging->own);
+    else if (staging->own)
+        clReleaseMemObject(staging->own);
 }
 
 wf_status wf_cl_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err) {
-    if (!staging->own)
+    if (!copies(staging))
         return unmap(queue, staging, err);
     if (staging->is_input)
         WF_CL(clEnqueueWriteBuffer, queue->queue, wf_cl_mem(staging->device), CL_FALSE, 0, bytes,
@@ -57,11 +141,14 @@ wf_status wf_cl_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf
     return WF_OK;
 }
 
+/* The output's turn is a batch's last command, except that a pageable one comes after the wait. */
 wf_status wf_cl_to_host(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err) {
-    if (!staging->own)
-        return map(queue, staging, pinned_of(staging), CL_FALSE, err);
+    bool ends_batch = !staging->is_input && staging->transfer != WF_TRANSFER_PAGEABLE;
+    cl_event *event = ends_batch ? wf_cl_last_event(queue) : NULL;
+    if (!copies(staging))
+        return map(queue, staging, bytes, event, err);
     if (!staging->is_input)
         WF_CL(clEnqueueReadBuffer, queue->queue, wf_cl_mem(staging->device), CL_FALSE, 0, bytes,
-              staging->host, 0, NULL, NULL);
+              staging->host, 0, NULL, event);
     return WF_OK;
 }

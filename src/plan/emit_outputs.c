@@ -72,7 +72,8 @@ void wf_claim_outputs(wf_planner *p, wf_output_step *steps) {
 
 /* One launch of cl/heads.cl, as it is put together. */
 typedef struct launch {
-    wf_head heads[WF_MAX_PORTS];
+    wf_head heads[HEADS_PER_LAUNCH];
+    uint32_t outputs[HEADS_PER_LAUNCH];
     uint32_t count, points, flat_pitch, hidden;
     wf_activation act; /* of every convolution */
     wf_node_id sources[2];
@@ -83,7 +84,8 @@ typedef struct launch {
 static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32_t output) {
     wf_shape in = wf_node_at(p, step->source)->shape;
     uint32_t source = l->sources[0] != WF_NO_NODE && l->sources[0] != step->source;
-    if (wf_shape_points(in) != l->points || (step->chained && step->chain[0].act != l->act) ||
+    if (l->count == HEADS_PER_LAUNCH || wf_shape_points(in) != l->points ||
+        (step->chained && step->chain[0].act != l->act) ||
         (l->sources[source] != WF_NO_NODE && l->sources[source] != step->source))
         return false;
     if (step->second != WF_NO_NODE || wf_output_is_tiled(p, step, output))
@@ -93,11 +95,11 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
     l->sources[source] = step->source;
 
     const wf_node *last = wf_node_at(p, p->graph->outputs[output].node);
+    l->outputs[l->count] = output;
     wf_head *head = &l->heads[l->count++];
     *head = (wf_head){.source = source,
                       .stride = wf_stride(in),
-                      .count = (unsigned)wf_shape_elements(last->shape),
-                      .output = wf_outputs_before(p->graph, output)};
+                      .count = (unsigned)wf_shape_elements(last->shape)};
     l->pass.bytes += 4.0 * head->count;
     if (!step->chained) {
         head->weights[0] = wf_store_output_table(p, &l->constants, step, output);
@@ -140,8 +142,9 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
     l.pass.args[1] = l.constants.arg;
     l.pass.args[2] = wf_read_node(p, l.sources[0]);
     l.pass.args[3] = wf_read_node(p, l.sources[1]);
-    l.pass.args[4] = (wf_arg){WF_ARG_OUTPUT, 0};
-    l.pass.args[5] = WF_VALUE(l.count);
+    for (uint32_t i = 0; i < HEADS_PER_LAUNCH; i++)
+        l.pass.args[4 + i] = (wf_arg){WF_ARG_OUTPUT, l.outputs[i % l.count]};
+    l.pass.args[4 + HEADS_PER_LAUNCH] = WF_VALUE(l.count);
     wf_add_pass(p, l.pass, "%u heads", l.count);
 }
 

@@ -77,13 +77,14 @@ typedef struct wf_constant {
 
 typedef enum wf_arg_kind {
     WF_ARG_END = 0,
-    WF_ARG_VALUE,     /* 32 bits */
-    WF_ARG_PER_BATCH, /* the value times the batch */
-    WF_ARG_NULL,      /* no buffer */
-    WF_ARG_BUFFER,    /* of the slot's workspace */
+    WF_ARG_VALUE,  /* 32 bits */
+    WF_ARG_NULL,   /* no buffer */
+    WF_ARG_BUFFER, /* of the slot's workspace */
     WF_ARG_CONSTANT,
-    WF_ARG_INPUT, /* the caller's input of that index */
-    WF_ARG_OUTPUT /* all outputs, one after another, each of the whole batch */
+    /* The caller's input or output of that index. Each is two parameters of the kernel: a buffer,
+     * and a wf_u64 offset in bytes, which is aligned to one value only. */
+    WF_ARG_INPUT,
+    WF_ARG_OUTPUT
 } wf_arg_kind;
 
 typedef struct wf_arg {

@@ -1,17 +1,21 @@
 /* The device primitives that an API must supply. Everything else is written once, above them.
  *
- * Each backend defines the structs that are only declared here. A queue runs in order, and is used
- * by one thread at a time; all other objects may be shared. Destructors accept NULL. */
+ * Each backend defines the structs that are only declared here. A queue runs in order, and takes
+ * commands from one thread at a time; all other objects may be shared. Destructors accept NULL. */
 #ifndef WF_BACKEND_H
 #define WF_BACKEND_H
 
 #include "plan/plan.h"
 
+#include <stdlib.h>
+
 #define WF_MAX_DEVICES 32 /* for each API */
+#define WF_VIEW_ALIGN 4096
+#define WF_MAX_LAUNCH_ARGS (2 * WF_MAX_ARGS)
+#define WF_POOL_KEEPS_BYTES ((size_t)256 << 20) /* of freed memory, for reuse */
 
 typedef struct wf_context wf_context;
 typedef struct wf_queue wf_queue;
-typedef struct wf_buffer wf_buffer;
 typedef struct wf_kernel wf_kernel;
 typedef struct wf_recording wf_recording;
 
@@ -19,9 +23,58 @@ typedef struct wf_device_desc {
     char name[128], driver[192];
     uint32_t kind; /* a wf_device_kind */
     uint32_t clock_mhz;
+    uint32_t transfers, default_transfer; /* as in wf_device_info */
     uint64_t memory_bytes;
     wf_caps caps; /* names the vendor's GEMM even if its library is missing */
 } wf_device_desc;
+
+typedef enum wf_queue_kind {
+    WF_QUEUE_PLAIN,
+    WF_QUEUE_TIMED, /* it can time its launches */
+    WF_QUEUE_GUEST  /* it sends its commands to an application's queues, one visit at a time */
+} wf_queue_kind;
+
+typedef struct wf_visit {
+    void *queue;          /* a cl_command_queue or a CUstream */
+    const void *wait_for; /* OpenCL's events */
+    uint32_t wait_count;
+    void *event; /* NULL, or where to put OpenCL's event for the end */
+} wf_visit;
+
+typedef enum wf_buffer_kind {
+    WF_BUFFER_BORROWED,
+    WF_BUFFER_OWNED,
+    WF_BUFFER_POOLED,
+    WF_BUFFER_SVM
+} wf_buffer_kind;
+
+typedef struct wf_buffer {
+    wf_context *context;
+    void *native; /* a cl_mem, or an address */
+    size_t bytes;
+    wf_buffer_kind kind;
+} wf_buffer;
+
+static inline wf_status wf_new_buffer(wf_buffer contents, wf_buffer **out, wf_error *err) {
+    *out = malloc(sizeof **out);
+    if (!*out)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a buffer");
+    **out = contents;
+    return WF_OK;
+}
+
+typedef enum wf_use {
+    WF_USE_INPUT,
+    WF_USE_OUTPUT,
+    WF_USE_WORKSPACE /* read and written, and cut into views */
+} wf_use;
+
+/* Where an application's buffer really lies. */
+typedef struct wf_extent {
+    const void *whole; /* equal for buffers that can overlap */
+    size_t start, bytes;
+    size_t view_align; /* what the start of a view must be a multiple of */
+} wf_extent;
 
 /* Memory that the host and the kernels take turns to use. */
 typedef struct wf_staging {
@@ -30,19 +83,24 @@ typedef struct wf_staging {
     wf_buffer *direct; /* if not NULL, the host's memory as kernels see it; it needs no turns */
     void *own;         /* the backend's */
     size_t bytes;
+    uint32_t transfer; /* a wf_transfer that the device has */
     bool is_input;
 } wf_staging;
 
 typedef struct wf_launch_arg {
     bool is_buffer;
     wf_buffer *buffer; /* may be NULL */
-    uint32_t value;
+    uint64_t value;
+    bool is_wide; /* the value has 64 bits, not 32 */
 } wf_launch_arg;
+
+#define WF_BUFFER_ARG(pointer)                                                                     \
+    { .is_buffer = true, .buffer = (pointer) }
 
 typedef struct wf_launch {
     wf_kernel *kernel;
     uint32_t groups, arg_count;
-    wf_launch_arg args[WF_MAX_ARGS];
+    wf_launch_arg args[WF_MAX_LAUNCH_ARGS];
 } wf_launch;
 
 typedef struct wf_backend {
@@ -50,16 +108,32 @@ typedef struct wf_backend {
     /* Fills in up to WF_MAX_DEVICES. Having none is an error that says why. */
     wf_status (*enumerate)(wf_device_desc *out, uint32_t *count, wf_error *err);
     wf_status (*open)(uint32_t index, wf_context **out, wf_error *err);
+    /* The same for an application's context. `index` is UINT32_MAX if the device is not listed. */
+    wf_status (*adopt)(void *native_context, void *native_device, wf_context **out,
+                       wf_device_desc *desc, uint32_t *index, wf_error *err);
     void (*close)(wf_context *context);
 
-    /* Only a `timed` queue can time its launches. */
-    wf_status (*queue_create)(wf_context *context, bool timed, wf_queue **out, wf_error *err);
-    void (*queue_destroy)(wf_queue *queue); /* waits first */
+    wf_status (*queue_create)(wf_context *context, wf_queue_kind kind, wf_queue **out,
+                              wf_error *err);
+    /* Waits first. A guest does not: its work goes on, and the pool reuses nothing until it ends.
+     */
+    void (*queue_destroy)(wf_queue *queue);
+    /* Waits for the work that destroyed guests left behind. */
+    void (*settle)(wf_context *context);
     wf_status (*flush)(wf_queue *queue, wf_error *err);
+    /* WF_BUSY, with no message, until all that came before the last flush or replay has run. */
+    wf_status (*poll)(wf_queue *queue, wf_error *err);
+    /* Any thread may call this at any time but during a visit or between a batch's commands. */
     wf_status (*finish)(wf_queue *queue, wf_error *err);
+    /* A guest takes launches between these two. Each visit runs after the one before. */
+    wf_status (*visit_begin)(wf_queue *guest, const wf_visit *visit, wf_error *err);
+    wf_status (*visit_end)(wf_queue *guest, const wf_visit *visit, wf_error *err);
 
+    /* From the context's pool. */
     wf_status (*alloc)(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
-    /* A part of a buffer, from a multiple of 4096 bytes. Free it before the whole. */
+    /* Refuses an application's buffer that is foreign, or not fit for the use. */
+    wf_status (*inspect)(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
+    /* A part of a buffer. WF_VIEW_ALIGN suits every device. Free it before the whole. */
     wf_status (*view)(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
                       wf_error *err);
     void (*free)(wf_buffer *buffer);
@@ -69,12 +143,15 @@ typedef struct wf_backend {
                        size_t bytes, wf_error *err);
     wf_status (*read)(wf_queue *queue, wf_buffer *buffer, size_t offset, void *data, size_t bytes,
                       wf_error *err);
+    /* Whether `copy` can fetch from another context of this backend without the host. */
+    bool (*reach)(wf_context *context, wf_context *peer);
+    wf_status (*copy)(wf_queue *queue, wf_buffer *target, wf_buffer *source, wf_error *err);
 
-    /* The caller sets `bytes` and `is_input`. The host has the first turn. */
+    /* The caller sets `bytes`, `transfer` and `is_input`. The host has the first turn. */
     wf_status (*staging_create)(wf_queue *queue, wf_staging *staging, wf_error *err);
     void (*staging_destroy)(wf_queue *queue, wf_staging *staging);
     /* These enqueue a change of turn, which carries the first `bytes` of an input to the device, or
-     * of an output to the host. */
+     * of an output to the host. With pageable memory they may wait for the queue. */
     wf_status (*to_device)(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
     wf_status (*to_host)(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
 
@@ -87,8 +164,10 @@ typedef struct wf_backend {
                       wf_buffer *m, double *seconds, wf_error *err);
     /* Loads the vendor's GEMM library, once for the process. */
     wf_status (*load_gemm)(wf_error *err);
-    /* Makes a queue ready for `gemm`. */
-    wf_status (*prepare_gemm)(wf_queue *queue, wf_error *err);
+    /* Makes a queue ready for `gemm`, with a workspace of `gemm_workspace_bytes` if that is not 0.
+     */
+    wf_status (*prepare_gemm)(wf_queue *queue, wf_buffer *workspace, wf_error *err);
+    size_t gemm_workspace_bytes;
 
     /* Optional: what is enqueued between the first two is kept, not run. */
     wf_status (*record_begin)(wf_queue *queue, wf_error *err);

@@ -35,9 +35,10 @@ static wf_status fill_source(const bench *b, wf_error *err) {
 static wf_status best_time(const bench *b, bool copy, uint32_t ptx, uint32_t groups, uint32_t turns,
                            double *best, wf_error *err) {
     wf_kernel_spec spec = wf_ceiling_kernel(copy, ptx, b->group);
-    wf_launch launch = {.groups = groups,
-                        .arg_count = 3,
-                        .args = {{true, b->source, 0}, {true, b->target, 0}, {.value = turns}}};
+    wf_launch launch = {
+        .groups = groups,
+        .arg_count = 3,
+        .args = {WF_BUFFER_ARG(b->source), WF_BUFFER_ARG(b->target), {.value = turns}}};
     WF_TRY(wf_device_kernel(b->net->device, &spec, &launch.kernel, err));
     for (int run = 0; run < 3; run++) {
         double seconds;
@@ -61,7 +62,7 @@ wf_kernel_spec wf_ceiling_kernel(bool copy, uint32_t ptx, uint32_t group) {
 
 static wf_status measure(bench *b, double *bytes_per_s, double *flops_per_s, wf_error *err) {
     const wf_net *net = b->net;
-    WF_TRY(net->backend->queue_create(net->device->context, true, &b->queue, err));
+    WF_TRY(net->backend->queue_create(net->device->context, WF_QUEUE_TIMED, &b->queue, err));
     WF_TRY(net->backend->alloc(net->device->context, b->bytes, &b->source, err));
     WF_TRY(net->backend->alloc(net->device->context, b->bytes, &b->target, err));
     WF_TRY(fill_source(b, err));

@@ -2,30 +2,61 @@
 
 #include "runtime/source.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+
+static wf_status new_device(const wf_found *found, wf_device **out, wf_error *err) {
+    wf_device *device = *out = calloc(1, sizeof *device);
+    if (!device)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a device");
+    atomic_init(&device->references, 1);
+    pthread_mutex_init(&device->lock, NULL);
+    device->found = *found;
+    device->backend = found->backend;
+    return WF_OK;
+}
+
+static wf_status keep_if_ok(wf_status status, wf_device *device, wf_device **out) {
+    if (status == WF_OK)
+        *out = device;
+    else
+        wf_device_destroy(device);
+    return status;
+}
 
 wf_status wf_device_open(const char *id, wf_device **out, wf_error *err) {
     if (!out)
         return wf_fail(err, WF_INVALID, "wf_device_open: `out` is NULL");
     *out = NULL;
     wf_found found;
+    wf_device *device;
     WF_TRY(wf_find_device(id && strcmp(id, "auto") == 0 ? NULL : id, &found, err));
-    wf_device *device = calloc(1, sizeof *device);
-    if (!device)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a device");
-    atomic_init(&device->references, 1);
-    pthread_mutex_init(&device->lock, NULL);
-    device->found = found;
-    device->backend = found.backend;
+    WF_TRY(new_device(&found, &device, err));
     wf_status status =
         found.backend ? found.backend->open(found.index, &device->context, err) : WF_OK;
-    if (status != WF_OK) {
+    if (status != WF_OK)
         wf_error_prefix(err, "opening %s", found.id);
-        wf_device_destroy(device);
-        return status;
-    }
-    *out = device;
+    return keep_if_ok(status, device, out);
+}
+
+wf_status wf_device_adopt(const wf_backend *backend, const char *api, void *native_context,
+                          void *native_device, wf_device **out, wf_error *err) {
+    wf_device *device;
+    WF_TRY(new_device(&(wf_found){.backend = backend}, &device, err));
+    wf_found *found = &device->found;
+    wf_status status = backend->adopt(native_context, native_device, &device->context, &found->desc,
+                                      &found->index, err);
+    if (found->index == UINT32_MAX)
+        snprintf(found->id, sizeof found->id, "%s:adopted", api);
+    else
+        snprintf(found->id, sizeof found->id, "%s:%u", api, found->index);
+    return keep_if_ok(status, device, out);
+}
+
+wf_status wf_check_api(const wf_device *device, const char *api, wf_error *err) {
+    if (strncmp(device->found.id, api, strlen(api)) != 0)
+        return wf_fail(err, WF_INVALID, "this call is for %s devices, not for %s", api,
+                       device->found.id);
     return WF_OK;
 }
 

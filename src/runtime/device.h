@@ -30,6 +30,13 @@ struct wf_device {
     WF_LIST(wf_compiled) kernels;
 };
 
+/* A device on an application's context of `api`, which is "opencl" or "cuda". */
+wf_status wf_device_adopt(const wf_backend *backend, const char *api, void *native_context,
+                          void *native_device, wf_device **out, wf_error *err);
+
+/* Refuses a device of any other API. */
+wf_status wf_check_api(const wf_device *device, const char *api, wf_error *err);
+
 /* Adds a reference, which wf_device_destroy drops. */
 wf_device *wf_device_retain(wf_device *device);
 
@@ -44,6 +51,11 @@ wf_status wf_find_device(const char *id, wf_found *out, wf_error *err);
 
 /* Points `info` at the struct's own strings. It loads the vendor's GEMM to see if it is there. */
 void wf_found_describe(wf_found *found);
+
+/* ---- transfer.c ---- */
+
+/* Replaces AUTO by the device's default, and refuses a mode that it lacks. */
+wf_status wf_resolve_transfer(const wf_device *device, uint32_t *transfer, wf_error *err);
 
 /* ---- cuda_module.c ---- */
 

@@ -23,6 +23,8 @@ static const wf_found reference = {.id = "reference",
                                    .desc = {.name = "plain C in double precision",
                                             .driver = "winofuse " WF_VERSION,
                                             .kind = WF_DEVICE_REFERENCE,
+                                            .transfers = 1u << WF_TRANSFER_PAGEABLE,
+                                            .default_transfer = WF_TRANSFER_PAGEABLE,
                                             .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1}}};
 
 static void add_api(wf_device_list *list, int api) {
@@ -89,7 +91,9 @@ void wf_found_describe(wf_found *found) {
                          .matrix = desc->caps.matrix,
                          .compute_units = desc->caps.compute_units,
                          .local_memory_bytes = desc->caps.local_bytes,
-                         .max_group_size = desc->caps.max_group};
+                         .max_group_size = desc->caps.max_group,
+                         .transfers = desc->transfers,
+                         .default_transfer = desc->default_transfer};
 }
 
 static wf_status explain_absence(const wf_device_list *list, const char *id, wf_error *err) {

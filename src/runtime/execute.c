@@ -4,74 +4,54 @@
 /* Up to this size, kernels that use the host's memory directly are done sooner than a copy. */
 #define DIRECT_BYTES ((size_t)128 << 10)
 
-/* The buffers that stand for the inputs and the outputs during one batch. */
-typedef struct ports {
-    wf_buffer *inputs[WF_MAX_PORTS], *output;
-} ports;
+static void add_buffer(wf_launch *launch, wf_buffer *buffer) {
+    launch->args[launch->arg_count++] = (wf_launch_arg){.is_buffer = true, .buffer = buffer};
+}
 
-static wf_launch_arg resolve(const wf_slot *slot, const ports *io, wf_arg arg, uint32_t batch) {
+static void add_place(wf_launch *launch, wf_place place) {
+    add_buffer(launch, place.buffer);
+    launch->args[launch->arg_count++] =
+        (wf_launch_arg){.value = place.offset_bytes, .is_wide = true};
+}
+
+static void add_arg(wf_launch *launch, const wf_job *job, wf_arg arg) {
     switch (arg.kind) {
-    case WF_ARG_VALUE: return (wf_launch_arg){.value = arg.value};
-    case WF_ARG_PER_BATCH: return (wf_launch_arg){.value = arg.value * batch};
-    case WF_ARG_BUFFER: return (wf_launch_arg){true, slot->buffers[arg.value], 0};
-    case WF_ARG_CONSTANT: return (wf_launch_arg){true, slot->net->constants[arg.value], 0};
-    case WF_ARG_INPUT: return (wf_launch_arg){true, io->inputs[arg.value], 0};
-    case WF_ARG_OUTPUT: return (wf_launch_arg){true, io->output, 0};
-    default: return (wf_launch_arg){true, NULL, 0};
+    case WF_ARG_VALUE: launch->args[launch->arg_count++].value = arg.value; break;
+    case WF_ARG_BUFFER: add_buffer(launch, job->workspace->buffers[arg.value]); break;
+    case WF_ARG_CONSTANT: add_buffer(launch, job->net->constants[arg.value]); break;
+    case WF_ARG_INPUT: add_place(launch, job->inputs[arg.value]); break;
+    case WF_ARG_OUTPUT: add_place(launch, job->outputs[arg.value]); break;
+    default: add_buffer(launch, NULL); break;
     }
 }
 
-static wf_status enqueue_pass(const wf_slot *slot, wf_queue *queue, const ports *io,
-                              const wf_pass *pass, uint32_t batch, double *seconds, wf_error *err) {
-    const wf_net *net = slot->net;
+static wf_status enqueue_pass(const wf_job *job, const wf_pass *pass, double *seconds,
+                              wf_error *err) {
+    const wf_net *net = job->net;
     wf_launch launch = {0};
     for (const wf_arg *arg = pass->args; arg->kind != WF_ARG_END; arg++)
-        launch.args[launch.arg_count++] = resolve(slot, io, *arg, batch);
-    uint32_t blocks = wf_ceil_div(batch * pass->grid.per_position, pass->grid.per_group);
+        add_arg(&launch, job, *arg);
+    uint32_t blocks = wf_ceil_div(job->batch * pass->grid.per_position, pass->grid.per_group);
     if (pass->kernel == WF_VENDOR_GEMM) {
         wf_gemm_shape shape = pass->gemm;
         shape.rows = blocks * pass->grid.per_group;
-        return net->backend->gemm(queue, shape, launch.args[0].buffer, launch.args[1].buffer,
+        return net->backend->gemm(job->queue, shape, launch.args[0].buffer, launch.args[1].buffer,
                                   launch.args[2].buffer, seconds, err);
     }
-    launch.args[launch.arg_count++].value = batch;
+    launch.args[launch.arg_count++].value = job->batch;
     launch.kernel = net->kernels[pass->kernel];
     launch.groups = blocks * pass->grid.copies;
-    return net->backend->launch(queue, &launch, seconds, err);
+    return net->backend->launch(job->queue, &launch, seconds, err);
 }
 
-static wf_buffer *buffer_for(const wf_staging *staging, size_t bytes) {
-    return staging->direct && bytes <= DIRECT_BYTES ? staging->direct : staging->device;
-}
-
-typedef wf_status turn_fn(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
-
-static wf_status change_turns(wf_slot *slot, wf_queue *queue, turn_fn *turn, uint32_t batch,
-                              ports *io, wf_error *err) {
-    const wf_net *net = slot->net;
-    for (uint32_t i = 0; i <= net->input_count; i++) {
-        bool input = i < net->input_count;
-        wf_staging *staging = input ? &slot->inputs[i] : &slot->output;
-        size_t bytes = staging->bytes / net->params.max_batch * batch;
-        wf_buffer *buffer = buffer_for(staging, bytes);
-        *(input ? &io->inputs[i] : &io->output) = buffer;
-        if (buffer != staging->direct)
-            WF_TRY(turn(queue, staging, bytes, err));
-    }
-    return WF_OK;
-}
-
-wf_status wf_enqueue_batch(wf_slot *slot, wf_queue *queue, const wf_plan *plan, uint32_t batch,
-                           double *seconds, wf_error *err) {
-    const wf_backend *backend = slot->net->backend;
-    ports io = {0};
-    WF_TRY(change_turns(slot, queue, backend->to_device, batch, &io, err));
+wf_status wf_enqueue_passes(const wf_job *job, const wf_plan *plan, double *seconds,
+                            wf_error *err) {
+    const wf_backend *backend = job->net->backend;
     for (uint32_t i = 0; i < plan->passes.count; i++) {
         const wf_pass *pass = &plan->passes.at[i];
         if (backend->name_range)
             backend->name_range(pass->name);
-        wf_status status =
-            enqueue_pass(slot, queue, &io, pass, batch, seconds ? &seconds[i] : NULL, err);
+        wf_status status = enqueue_pass(job, pass, seconds ? &seconds[i] : NULL, err);
         if (backend->name_range)
             backend->name_range(NULL);
         if (status != WF_OK) {
@@ -79,31 +59,91 @@ wf_status wf_enqueue_batch(wf_slot *slot, wf_queue *queue, const wf_plan *plan, 
             return status;
         }
     }
-    return change_turns(slot, queue, backend->to_host, batch, &io, err);
+    return WF_OK;
 }
 
-static wf_status record(wf_slot *slot, const wf_plan *plan, uint32_t batch, wf_recorded *into,
-                        wf_error *err) {
+/* ---- The batches of slots ---- */
+
+/* Of input `index`, or past the inputs, of all the outputs. */
+static size_t batch_bytes(const wf_slot *slot, uint32_t index) {
+    const wf_net *net = slot->net;
+    return slot->batch * (index < net->input_count
+                              ? net->input_bytes[index]
+                              : sizeof(float) * net->outputs_before[net->output_count]);
+}
+
+static wf_buffer *buffer_for(const wf_staging *staging, size_t bytes) {
+    return staging->direct && bytes <= DIRECT_BYTES ? staging->direct : staging->device;
+}
+
+wf_job wf_slot_job(wf_slot *slot) {
+    const wf_net *net = slot->net;
+    wf_job job = {
+        .net = net, .queue = slot->queue, .workspace = &slot->workspace, .batch = slot->batch};
+    for (uint32_t i = 0; i < net->input_count; i++)
+        job.inputs[i].buffer = buffer_for(&slot->inputs[i], batch_bytes(slot, i));
+    wf_buffer *outputs = buffer_for(&slot->output, batch_bytes(slot, net->input_count));
+    for (uint32_t i = 0; i < net->output_count; i++)
+        job.outputs[i] = (wf_place){outputs, sizeof(float) * slot->batch * net->outputs_before[i]};
+    return job;
+}
+
+wf_status wf_change_turns(wf_slot *slot, wf_queue *queue, wf_direction direction, wf_error *err) {
+    const wf_net *net = slot->net;
+    for (uint32_t i = 0; i <= net->input_count; i++) {
+        wf_staging *staging = i < net->input_count ? &slot->inputs[i] : &slot->output;
+        size_t bytes = batch_bytes(slot, i);
+        if (buffer_for(staging, bytes) == staging->direct)
+            continue;
+        WF_TRY(direction == WF_TO_DEVICE ? net->backend->to_device(queue, staging, bytes, err)
+                                         : net->backend->to_host(queue, staging, bytes, err));
+    }
+    return WF_OK;
+}
+
+/* Copies of pageable memory cannot be recorded, and a download to it blocks until the kernels have
+ * run. So they come before the rest is started, and after it has been waited for. */
+static bool is_pageable(const wf_slot *slot) {
+    return slot->output.transfer == WF_TRANSFER_PAGEABLE;
+}
+
+static wf_status enqueue_batch(wf_slot *slot, wf_error *err) {
+    wf_job job = wf_slot_job(slot);
+    if (!is_pageable(slot))
+        WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
+    WF_TRY(wf_enqueue_passes(&job, wf_schedule_plan(&slot->net->schedule, slot->batch), NULL, err));
+    return is_pageable(slot) ? WF_OK : wf_change_turns(slot, slot->queue, WF_TO_HOST, err);
+}
+
+static wf_status record(wf_slot *slot, wf_recorded *into, wf_error *err) {
     const wf_backend *backend = slot->net->backend;
     backend->recording_destroy(into->recording);
     *into = (wf_recorded){0};
     WF_TRY(backend->record_begin(slot->queue, err));
-    wf_status status = wf_enqueue_batch(slot, slot->queue, plan, batch, NULL, err);
+    wf_status status = enqueue_batch(slot, err);
     wf_status ended = backend->record_end(slot->queue, &into->recording, status ? NULL : err);
     if (status == WF_OK && ended == WF_OK)
-        into->batch = batch;
+        into->batch = slot->batch;
     return status != WF_OK ? status : ended;
 }
 
-wf_status wf_start_batch(wf_slot *slot, uint32_t batch, wf_error *err) {
+wf_status wf_start_batch(wf_slot *slot, wf_error *err) {
     const wf_backend *backend = slot->net->backend;
-    const wf_plan *plan = wf_schedule_plan(&slot->net->schedule, batch);
+    if (is_pageable(slot))
+        WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
     if (!slot->recordings) {
-        WF_TRY(wf_enqueue_batch(slot, slot->queue, plan, batch, NULL, err));
+        WF_TRY(enqueue_batch(slot, err));
         return backend->flush(slot->queue, err);
     }
-    wf_recorded *known = &slot->recordings[batch % WF_MAX_RECORDINGS];
-    if (known->batch != batch)
-        WF_TRY(record(slot, plan, batch, known, err));
+    wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
+    if (known->batch != slot->batch)
+        WF_TRY(record(slot, known, err));
     return backend->replay(slot->queue, known->recording, err);
+}
+
+wf_status wf_end_batch(wf_slot *slot, wf_error *err) {
+    if (!is_pageable(slot))
+        return WF_OK;
+    WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_HOST, err));
+    return slot->net->backend->finish(slot->queue, err);
 }

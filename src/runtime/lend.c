@@ -4,7 +4,7 @@
 #include <string.h>
 
 static wf_slot *take_free_slot(wf_net *net) {
-    for (uint32_t i = 0; i < net->params.slots; i++) {
+    for (uint32_t i = 0; i < net->slot_count; i++) {
         if (!net->slots[i].taken) {
             net->slots[i].taken = true;
             return &net->slots[i];
@@ -24,7 +24,7 @@ static wf_slot *take_slot(wf_net *net, bool for_run, bool patient) {
     return slot;
 }
 
-static void give_back(wf_slot *slot, bool from_run) {
+void wf_slot_give_back(wf_slot *slot, bool from_run) {
     if (!slot)
         return;
     if (slot->state == WF_SLOT_IN_FLIGHT)
@@ -40,7 +40,9 @@ static void give_back(wf_slot *slot, bool from_run) {
 }
 
 static wf_status all_borrowed(const wf_net *net, wf_error *err) {
-    return wf_fail(err, WF_BUSY, "all %u slots are borrowed", net->params.slots);
+    if (!net->slot_count)
+        return wf_fail(err, WF_INVALID, "the net was made with WF_NO_SLOTS, for runners only");
+    return wf_fail(err, WF_BUSY, "all %u slots are borrowed", net->slot_count);
 }
 
 wf_status wf_net_acquire(wf_net *net, wf_slot **out, wf_error *err) {
@@ -48,10 +50,6 @@ wf_status wf_net_acquire(wf_net *net, wf_slot **out, wf_error *err) {
         return wf_fail(err, WF_INVALID, "wf_net_acquire: the net or `out` is NULL");
     *out = take_slot(net, false, false);
     return *out ? WF_OK : all_borrowed(net, err);
-}
-
-void wf_slot_release(wf_slot *slot) {
-    give_back(slot, false);
 }
 
 static wf_status send(wf_slot *slot, const void *const *inputs, size_t first, uint32_t batch,
@@ -107,7 +105,7 @@ wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs, float
     if (count > net->params.max_batch) /* a second slot hides the copies, if one is free */
         slots[1] = take_slot(net, true, false);
     wf_status status = run_on(slots, slots[1] ? 2 : 1, count, inputs, outputs, err);
-    give_back(slots[0], true);
-    give_back(slots[1], true);
+    wf_slot_give_back(slots[0], true);
+    wf_slot_give_back(slots[1], true);
     return status;
 }

@@ -5,23 +5,19 @@
 
 #define RUNS 5
 
-static int compare_doubles(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 /* `seconds` is [RUNS][passes]. */
 static wf_status time_runs(wf_slot *slot, wf_queue *queue, const wf_plan *plan, double *seconds,
                            wf_error *err) {
     const wf_net *net = slot->net;
-    if (net->schedule.uses_vendor_gemm)
-        WF_TRY(net->backend->prepare_gemm(queue, err));
+    WF_TRY(wf_prepare_queue(net, queue, &slot->workspace, err));
+    wf_job job = wf_slot_job(slot);
+    job.queue = queue;
     slot->state = WF_SLOT_BROKEN;
-    for (size_t run = 0; run < RUNS; run++) {
-        WF_TRY(wf_enqueue_batch(slot, queue, plan, slot->batch, seconds + run * plan->passes.count,
-                                err));
-        WF_TRY(net->backend->finish(queue, err));
-    }
+    WF_TRY(wf_change_turns(slot, queue, WF_TO_DEVICE, err));
+    for (size_t run = 0; run < RUNS; run++)
+        WF_TRY(wf_enqueue_passes(&job, plan, seconds + run * plan->passes.count, err));
+    WF_TRY(wf_change_turns(slot, queue, WF_TO_HOST, err));
+    WF_TRY(net->backend->finish(queue, err));
     slot->state = WF_SLOT_DONE;
     return WF_OK;
 }
@@ -41,9 +37,12 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
 
     slot->batch = batch;
     wf_queue *queue = NULL;
-    wf_status status = net->backend->queue_create(net->device->context, true, &queue, err);
+    wf_status status =
+        net->backend->queue_create(net->device->context, WF_QUEUE_TIMED, &queue, err);
+    wf_gate_enter(slot->net, false);
     if (status == WF_OK)
         status = time_runs(slot, queue, plan, seconds, err);
+    wf_gate_leave(slot->net);
     net->backend->queue_destroy(queue);
 
     for (uint32_t i = 0; status == WF_OK && i < plan->passes.count; i++) {
@@ -51,9 +50,8 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
         double runs[RUNS];
         for (size_t run = 0; run < RUNS; run++)
             runs[run] = seconds[run * plan->passes.count + i];
-        qsort(runs, RUNS, sizeof *runs, compare_doubles);
         report(user,
-               &(wf_pass_profile){pass->name, runs[RUNS / 2],
+               &(wf_pass_profile){pass->name, wf_median(runs, RUNS),
                                   batch * pass->bytes + pass->constant_bytes, batch * pass->flops});
     }
     free(seconds);

@@ -1,22 +1,60 @@
-/* Weights go to the device as they are, one array at a time, and are transformed there. */
+/* Weights go to the device as they are, one array at a time, and are transformed there. Those that
+ * a net on a peer device has already are copied from it instead. */
 #include "runtime/net.h"
 
-static wf_status apply_fill(wf_net *net, wf_queue *queue, const wf_fill *fill,
-                            wf_buffer *const *scratch, wf_error *err) {
+typedef struct upload {
+    wf_net *net;
+    const wf_schedule *schedule;
+    wf_queue *queue;
+    wf_buffer *scratch[2];
+} upload;
+
+size_t wf_scratch_bytes(const wf_schedule *schedule, int index) {
+    size_t most = 0;
+    for (uint32_t i = 0; i < schedule->fills.count; i++)
+        if (schedule->fills.at[i].packing.items && schedule->fills.at[i].bytes[index] > most)
+            most = schedule->fills.at[i].bytes[index];
+    return most;
+}
+
+/* The fill shows a lack of memory now, where a driver allocates at first use. */
+static wf_status alloc_cleared(const upload *u, size_t bytes, wf_buffer **out, wf_error *err) {
+    WF_TRY(wf_net_alloc(u->net, bytes, out, err));
+    return u->net->backend->fill(u->queue, *out, 0, err);
+}
+
+static wf_status begin(upload *u, wf_error *err) {
+    const wf_net *net = u->net;
+    WF_TRY(net->backend->queue_create(net->device->context, WF_QUEUE_PLAIN, &u->queue, err));
+    for (int i = 0; i < 2; i++)
+        if (wf_scratch_bytes(u->schedule, i))
+            WF_TRY(alloc_cleared(u, wf_scratch_bytes(u->schedule, i), &u->scratch[i], err));
+    return net->backend->finish(u->queue, err);
+}
+
+static void end(upload *u) {
+    u->net->backend->queue_destroy(u->queue);
+    wf_net_free(u->net, u->scratch[0]);
+    wf_net_free(u->net, u->scratch[1]);
+}
+
+static wf_status apply_fill(const upload *u, const wf_fill *fill, wf_error *err) {
+    const wf_net *net = u->net;
     const wf_backend *backend = net->backend;
     wf_buffer *target = net->constants[fill->constant];
     const wf_packing *how = &fill->packing;
     if (!how->items)
-        return backend->write(queue, target, fill->offset_bytes, fill->data[0], fill->bytes[0],
+        return backend->write(u->queue, target, fill->offset_bytes, fill->data[0], fill->bytes[0],
                               err);
 
     for (int i = 0; i < 2 && fill->bytes[i]; i++)
-        WF_TRY(backend->write(queue, scratch[i], 0, fill->data[i], fill->bytes[i], err));
+        WF_TRY(backend->write(u->queue, u->scratch[i], 0, fill->data[i], fill->bytes[i], err));
     uint32_t kernel = net->schedule.pack_kernel;
     wf_launch launch = {.kernel = net->kernels[kernel],
                         .groups = wf_ceil_div(how->items, net->schedule.kernels.at[kernel].group),
                         .arg_count = 3,
-                        .args = {{true, target, 0}, {true, scratch[0], 0}, {true, scratch[1], 0}}};
+                        .args = {WF_BUFFER_ARG(target), WF_BUFFER_ARG(u->scratch[0]),
+                                 WF_BUFFER_ARG(u->scratch[1])}};
     const uint32_t values[] = {(uint32_t)(fill->offset_bytes / 16),
                                how->to_half,
                                how->form,
@@ -28,38 +66,97 @@ static wf_status apply_fill(wf_net *net, wf_queue *queue, const wf_fill *fill,
                                how->items};
     for (size_t i = 0; i < WF_COUNT(values); i++)
         launch.args[launch.arg_count++].value = values[i];
-    return backend->launch(queue, &launch, NULL, err);
+    return backend->launch(u->queue, &launch, NULL, err);
 }
 
-static wf_status upload(wf_net *net, wf_queue *queue, wf_buffer **scratch, wf_error *err) {
-    const wf_schedule *schedule = &net->schedule;
-    const wf_backend *backend = net->backend;
-    for (int i = 0; i < 2; i++) {
-        size_t most = 0;
-        for (const wf_fill *f = schedule->fills.at; f < schedule->fills.at + schedule->fills.count;
-             f++)
-            if (f->packing.items && f->bytes[i] > most)
-                most = f->bytes[i];
-        if (most)
-            WF_TRY(backend->alloc(net->device->context, most, &scratch[i], err));
+/* ---- A new net ---- */
+
+static wf_buffer *find_twin(const wf_net *net, uint32_t index, const wf_net *source) {
+    for (uint32_t i = 0; i < source->schedule.constants.count; i++)
+        if (source->fingerprints[i] == net->fingerprints[index])
+            return source->constants[i];
+    return NULL;
+}
+
+/* A failure leaves everything to the upload, which overwrites whatever arrived. */
+static void copy_from_peer(const upload *u, wf_net *source, bool *copied) {
+    wf_net *net = u->net;
+    if (!source || source->device->found.backend != net->device->found.backend ||
+        !net->backend->reach(net->device->context, source->device->context))
+        return;
+    wf_gate_enter(source, false);
+    for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
+        wf_buffer *twin = find_twin(net, i, source);
+        copied[i] = twin && net->backend->copy(u->queue, net->constants[i], twin, NULL) == WF_OK;
     }
-    for (uint32_t i = 0; i < schedule->constants.count; i++) {
-        WF_TRY(backend->alloc(net->device->context, schedule->constants.at[i].bytes,
-                              &net->constants[i], err));
-        WF_TRY(backend->fill(queue, net->constants[i], 0, err));
+    bool arrived = net->backend->finish(u->queue, NULL) == WF_OK;
+    wf_gate_leave(source);
+    for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
+        copied[i] &= arrived;
+        net->memory.peer_bytes += copied[i] ? net->constants[i]->bytes : 0;
     }
+}
+
+static wf_status create(upload *u, wf_net *source, bool *copied, wf_error *err) {
+    wf_net *net = u->net;
+    const wf_schedule *schedule = u->schedule;
+    WF_TRY(begin(u, err));
+    for (uint32_t i = 0; i < schedule->constants.count; i++)
+        WF_TRY(alloc_cleared(u, schedule->constants.at[i].bytes, &net->constants[i], err));
+    wf_fingerprint_constants(schedule, net->fingerprints);
+    copy_from_peer(u, source, copied);
     for (uint32_t i = 0; i < schedule->fills.count; i++) {
-        WF_TRY(apply_fill(net, queue, &schedule->fills.at[i], scratch, err));
+        if (!copied[schedule->fills.at[i].constant])
+            WF_TRY(apply_fill(u, &schedule->fills.at[i], err));
         wf_report_progress(net, "uploading weights", i + 1, schedule->fills.count);
     }
-    return WF_OK;
+    return net->backend->finish(u->queue, err);
 }
 
-wf_status wf_upload_constants(wf_net *net, wf_queue *queue, wf_error *err) {
-    wf_buffer *scratch[2] = {NULL, NULL};
-    wf_status status = upload(net, queue, scratch, err);
-    wf_status finished = net->backend->finish(queue, status == WF_OK ? err : NULL);
-    net->backend->free(scratch[0]);
-    net->backend->free(scratch[1]);
-    return status != WF_OK ? status : finished;
+wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err) {
+    size_t count = wf_max(net->schedule.constants.count, 1);
+    net->constants = calloc(count, sizeof(wf_buffer *));
+    net->fingerprints = calloc(count, sizeof *net->fingerprints);
+    bool *copied = calloc(count, sizeof *copied);
+    upload u = {.net = net, .schedule = &net->schedule};
+    wf_status status = net->constants && net->fingerprints && copied
+                           ? create(&u, source, copied, err)
+                           : wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
+    end(&u);
+    free(copied);
+    return status;
+}
+
+/* ---- New weights ---- */
+
+/* A slot's failure is for its borrower to learn of. */
+static void drain(const wf_net *net) {
+    for (uint32_t i = 0; i < net->slot_count; i++)
+        net->backend->finish(net->slots[i].queue, NULL);
+    for (const wf_runner *runner = net->runners; runner; runner = runner->next)
+        net->backend->finish(runner->guest, NULL);
+    net->backend->settle(net->device->context);
+}
+
+/* In place, because recordings hold the constants' addresses. */
+static wf_status overwrite(const upload *u, wf_error *err) {
+    drain(u->net);
+    wf_fingerprint_constants(u->schedule, u->net->fingerprints);
+    for (uint32_t i = 0; i < u->schedule->fills.count; i++)
+        WF_TRY(apply_fill(u, &u->schedule->fills.at[i], err));
+    return u->net->backend->finish(u->queue, err);
+}
+
+wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err) {
+    upload u = {.net = net, .schedule = schedule};
+    wf_status status = begin(&u, err);
+    if (status == WF_OK) {
+        wf_gate_enter(net, true);
+        status = overwrite(&u, err);
+        wf_gate_leave(net);
+        if (status != WF_OK)
+            wf_error_prefix(err, "the weights are only partly replaced");
+    }
+    end(&u);
+    return status;
 }

@@ -63,11 +63,12 @@ static void guarded_free(wf_buffer *inner) {
         buffers.at[i] = buffers.at[--buffers.count];
         return;
     }
+    real->free(inner); /* a view of a test's own memory */
 }
 
-static wf_status counted_queue_create(wf_context *context, bool timed, wf_queue **out,
+static wf_status counted_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
                                       wf_error *err) {
-    wf_status status = real->queue_create(context, timed, out, err);
+    wf_status status = real->queue_create(context, kind, out, err);
     live_queues += *out != NULL;
     return status;
 }
@@ -83,7 +84,7 @@ static wf_status counted_staging_create(wf_queue *queue, wf_staging *staging, wf
 }
 
 static void counted_staging_destroy(wf_queue *queue, wf_staging *staging) {
-    live_stagings -= staging->bytes != 0;
+    live_stagings--;
     real->staging_destroy(queue, staging);
 }
 
@@ -117,7 +118,7 @@ int open_device(const char *kind) {
     wf_device_list_destroy(list);
     if (device && device->backend) {
         real = device->backend;
-        real->queue_create(device->context, false, &guard_queue, &err);
+        real->queue_create(device->context, WF_QUEUE_PLAIN, &guard_queue, &err);
         guarding = *real;
         guarding.alloc = guarded_alloc;
         guarding.free = guarded_free;
@@ -153,10 +154,10 @@ int close_device(int failures) {
 }
 
 void poison_workspace(wf_net *net) {
-    for (uint32_t s = 0; net->backend && s < net->params.slots; s++) {
+    for (uint32_t s = 0; net->backend && s < net->slot_count; s++) {
         const wf_slot *slot = &net->slots[s];
         for (uint32_t i = 0; i < net->schedule.buffers.count; i++)
-            assert_ok(real->fill(slot->queue, slot->buffers[i], GUARD_BYTE, &err));
+            assert_ok(real->fill(slot->queue, slot->workspace.buffers[i], GUARD_BYTE, &err));
         assert_ok(real->finish(slot->queue, &err));
     }
 }

@@ -1,0 +1,157 @@
+/* Buffers, and the pool that keeps freed ones for the next request of the same size. */
+#include "opencl/opencl.h"
+
+#include <string.h>
+
+wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err) {
+    WF_TRY(wf_cl_check(code, call, err));
+    wf_status status = wf_new_buffer(made, out, err);
+    if (status != WF_OK)
+        clReleaseMemObject(made.native);
+    return status;
+}
+
+/* Drops the events that have ended, and says whether any is left. */
+static bool guests_still_work(wf_context *context) {
+    cl_event *events = context->left_by_guests.at;
+    for (uint32_t i = context->left_by_guests.count; i-- > 0;) {
+        if (wf_cl_event_status(events[i]) <= CL_COMPLETE) {
+            clReleaseEvent(events[i]);
+            events[i] = events[--context->left_by_guests.count];
+        }
+    }
+    return context->left_by_guests.count;
+}
+
+void wf_cl_leave_behind(wf_context *context, cl_event event) {
+    pthread_mutex_lock(&context->lock);
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+    bool listed = wf_list_append(&context->left_by_guests, event);
+    guests_still_work(context);
+    pthread_mutex_unlock(&context->lock);
+    if (!listed) {
+        clWaitForEvents(1, &event);
+        clReleaseEvent(event);
+    }
+}
+
+void wf_cl_settle(wf_context *context) {
+    pthread_mutex_lock(&context->lock);
+    while (guests_still_work(context)) {
+        cl_event event = context->left_by_guests.at[0];
+        clRetainEvent(event);
+        pthread_mutex_unlock(&context->lock);
+        clWaitForEvents(1, &event);
+        clReleaseEvent(event);
+        pthread_mutex_lock(&context->lock);
+    }
+    pthread_mutex_unlock(&context->lock);
+}
+
+static cl_mem remove_spare(wf_context *context, uint32_t index) {
+    wf_buffer *spare = &context->spare.at[index];
+    cl_mem memory = spare->native;
+    memmove(spare, spare + 1, (--context->spare.count - index) * sizeof *spare);
+    return memory;
+}
+
+static cl_mem take_spare(wf_context *context, size_t bytes) {
+    cl_mem memory = NULL;
+    pthread_mutex_lock(&context->lock);
+    uint32_t count = guests_still_work(context) ? 0 : context->spare.count;
+    for (uint32_t i = 0; i < count && !memory; i++)
+        if (context->spare.at[i].bytes == bytes)
+            memory = remove_spare(context, i);
+    pthread_mutex_unlock(&context->lock);
+    return memory;
+}
+
+static bool keep_spare(wf_context *context, wf_buffer buffer) {
+    if (buffer.bytes > WF_POOL_KEEPS_BYTES)
+        return false;
+    pthread_mutex_lock(&context->lock);
+    size_t total = buffer.bytes;
+    for (uint32_t i = 0; i < context->spare.count; i++)
+        total += context->spare.at[i].bytes;
+    while (total > WF_POOL_KEEPS_BYTES) {
+        total -= context->spare.at[0].bytes;
+        clReleaseMemObject(remove_spare(context, 0));
+    }
+    bool kept = wf_list_append(&context->spare, buffer);
+    pthread_mutex_unlock(&context->lock);
+    return kept;
+}
+
+/* The driver keeps a released buffer for as long as commands use it, so nothing waits here. */
+void wf_cl_empty_pool(wf_context *context) {
+    for (uint32_t i = 0; i < context->spare.count; i++)
+        clReleaseMemObject(context->spare.at[i].native);
+    for (uint32_t i = 0; i < context->left_by_guests.count; i++)
+        clReleaseEvent(context->left_by_guests.at[i]);
+    free(context->spare.at);
+    free(context->left_by_guests.at);
+}
+
+wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
+    cl_int code = CL_SUCCESS;
+    cl_mem memory = take_spare(context, bytes);
+    if (!memory)
+        memory = clCreateBuffer(context->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    return wf_cl_own((wf_buffer){context, memory, bytes, WF_BUFFER_POOLED}, code, "clCreateBuffer",
+                     out, err);
+}
+
+void wf_cl_free(wf_buffer *buffer) {
+    if (!buffer)
+        return;
+    if (buffer->kind == WF_BUFFER_SVM)
+        wf_svm.free(buffer->context->context, buffer->native);
+    else if (buffer->kind == WF_BUFFER_OWNED ||
+             (buffer->kind == WF_BUFFER_POOLED && !keep_spare(buffer->context, *buffer)))
+        clReleaseMemObject(buffer->native);
+    free(buffer);
+}
+
+/* The buffer that `memory` is a part of, or itself. */
+static cl_mem whole_of(cl_mem memory, size_t *offset) {
+    cl_mem parent = NULL;
+    *offset = 0;
+    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_ASSOCIATED_MEMOBJECT, parent);
+    if (parent)
+        WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_OFFSET, *offset);
+    return parent ? parent : memory;
+}
+
+wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err) {
+    cl_mem memory = wf_cl_mem(buffer);
+    cl_mem_object_type type = 0;
+    cl_context owner = NULL;
+    cl_mem_flags flags = 0;
+    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_TYPE, type);
+    if (type != CL_MEM_OBJECT_BUFFER)
+        return wf_fail(err, WF_INVALID, "it is not an OpenCL buffer");
+    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_CONTEXT, owner);
+    if (owner != buffer->context->context)
+        return wf_fail(err, WF_INVALID, "it belongs to another context");
+    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_FLAGS, flags);
+    if (use != WF_USE_OUTPUT && flags & CL_MEM_WRITE_ONLY)
+        return wf_fail(err, WF_INVALID, "kernels must read it, but it is CL_MEM_WRITE_ONLY");
+    if (use != WF_USE_INPUT && flags & CL_MEM_READ_ONLY)
+        return wf_fail(err, WF_INVALID, "kernels must write it, but it is CL_MEM_READ_ONLY");
+    *out = (wf_extent){.view_align = buffer->context->base_align};
+    out->whole = whole_of(memory, &out->start);
+    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_SIZE, out->bytes);
+    return WF_OK;
+}
+
+/* OpenCL has no sub-buffers of sub-buffers. */
+wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
+                     wf_error *err) {
+    cl_buffer_region region = {0, bytes};
+    cl_mem parent = whole_of(wf_cl_mem(whole), &region.origin);
+    region.origin += offset;
+    cl_int code;
+    cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
+    return wf_cl_own((wf_buffer){whole->context, part, bytes, WF_BUFFER_OWNED}, code,
+                     "clCreateSubBuffer", out, err);
+}

@@ -1,0 +1,168 @@
+/* Queues: our own, which run in order, and visits to an application's, which may not. There, each
+ * command waits for the event of the one before, and the application's other work is not held up.
+ */
+#include "opencl/opencl.h"
+
+wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
+                             wf_error *err) {
+    wf_queue *queue = malloc(sizeof *queue);
+    if (!queue)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a queue");
+    *queue = (wf_queue){.context = context, .is_guest = kind == WF_QUEUE_GUEST};
+    cl_int code = CL_SUCCESS;
+    if (!queue->is_guest)
+        queue->queue =
+            clCreateCommandQueue(context->context, context->device,
+                                 kind == WF_QUEUE_TIMED ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
+    if (code == CL_SUCCESS)
+        *out = queue;
+    else
+        free(queue);
+    return wf_cl_check(code, "clCreateCommandQueue", err);
+}
+
+static void forget_last(wf_queue *queue) {
+    if (queue->last)
+        clReleaseEvent(queue->last);
+    queue->last = NULL;
+}
+
+void wf_cl_queue_destroy(wf_queue *queue) {
+    if (queue && !queue->is_guest) {
+        clFinish(queue->queue);
+        forget_last(queue);
+        clReleaseCommandQueue(queue->queue);
+    } else if (queue && queue->last) {
+        wf_cl_leave_behind(queue->context, queue->last);
+    }
+    free(queue);
+}
+
+cl_int wf_cl_event_status(cl_event event) {
+    cl_int status = CL_INVALID_EVENT;
+    WF_CL_QUERY(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status);
+    return status;
+}
+
+cl_event *wf_cl_last_event(wf_queue *queue) {
+    forget_last(queue);
+    queue->last_is_set = true;
+    return &queue->last;
+}
+
+wf_status wf_cl_flush(wf_queue *queue, wf_error *err) {
+    if (!queue->last_is_set)
+        WF_CL(clEnqueueMarkerWithWaitList, queue->queue, 0, NULL, wf_cl_last_event(queue));
+    queue->last_is_set = false;
+    return wf_cl_check(clFlush(queue->queue), "clFlush", err);
+}
+
+wf_status wf_cl_poll(wf_queue *queue, wf_error *err) {
+    cl_int status = queue->last ? wf_cl_event_status(queue->last) : CL_COMPLETE;
+    return status > CL_COMPLETE ? WF_BUSY : wf_cl_check(status, "a batch", err);
+}
+
+wf_status wf_cl_finish(wf_queue *queue, wf_error *err) {
+    if (queue->is_guest) {
+        if (queue->last) /* its failure is the application's to see */
+            clWaitForEvents(1, &queue->last);
+        return WF_OK;
+    }
+    WF_CL(clFinish, queue->queue);
+    wf_status status = wf_cl_poll(queue, err); /* clFinish does not tell of failed commands */
+    return status == WF_BUSY ? WF_OK : status;
+}
+
+static void wait_for(wf_queue *queue, cl_event event) {
+    queue->waits[queue->wait_count++] = event;
+}
+
+void wf_cl_chain(wf_queue *queue, cl_event event) {
+    while (queue->wait_count)
+        clReleaseEvent(queue->waits[--queue->wait_count]);
+    if (event)
+        wait_for(queue, event);
+}
+
+static wf_status check_queue(const wf_context *context, cl_command_queue queue, wf_error *err) {
+    cl_context owner = NULL;
+    cl_device_id device = NULL;
+    if (!queue)
+        return wf_fail(err, WF_INVALID, "the queue is NULL");
+    WF_CL_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, owner);
+    WF_CL_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, device);
+    if (owner != context->context || device != context->device)
+        return wf_fail(err, WF_INVALID, "the queue belongs to another %s",
+                       owner != context->context ? "context" : "device");
+    return WF_OK;
+}
+
+static wf_status check_events(const wf_context *context, const cl_event *events, uint32_t count,
+                              wf_error *err) {
+    if (count && !events)
+        return wf_fail(err, WF_INVALID, "the wait list is NULL, but has %u events", count);
+    for (uint32_t i = 0; i < count; i++) {
+        cl_context owner = NULL;
+        if (!events[i])
+            return wf_fail(err, WF_INVALID, "event %u of the wait list is NULL", i);
+        WF_CL_QUERY(clGetEventInfo, events[i], CL_EVENT_CONTEXT, owner);
+        if (owner != context->context)
+            return wf_fail(err, WF_INVALID, "event %u of the wait list belongs to another context",
+                           i);
+        cl_int status = wf_cl_event_status(events[i]);
+        if (status < CL_COMPLETE) {
+            wf_error_set(err, WF_INVALID, status,
+                         "event %u of the wait list has failed, with status %d", i, status);
+            return WF_INVALID;
+        }
+    }
+    return WF_OK;
+}
+
+wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err) {
+    const cl_event *events = visit->wait_for;
+    WF_TRY(check_queue(guest->context, visit->queue, err));
+    WF_TRY(check_events(guest->context, events, visit->wait_count, err));
+    cl_command_queue_properties properties = 0;
+    WF_CL_QUERY(clGetCommandQueueInfo, visit->queue, CL_QUEUE_PROPERTIES, properties);
+    guest->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    guest->queue = visit->queue;
+
+    if (visit->wait_count > 1) {
+        cl_event all;
+        WF_CL(clEnqueueMarkerWithWaitList, guest->queue, visit->wait_count, events, &all);
+        wait_for(guest, all);
+    } else if (visit->wait_count) {
+        WF_CL(clRetainEvent, events[0]);
+        wait_for(guest, events[0]);
+    }
+    /* A batch that has failed is over, and must not fail this one. */
+    if (guest->last && wf_cl_event_status(guest->last) > CL_COMPLETE) {
+        cl_command_queue before = NULL;
+        WF_CL_QUERY(clGetEventInfo, guest->last, CL_EVENT_COMMAND_QUEUE, before);
+        if (before != guest->queue) /* OpenCL asks this of an event that another queue waits for */
+            clFlush(before);
+        clRetainEvent(guest->last);
+        wait_for(guest, guest->last);
+    }
+    return WF_OK;
+}
+
+wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
+    cl_event end = NULL;
+    cl_int code = CL_SUCCESS;
+    if (guest->out_of_order && guest->wait_count == 1)
+        end = guest->waits[--guest->wait_count];
+    else
+        code = clEnqueueMarkerWithWaitList(guest->queue, guest->wait_count,
+                                           guest->wait_count ? guest->waits : NULL, &end);
+    wf_cl_chain(guest, NULL);
+    guest->queue = NULL;
+    WF_TRY(wf_cl_check(code, "clEnqueueMarkerWithWaitList", err));
+    *wf_cl_last_event(guest) = end;
+    if (visit->event) {
+        clRetainEvent(end);
+        *(cl_event *)visit->event = end;
+    }
+    return WF_OK;
+}

@@ -1,0 +1,92 @@
+/* Checks what a caller asks of a net. */
+#include "runtime/net.h"
+
+#include <string.h>
+
+#define MAX_BATCH 65536
+#define MAX_SLOTS 64
+#define FIRST_PARAMS_SIZE (offsetof(wf_net_params, progress_user) + sizeof(void *))
+
+static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
+    const struct {
+        const char *name;
+        uint32_t value, most;
+    } ranges[] = {{"max_batch", params->max_batch, MAX_BATCH},
+                  {"slots", params->slots == WF_NO_SLOTS ? 0 : params->slots, MAX_SLOTS},
+                  {"input_type", params->input_type, WF_INPUT_PACKED},
+                  {"precision", params->precision, WF_PRECISION_FP16},
+                  {"fusion", params->fusion, WF_FUSION_OFF},
+                  {"gemm", params->gemm, WF_GEMM_CUBLAS},
+                  {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
+                  {"matrix", params->matrix, WF_MATRIX_SM90},
+                  {"layout", params->layout, WF_LAYOUT_NHWC},
+                  {"wait", params->wait, WF_WAIT_SLEEP}};
+    for (size_t i = 0; i < WF_COUNT(ranges); i++)
+        if (ranges[i].value > ranges[i].most)
+            return wf_fail(err, WF_INVALID, "%s is %u, and can be at most %u", ranges[i].name,
+                           ranges[i].value, ranges[i].most);
+    return WF_OK;
+}
+
+static wf_status check_combinations(const wf_net *net, wf_error *err) {
+    const wf_net_params *params = &net->params;
+    if (params->layout == WF_LAYOUT_NHWC && params->input_type == WF_INPUT_PACKED)
+        return wf_fail(err, WF_INVALID, "packed inputs are planes, so their layout cannot be NHWC");
+    if (!params->allocate != !params->deallocate)
+        return wf_fail(err, WF_INVALID, "`allocate` and `deallocate` must be set together");
+    if (net->backend)
+        return WF_OK;
+    if (params->gemm > WF_GEMM_NATIVE || params->algorithm > WF_ALGORITHM_DIRECT ||
+        params->matrix > WF_MATRIX_OFF)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "the reference convolves directly, in plain C: it has no Winograd, no "
+                       "cublas or clblast, and no matrix instructions");
+    if (params->allocate)
+        return wf_fail(err, WF_UNSUPPORTED, "the reference has no device memory to allocate");
+    return WF_OK;
+}
+
+static wf_status measure_ports(wf_net *net, const wf_graph *graph, wf_error *err) {
+    net->input_count = graph->input_count;
+    net->output_count = graph->output_count;
+    for (uint32_t i = 0; i < graph->input_count; i++) {
+        wf_shape shape = graph->nodes[graph->inputs[i].node].shape;
+        wf_input_type type = wf_input_type_of(shape, net->params.input_type);
+        if (type == WF_INPUT_PACKED && wf_shape_points(shape) > 64)
+            return wf_fail(err, WF_UNSUPPORTED, "packed planes hold 64 points; '%s' has %ux%u",
+                           graph->inputs[i].name, shape.height, shape.width);
+        net->input_bytes[i] = wf_input_bytes(shape, type);
+        net->input_align[i] = type == WF_INPUT_UINT8 ? 1 : type == WF_INPUT_FLOAT16 ? 2 : 4;
+    }
+    for (uint32_t i = 0; i <= graph->output_count; i++)
+        net->outputs_before[i] = wf_outputs_before(graph, i);
+    if ((uint64_t)net->outputs_before[graph->output_count] * net->params.max_batch > INT32_MAX)
+        return wf_fail(err, WF_NO_MEMORY, "the outputs of a batch of %u are too large",
+                       net->params.max_batch);
+    return WF_OK;
+}
+
+wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph *graph,
+                         wf_error *err) {
+    wf_net_params *params = &net->params;
+    if (given && given->size < FIRST_PARAMS_SIZE)
+        return wf_fail(err, WF_INVALID, "params.size is %zu; start from WF_NET_PARAMS_INIT",
+                       given->size);
+    if (given)
+        memcpy(params, given, given->size < sizeof *params ? given->size : sizeof *params);
+    params->size = sizeof *params;
+    WF_TRY(check_ranges(params, err));
+    WF_TRY(check_combinations(net, err));
+    WF_TRY(wf_resolve_transfer(net->device, &params->transfer, err));
+    params->max_batch = params->max_batch ? params->max_batch : 256;
+    params->slots = params->slots ? params->slots : 2;
+    net->slot_count = params->slots == WF_NO_SLOTS ? 0 : params->slots;
+    return measure_ports(net, graph, err);
+}
+
+wf_status wf_check_batch(const wf_net *net, uint32_t batch, wf_error *err) {
+    if (batch < 1 || batch > net->params.max_batch)
+        return wf_fail(err, WF_INVALID, "a batch of %u is not from 1 to max_batch, which is %u",
+                       batch, net->params.max_batch);
+    return WF_OK;
+}
