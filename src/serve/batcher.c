@@ -1,0 +1,300 @@
+/* Each thread takes a seat in the open batch with one atomic addition, copies its own input into
+ * the slot, and sleeps on its seat's own bell. The thread in seat 0 leads: it waits for the others,
+ * and runs the batch. Then each thread wakes a few more and copies its own output, so that no one
+ * thread makes a system call or a copy for every position. */
+#include <winofuse/batcher.h>
+
+#include "serve/pool.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_DEADLINE_US 1000
+#define FAN_OUT 4 /* threads that each one wakes */
+#define FIRST_PARAMS_SIZE (offsetof(wf_batcher_params, deadline_us) + sizeof(uint32_t))
+#define FIRST_STATS_SIZE (offsetof(wf_batcher_stats, waiting) + sizeof(uint64_t))
+
+typedef struct seat {
+    alignas(WF_CACHE_LINE) wf_bell bell;
+    const void *const *inputs; /* for the leader, if it must copy them */
+} seat;
+
+/* Batches are used again and never freed before the batcher. So a thread that comes late may still
+ * ask an old one for a seat: it is either closed, or properly open once more. */
+typedef struct batch {
+    wf_batcher *batcher;
+    struct batch *next_spare, *next_of_all;
+    wf_lane *first_lane; /* NULL if none was free when the batch opened */
+    wf_lane *lane;       /* the leader's until it wakes the others; then it has the outputs */
+    uint32_t count;      /* final once `unseated` is 0 */
+    wf_error result;
+    alignas(WF_CACHE_LINE) atomic_uint next_seat; /* max_batch or more: closed */
+    atomic_uint unseated;                         /* seats neither filled nor given up */
+    atomic_uint readers;
+    seat seats[];
+} batch;
+
+struct wf_batcher {
+    wf_pool *pool;
+    uint32_t max_batch;
+    double deadline_s;
+    _Atomic(batch *) open;
+    atomic_bool closing;
+    atomic_uint last_count; /* the guess at the next batch's size */
+
+    pthread_mutex_t lock; /* to open a batch, or to end one */
+    batch *spare, *all;
+    uint64_t positions, batches;
+
+    alignas(WF_CACHE_LINE) wf_callers callers;
+    atomic_uint waiting;
+};
+
+static void *allocate_lines(size_t bytes) {
+    void *memory = aligned_alloc(WF_CACHE_LINE, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+static batch *take_spare_batch(wf_batcher *batcher) {
+    batch *b = batcher->spare;
+    if (b) {
+        batcher->spare = b->next_spare;
+    } else if ((b = allocate_lines(sizeof *b + batcher->max_batch * sizeof(seat)))) {
+        b->batcher = batcher;
+        for (uint32_t i = 0; i < batcher->max_batch; i++)
+            wf_bell_init(&b->seats[i].bell);
+        b->next_of_all = batcher->all;
+        batcher->all = b;
+    }
+    return b;
+}
+
+/* The caller holds the lock, and gets seat 0. */
+static batch *open_batch(wf_batcher *batcher) {
+    batch *b = take_spare_batch(batcher);
+    if (!b)
+        return NULL;
+    b->lane = b->first_lane = wf_lane_try_acquire(batcher->pool, batcher->last_count);
+    b->count = batcher->max_batch;
+    b->unseated = batcher->max_batch;
+    b->next_seat = 1;
+    batcher->open = b;
+    return b;
+}
+
+static batch *join_open_batch(wf_batcher *batcher, uint32_t *at) {
+    batch *b = batcher->open;
+    return b && (*at = b->next_seat++) < batcher->max_batch ? b : NULL;
+}
+
+static batch *take_seat(wf_batcher *batcher, uint32_t *at) {
+    batch *b = join_open_batch(batcher, at);
+    if (b)
+        return b;
+    pthread_mutex_lock(&batcher->lock);
+    if (!(b = join_open_batch(batcher, at))) {
+        b = open_batch(batcher);
+        *at = 0;
+    }
+    pthread_mutex_unlock(&batcher->lock);
+    return b;
+}
+
+/* The leader's bell rings exactly once for each batch. */
+static void settle_seats(batch *b, uint32_t seats) {
+    if (atomic_fetch_sub(&b->unseated, seats) == seats)
+        wf_bell_ring(&b->seats[0].bell);
+}
+
+static void close_batch(batch *b) {
+    uint32_t max_batch = b->batcher->max_batch;
+    uint32_t count = atomic_exchange(&b->next_seat, max_batch);
+    if (count < max_batch) {
+        b->count = count;
+        settle_seats(b, max_batch - count);
+    }
+}
+
+static void fill_batch(void *user, const wf_lane *lane) {
+    const batch *b = user;
+    for (uint32_t i = 0; i < b->count; i++)
+        wf_lane_write(b->batcher->pool, lane, i, b->seats[i].inputs, 0, 1);
+}
+
+/* A batch that has no lane stays open while it waits for one, so batches grow with the load. */
+static wf_status gather(batch *b) {
+    wf_batcher *batcher = b->batcher;
+    wf_bell *bell = &b->seats[0].bell;
+    bool complete =
+        !batcher->closing && wf_bell_wait_until(bell, wf_seconds() + batcher->deadline_s);
+    wf_status status = WF_OK;
+    if (!b->lane) {
+        uint32_t so_far = complete ? b->count : batcher->max_batch - b->unseated;
+        status = wf_lane_acquire(batcher->pool, so_far, &b->lane, &b->result);
+    }
+    if (!complete) {
+        close_batch(b);
+        wf_bell_wait(bell);
+    }
+    if (status == WF_OK && !b->first_lane)
+        fill_batch(b, b->lane);
+    return status;
+}
+
+static void lead(batch *b) {
+    wf_batcher *batcher = b->batcher;
+    wf_status status = gather(b);
+    batcher->last_count = b->count;
+    if (status == WF_OK)
+        status = wf_lane_evaluate(batcher->pool, &b->lane, b->count, fill_batch, b, &b->result);
+    b->result.status = status;
+    b->readers = b->count;
+    batcher->waiting -= b->count;
+    pthread_mutex_lock(&batcher->lock);
+    batcher->positions += b->count;
+    batcher->batches++;
+    pthread_mutex_unlock(&batcher->lock);
+}
+
+static void wake_followers(batch *b, uint32_t at) {
+    for (uint32_t i = at * FAN_OUT + 1; i <= (at + 1) * FAN_OUT && i < b->count; i++)
+        wf_bell_ring(&b->seats[i].bell);
+}
+
+static void leave_batch(batch *b) {
+    if (--b->readers)
+        return;
+    wf_batcher *batcher = b->batcher;
+    wf_lane_release(batcher->pool, b->lane);
+    pthread_mutex_lock(&batcher->lock);
+    b->next_spare = batcher->spare;
+    batcher->spare = b;
+    pthread_mutex_unlock(&batcher->lock);
+}
+
+static wf_status ride(wf_batcher *batcher, const void *const *inputs, float *const *outputs,
+                      wf_error *err) {
+    uint32_t at;
+    batch *b = take_seat(batcher, &at);
+    if (!b)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a batch of %u", batcher->max_batch);
+    b->seats[at].inputs = inputs;
+    if (b->first_lane)
+        wf_lane_write(batcher->pool, b->first_lane, at, inputs, 0, 1);
+    batcher->waiting++;
+    settle_seats(b, 1);
+
+    if (at == 0)
+        lead(b);
+    else
+        wf_bell_wait(&b->seats[at].bell);
+
+    wake_followers(b, at);
+    wf_status status = b->result.status;
+    if (status == WF_OK)
+        wf_lane_read(batcher->pool, b->lane, at, outputs, 0, 1);
+    else if (err)
+        *err = b->result;
+    leave_batch(b);
+    return status;
+}
+
+wf_status wf_batcher_run(wf_batcher *batcher, const void *const *inputs, float *const *outputs,
+                         wf_error *err) {
+    if (!batcher)
+        return wf_fail(err, WF_INVALID, "wf_batcher_run: the batcher is NULL");
+    wf_callers_enter(&batcher->callers);
+    wf_status status = wf_pool_check_ports(batcher->pool, inputs, outputs, "wf_batcher_run", err);
+    if (status == WF_OK)
+        status = ride(batcher, inputs, outputs, err);
+    wf_callers_leave(&batcher->callers);
+    return status;
+}
+
+void wf_batcher_flush(wf_batcher *batcher) {
+    if (!batcher)
+        return;
+    wf_callers_enter(&batcher->callers);
+    batch *b = batcher->open;
+    if (b)
+        close_batch(b);
+    wf_callers_leave(&batcher->callers);
+}
+
+wf_status wf_batcher_get_stats(wf_batcher *batcher, wf_batcher_stats *out, wf_error *err) {
+    if (!batcher || !out)
+        return wf_fail(err, WF_INVALID, "wf_batcher_get_stats: the batcher or `out` is NULL");
+    pthread_mutex_lock(&batcher->lock);
+    wf_batcher_stats stats = {sizeof stats, batcher->positions, batcher->batches, batcher->waiting};
+    pthread_mutex_unlock(&batcher->lock);
+    return wf_copy_stats(out, &stats, FIRST_STATS_SIZE, err);
+}
+
+static wf_status read_params(const wf_batcher_params *given, const wf_pool *pool,
+                             wf_batcher_params *params, wf_error *err) {
+    *params = (wf_batcher_params)WF_BATCHER_PARAMS_INIT;
+    if (given && given->size < FIRST_PARAMS_SIZE)
+        return wf_fail(err, WF_INVALID, "params.size is %zu; start from WF_BATCHER_PARAMS_INIT",
+                       given->size);
+    if (given)
+        memcpy(params, given, given->size < sizeof *params ? given->size : sizeof *params);
+    if (params->max_batch > pool->max_batch)
+        return wf_fail(err, WF_INVALID, "the batcher's max_batch is %u, but the net's is only %u",
+                       params->max_batch, pool->max_batch);
+    params->max_batch = params->max_batch ? params->max_batch : pool->max_batch;
+    params->deadline_us = params->deadline_us ? params->deadline_us : DEFAULT_DEADLINE_US;
+    return WF_OK;
+}
+
+wf_status wf_batcher_create_on_pool(wf_pool *pool, const wf_batcher_params *params,
+                                    wf_batcher **out, wf_error *err) {
+    if (out)
+        *out = NULL;
+    if (!pool || !out)
+        return wf_fail(err, WF_INVALID, "wf_batcher_create_on_pool: the pool or `out` is NULL");
+    wf_batcher_params own;
+    WF_TRY(read_params(params, pool, &own, err));
+    wf_batcher *batcher = allocate_lines(sizeof *batcher);
+    if (!batcher)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a batcher");
+    wf_pool_retain(pool);
+    batcher->pool = pool;
+    batcher->max_batch = own.max_batch;
+    batcher->deadline_s = own.deadline_us * 1e-6;
+    batcher->last_count = own.max_batch;
+    pthread_mutex_init(&batcher->lock, NULL);
+    wf_callers_init(&batcher->callers);
+    *out = batcher;
+    return WF_OK;
+}
+
+wf_status wf_batcher_create(wf_net *net, const wf_batcher_params *params, wf_batcher **out,
+                            wf_error *err) {
+    if (out)
+        *out = NULL;
+    if (!net || !out)
+        return wf_fail(err, WF_INVALID, "wf_batcher_create: the net or `out` is NULL");
+    wf_pool *pool;
+    WF_TRY(wf_pool_create_from_nets(&net, 1, &pool, err));
+    wf_status status = wf_batcher_create_on_pool(pool, params, out, err);
+    wf_pool_destroy(pool);
+    return status;
+}
+
+void wf_batcher_destroy(wf_batcher *batcher) {
+    if (!batcher)
+        return;
+    batcher->closing = true;
+    wf_batcher_flush(batcher);
+    wf_callers_close(&batcher->callers);
+    for (batch *b; (b = batcher->all);) {
+        batcher->all = b->next_of_all;
+        for (uint32_t i = 0; i < batcher->max_batch; i++)
+            wf_bell_clear(&b->seats[i].bell);
+        free(b);
+    }
+    pthread_mutex_destroy(&batcher->lock);
+    wf_pool_release(batcher->pool);
+    free(batcher);
+}
