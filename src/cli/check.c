@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "compare.h"
 #include "report.h"
+#include "setup.h"
 
 enum {
     MAX_VARIANTS = 4,
@@ -91,7 +92,7 @@ static int column_width(const check *c, uint32_t output) {
 }
 
 static void print_heading(const check *c) {
-    session_print(&c->session, &c->params);
+    setup_print(&c->session, &c->params);
     printf("\nRelative error against the reference, on %u distinct positions\n", c->positions);
     printf("precision  fusion  batch");
     for (uint32_t i = 0; i < c->session.info->output_count; i++)
@@ -196,7 +197,7 @@ static void case_json(const check *c, const check_case *one, json *out) {
 static void print_json(const check *c) {
     json out = {0};
     json_begin_object(&out, NULL);
-    session_json(&c->session, &c->params, &out);
+    setup_json(&c->session, &c->params, &out);
     json_integer(&out, "positions", c->positions);
     json_begin_array(&out, "rows");
     for (uint32_t i = 0; i < c->case_count; i++)

@@ -7,7 +7,7 @@
 
 #include "commands.h"
 #include "report.h"
-#include "session.h"
+#include "setup.h"
 #include "tensor.h"
 
 enum {
@@ -73,7 +73,7 @@ static bool evaluate(const session *s, const wf_chess_position *position) {
     return tensor_encode(wf_model_input(s->model, 0), s->params.input_type, planes, 0,
                          wf_slot_input(slot, 0)) &&
            succeeded(wf_slot_submit(slot, 1, &err), &err) &&
-           succeeded(wf_slot_wait(slot, &err), &err) && session_check_finite(s, slot, 0, 0);
+           succeeded(wf_slot_wait(slot, &err), &err) && session_check_slot(s, slot, 0, 0);
 }
 
 static int likeliest_first(const void *left, const void *right) {
@@ -145,7 +145,7 @@ static void print_text(const verdict *v) {
 static void print_json(const session *s, const char *fen, const verdict *v) {
     json out = {0};
     json_begin_object(&out, NULL);
-    session_json(s, &s->params, &out);
+    setup_json(s, &s->params, &out);
     json_string(&out, "fen", fen);
     json_string(&out, "game_over", v->game_over);
     json_begin_array(&out, "moves");

@@ -10,5 +10,6 @@ bool command_run(const options *opts);
 bool command_chess(const options *opts);
 bool command_bench(const options *opts);
 bool command_check(const options *opts);
+bool command_transfers(const options *opts);
 
 #endif

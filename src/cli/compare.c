@@ -41,7 +41,7 @@ static bool evaluate(const tally *t, const uint32_t *order, wf_slot *slot) {
 static void add_errors(tally *t, uint32_t output, const uint32_t *order, const float *got) {
     size_t elements = wf_model_output(t->session->model, output)->elements;
     for (uint32_t p = 0; p < t->batch; p++) {
-        const float *wanted = t->wanted->outputs[output] + order[p] * elements;
+        const float *wanted = t->wanted->outputs.at[output] + order[p] * elements;
         for (size_t i = 0; i < elements; i++) {
             double difference = (double)got[p * elements + i] - wanted[i];
             t->squared_error[output] += difference * difference;

@@ -34,7 +34,18 @@ void device_json(const wf_device_info *device, json *out, const char *key) {
     json_integer(out, "compute_units", device->compute_units);
     json_integer(out, "local_memory_bytes", device->local_memory_bytes);
     json_integer(out, "max_group_size", device->max_group_size);
+    json_begin_array(out, "transfers");
+    for (uint32_t t = WF_TRANSFER_AUTO + 1; wf_transfer_name(t); t++)
+        if (device->transfers >> t & 1)
+            json_string(out, NULL, wf_transfer_name(t));
+    json_end_array(out);
+    json_string(out, "default_transfer", wf_transfer_name(device->default_transfer));
     json_end_object(out);
+}
+
+void device_print_heading(const wf_device_info *device) {
+    printf("device      %s: %s\n", device->id, device->name);
+    printf("driver      %s\n", device->driver);
 }
 
 static void print_json(const wf_device_list *list) {
@@ -62,6 +73,11 @@ static void print_device(const wf_device_info *device) {
            device->local_memory_bytes / 1024, device->max_group_size);
     printf("%11s matrix instructions: %s; vendor GEMM: %s\n", "", matrix_name(device),
            device->vendor_gemm[0] ? device->vendor_gemm : "none");
+    printf("%11s transfers:", "");
+    for (uint32_t t = WF_TRANSFER_AUTO + 1; wf_transfer_name(t); t++)
+        if (device->transfers >> t & 1)
+            printf(" %s%s", wf_transfer_name(t), t == device->default_transfer ? " (default)" : "");
+    putchar('\n');
 }
 
 static void print_text(const wf_device_list *list) {

@@ -1,4 +1,4 @@
-/* A device as JSON, in the same form for every command. */
+/* A device, in the same form for every command. */
 #ifndef WF_CLI_DEVICES_H
 #define WF_CLI_DEVICES_H
 
@@ -7,5 +7,8 @@
 #include "json.h"
 
 void device_json(const wf_device_info *device, json *out, const char *key);
+
+/* Its name and its driver, for the top of a report. */
+void device_print_heading(const wf_device_info *device);
 
 #endif

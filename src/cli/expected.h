@@ -2,12 +2,12 @@
 #ifndef WF_CLI_EXPECTED_H
 #define WF_CLI_EXPECTED_H
 
-#include "options.h"
+#include "outputs.h"
 
 /* Start from zero. */
 typedef struct expected {
     uint32_t count;
-    float *outputs[MAX_TENSORS]; /* [count] positions for each output */
+    host_outputs outputs;
 } expected;
 
 /* Spreads the positions over the host's cores. The reference reads float32 inputs, so it shares no

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "commands.h"
-#include "session.h"
+#include "setup.h"
 #include "tensor.h"
 
 /* wf_model_input or wf_model_output. */
@@ -14,10 +14,25 @@ static void print_tensors(const wf_model *model, tensor_getter get, const char *
         printf("%-11s %s %s\n", label, get(model, i)->name, tensor_shape(get(model, i), "N").text);
 }
 
-static void print_text(const session *s) {
+static size_t device_bytes(const wf_memory_info *memory, uint32_t slots) {
+    return memory->weight_bytes + slots * (memory->workspace_bytes + memory->transfer_bytes);
+}
+
+static void print_memory(const wf_memory_info *memory, const wf_net_params *params) {
+    printf("memory      %.1f MB on the device for batches of %u, and %.1f MB more while loading\n",
+           (double)device_bytes(memory, params->slots) / 1e6, params->max_batch,
+           (double)memory->loading_bytes / 1e6);
+    printf(
+        "            weights %.1f MB; each slot has a workspace of %.1f MB and transfers %.1f MB\n",
+        (double)memory->weight_bytes / 1e6, (double)memory->workspace_bytes / 1e6,
+        (double)memory->transfer_bytes / 1e6);
+    printf("            %.1f MB pinned on the host\n", (double)memory->pinned_bytes / 1e6);
+}
+
+static void print_text(const session *s, const wf_memory_info *memory) {
     const wf_model_info *info = s->info;
-    if (s->net)
-        session_print(s, &s->params);
+    if (s->device)
+        setup_print(s, &s->params);
     else
         printf("network     %s: %s\n", s->name, info->description);
     printf("format      %s", info->format);
@@ -31,6 +46,8 @@ static void print_text(const session *s) {
     printf("size        %" PRIu64 " parameters, %.1f MB as float32\n", info->parameters,
            (double)info->parameters * sizeof(float) / 1e6);
     printf("work        %.4g GFLOP for each position\n", (double)info->flops / 1e9);
+    if (s->device)
+        print_memory(memory, &s->params);
     if (s->net)
         printf("\n%s", wf_net_describe(s->net));
 }
@@ -45,11 +62,22 @@ static void tensors_json(const wf_model *model, tensor_getter get, json *out, co
     json_end_array(out);
 }
 
-static void print_json(const session *s) {
+static void memory_json(const wf_memory_info *memory, uint32_t slots, json *out) {
+    json_begin_object(out, "memory");
+    json_integer(out, "device_bytes", device_bytes(memory, slots));
+    json_integer(out, "weight_bytes", memory->weight_bytes);
+    json_integer(out, "workspace_bytes", memory->workspace_bytes);
+    json_integer(out, "transfer_bytes", memory->transfer_bytes);
+    json_integer(out, "loading_bytes", memory->loading_bytes);
+    json_integer(out, "pinned_bytes", memory->pinned_bytes);
+    json_end_object(out);
+}
+
+static void print_json(const session *s, const wf_memory_info *memory) {
     json out = {0};
     json_begin_object(&out, NULL);
-    if (s->net) {
-        session_json(s, &s->params, &out);
+    if (s->device) {
+        setup_json(s, &s->params, &out);
     } else {
         json_string(&out, "network", s->name);
         json_string(&out, "description", s->info->description);
@@ -61,18 +89,33 @@ static void print_json(const session *s) {
     tensors_json(s->model, wf_model_output, &out, "outputs");
     json_integer(&out, "parameters", s->info->parameters);
     json_integer(&out, "flops", s->info->flops);
+    if (s->device)
+        memory_json(memory, s->params.slots, &out);
     if (s->net)
         json_string(&out, "plan", wf_net_describe(s->net));
     json_end_object(&out);
 }
 
+/* No net is made that could say which defaults are in force, so they are chosen here. */
+static bool plan_memory(session *s, wf_net_params params, wf_memory_info *out) {
+    params.input_type = session_input_type(s, params.input_type);
+    params.max_batch = params.max_batch ? params.max_batch : DEFAULT_BATCH;
+    params.slots = params.slots ? params.slots : DEFAULT_SLOTS;
+    s->params = params;
+    wf_error err;
+    return succeeded(wf_net_plan_memory(s->device, s->model, &params, out, &err), &err);
+}
+
 bool command_info(const options *opts) {
     session s = {0};
+    wf_memory_info planned = WF_MEMORY_INFO_INIT;
     bool ok = session_load(&s, opts->operands[0]) && session_set_board(&s, opts->board);
-    if (ok && opts->plan)
-        ok = session_open_device(&s, opts->device) && session_compile(&s, opts->params);
+    if (ok && (opts->plan || opts->memory))
+        ok = session_open_device(&s, opts->device) &&
+             (opts->plan ? session_compile(&s, opts->params)
+                         : plan_memory(&s, opts->params, &planned));
     if (ok)
-        (opts->json ? print_json : print_text)(&s);
+        (opts->json ? print_json : print_text)(&s, s.net ? wf_net_get_memory(s.net) : &planned);
     session_close(&s);
     return ok;
 }

@@ -34,6 +34,8 @@ static const command commands[] = {
      "Measure speed from host memory to host memory"},
     {COMMAND_CHECK, "check", " [NET]", 0, 1, command_check,
      "Compare a device with the reference; exit 1 on a mismatch"},
+    {COMMAND_TRANSFERS, "transfers", "", 0, 0, command_transfers,
+     "Compare the ways of moving data to and from a device, and recommend one"},
 };
 
 static const char net_help[] =
@@ -69,6 +71,10 @@ static bool check_usage(const command *chosen, const options *opts) {
         problem = "--input is missing";
     else if (chosen->id == COMMAND_RUN && !opts->output)
         problem = "--output is missing";
+    else if (opts->deadline_us && !opts->threads)
+        problem = "--deadline needs --threads";
+    else if (opts->profile && names_several_devices(opts->device))
+        problem = "--profile takes one device";
     if (problem)
         return fail("%s; usage: winofuse %s%s", problem, chosen->name, chosen->synopsis);
     return true;

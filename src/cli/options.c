@@ -14,6 +14,8 @@ const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", NULL};
 const char *const algorithm_names[] = {"auto", "direct", "winograd", "winograd1d", NULL};
 const char *const matrix_names[] = {"auto", "off", "sm75", "sm80", "sm90", NULL};
 const char *const input_type_names[] = {"float32", "float16", "uint8", "packed", NULL};
+const char *const wait_names[] = {"auto", "spin", "sleep", NULL};
+static const char *transfer_names[16]; /* the library's, filled in by options_parse */
 
 typedef struct option option;
 
@@ -42,6 +44,17 @@ static bool parse_text(const option *spec, const char *text, void *field) {
     (void)spec;
     *(const char **)field = text;
     return true;
+}
+
+bool names_several_devices(const char *ids) {
+    return strchr(ids, ',') || strcmp(ids, "all") == 0;
+}
+
+static bool parse_one_device(const option *spec, const char *text, void *field) {
+    if (names_several_devices(text))
+        return fail("%s takes one device here, not '%s'; only run and bench take several",
+                    spec->name, text);
+    return parse_text(spec, text, field);
 }
 
 static bool parse_choice(const option *spec, const char *text, void *field) {
@@ -150,7 +163,8 @@ static bool parse_input(const option *spec, const char *text, void *field) {
 
 enum {
     ON_DEVICE = COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK,
-    EVERYWHERE = ON_DEVICE | COMMAND_DEVICES
+    ON_POOL = COMMAND_RUN | COMMAND_BENCH,
+    EVERYWHERE = ON_DEVICE | COMMAND_DEVICES | COMMAND_TRANSFERS
 };
 
 #define AT(field) offsetof(options, field)
@@ -158,6 +172,8 @@ enum {
 static const option table[] = {
     {"--plan", NULL, COMMAND_INFO, NULL, AT(plan),
      .help = "compile for the device and print the passes"},
+    {"--memory", NULL, COMMAND_INFO, NULL, AT(memory),
+     .help = "print the memory that it needs on the device, without compiling"},
     {"--input", "NAME=F.npy", COMMAND_RUN, parse_input, AT(inputs),
      .help = "one for each input of the network"},
     {"--output", "DIR", COMMAND_RUN, parse_text, AT(output),
@@ -169,21 +185,32 @@ static const option table[] = {
     {"--batch", "N", COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS, parse_count, AT(params.max_batch),
      .help = "largest batch to plan for", .largest = MAX_BATCH},
     {"--batch", "LIST", COMMAND_BENCH, parse_batches, AT(batches),
-     .help = "sizes, or ranges as in 64-1024:32", .initial = "1,16,256"},
+     .help = "sizes, or ranges as in 64-1024:32; default 1,16,256, or half of --threads"},
     {"--batch", "LIST", COMMAND_CHECK, parse_batches, AT(batches),
      .help = "sizes, or ranges as in 64-1024:32", .initial = "1,7,32"},
     {"--seconds", "S", COMMAND_BENCH, parse_positive, AT(seconds),
      .help = "length of each measurement", .initial = "1"},
+    {"--threads", "N", COMMAND_BENCH, parse_count, AT(threads),
+     .help = "send single positions from this many threads, through a batcher",
+     .largest = MAX_THREADS},
+    {"--deadline", "US", COMMAND_BENCH, parse_count, AT(deadline_us),
+     .help = "microseconds that the batcher waits for a full batch; default 1000",
+     .largest = 10000000},
     {"--profile", NULL, COMMAND_BENCH, NULL, AT(profile),
      .help = "time each pass against the device's ceilings"},
     {"--plot", "F.svg", COMMAND_BENCH, parse_text, AT(plot),
      .help = "draw speed against batch size"},
+    {"--plot", "F.svg", COMMAND_TRANSFERS, parse_text, AT(plot), .help = "draw speed against size"},
+    {"--largest", "MB", COMMAND_TRANSFERS, parse_count, AT(largest_mb),
+     .help = "leave out larger sizes", .largest = 256, .initial = "256"},
     {"--positions", "K", COMMAND_CHECK, parse_count, AT(positions),
      .help = "distinct positions; default 8, fewer for large networks", .largest = MAX_BATCH},
     {"--board", "HxW", COMMAND_INFO | COMMAND_BENCH | COMMAND_CHECK, parse_board, AT(board),
      .help = "for a network that takes any board; KataGo's default is 19x19"},
-    {"--device", "auto|reference|opencl:N|cuda:N", ON_DEVICE, parse_text, AT(device),
-     .help = "auto is the fastest; see 'winofuse devices'"},
+    {"--device", "auto|reference|opencl:N|cuda:N", (ON_DEVICE | COMMAND_TRANSFERS) & ~ON_POOL,
+     parse_one_device, AT(device), .help = "auto is the fastest; see 'winofuse devices'"},
+    {"--device", "auto|all|reference|opencl:N|cuda:N", ON_POOL, parse_text, AT(device),
+     .help = "auto is the fastest; a list such as opencl:0,cuda:0 shares the work"},
     {"--precision", NULL, ON_DEVICE, parse_choice, AT(params.precision),
      .help = "of storage and operands; sums are fp32", .choices = precision_names},
     {"--fusion", NULL, ON_DEVICE, parse_choice, AT(params.fusion),
@@ -198,6 +225,10 @@ static const option table[] = {
      .help = "the form in which planes go to the device", .choices = input_type_names},
     {"--slots", "N", ON_DEVICE, parse_count, AT(params.slots), .help = "batches in flight",
      .largest = MAX_SLOTS},
+    {"--transfer", NULL, ON_DEVICE, parse_choice, AT(params.transfer),
+     .help = "how batches travel; see 'winofuse transfers'", .choices = transfer_names},
+    {"--wait", NULL, ON_DEVICE, parse_choice, AT(params.wait),
+     .help = "spinning is soonest, and sleeping leaves the core free", .choices = wait_names},
     {"--json", NULL, EVERYWHERE, NULL, AT(json), .help = "print one JSON object"},
     {"--help", NULL, EVERYWHERE, NULL, AT(help), .help = "print this help"},
 };
@@ -241,6 +272,8 @@ bool options_parse(options *out, command_id command, const char *command_name, i
                    char **argv) {
     *out = (options){.device = "auto", .params = WF_NET_PARAMS_INIT};
     out->params.input_type = INPUT_TYPE_UNSET;
+    for (uint32_t i = 0; i + 1 < COUNT(transfer_names); i++)
+        transfer_names[i] = wf_transfer_name(i);
     for (const option *spec = table; spec < table + COUNT(table); spec++)
         if ((spec->commands & command) && spec->initial &&
             !spec->parse(spec, spec->initial, field_of(out, spec)))

@@ -10,6 +10,9 @@ enum {
     MAX_TENSORS = 16, /* inputs, or outputs, of one model */
     MAX_SLOTS = 64,
     MAX_BATCH = 65536,
+    DEFAULT_BATCH = 256,
+    DEFAULT_SLOTS = 2,
+    MAX_THREADS = 4096,
     MAX_BATCH_SIZES = 4096
 };
 
@@ -20,7 +23,8 @@ typedef enum command_id {
     COMMAND_RUN = 4,
     COMMAND_CHESS = 8,
     COMMAND_BENCH = 16,
-    COMMAND_CHECK = 32
+    COMMAND_CHECK = 32,
+    COMMAND_TRANSFERS = 64
 } command_id;
 
 /* In options.params.input_type when --input-type is absent: each command has its own default. */
@@ -53,25 +57,35 @@ typedef struct options {
     const char *plot;
     uint32_t top;
     uint32_t positions;
+    uint32_t threads;
+    uint32_t deadline_us;
+    uint32_t largest_mb;
     double temperature;
     double seconds;
     bool plan;
+    bool memory;
     bool profile;
     bool json;
     bool help;
 } options;
 
 /* The words for the library's enumerations, indexed by value and ended by NULL. */
-extern const char *const precision_names[],
-    *const fusion_names[], *const gemm_names[], *const algorithm_names[],
-                                                    *const matrix_names[],
-                                                        *const input_type_names[];
+extern const char *const precision_names[];
+extern const char *const fusion_names[];
+extern const char *const gemm_names[];
+extern const char *const algorithm_names[];
+extern const char *const matrix_names[];
+extern const char *const input_type_names[];
+extern const char *const wait_names[];
 
 /* False means wrong usage. */
 bool options_parse(options *out, command_id command, const char *command_name, int argc,
                    char **argv);
 
 void options_print_help(command_id command);
+
+/* Whether --device is a list, or "all". */
+bool names_several_devices(const char *ids);
 
 uint32_t batch_list_largest(const batch_list *list);
 

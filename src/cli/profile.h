@@ -2,6 +2,7 @@
 #ifndef WF_CLI_PROFILE_H
 #define WF_CLI_PROFILE_H
 
+#include "json.h"
 #include "samples.h"
 
 typedef struct ceilings {

@@ -1,4 +1,4 @@
-/* winofuse run: streams .npy files through the net's slots. */
+/* winofuse run: streams .npy files through a pool of one device or several. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,12 +7,18 @@
 #include "commands.h"
 #include "npy.h"
 #include "report.h"
-#include "session.h"
+#include "setup.h"
 #include "tensor.h"
 
-enum {
-    DEFAULT_BATCH = 256
-};
+/* Room for one job. While `job` is set, it has positions `first` to `first + count - 1`. */
+typedef struct batch {
+    wf_job *job;
+    uint64_t first;
+    uint32_t count;
+    void *inputs[MAX_TENSORS];
+    host_outputs outputs;
+    bool *tainted; /* the position's inputs hold NaN or infinity, so its outputs may too */
+} batch;
 
 typedef struct run {
     session session;
@@ -21,18 +27,10 @@ typedef struct run {
     bool made_folder;
     uint64_t positions;
     float *values; /* one batch of one input, as read */
-    /* [slot][max_batch]: the position's inputs hold NaN or infinity, so its outputs may too. */
-    bool *tainted;
+    batch *batches;
+    uint32_t batch_count;
     uint64_t tainted_count;
 } run;
-
-/* Positions `first` to `first + count - 1`, and the slot that they go through. */
-typedef struct batch {
-    uint64_t first;
-    uint32_t count;
-    wf_slot *slot;
-    bool *tainted;
-} batch;
 
 /* The FILE of a word NAME=FILE if NAME is `name`, else NULL. */
 static const char *path_if_named(const char *word, const char *name) {
@@ -125,7 +123,7 @@ static bool prepare_net(run *r, const options *opts) {
         uint64_t wanted = r->positions ? r->positions : 1;
         params.max_batch = wanted < DEFAULT_BATCH ? (uint32_t)wanted : DEFAULT_BATCH;
     }
-    if (!session_open_device(s, opts->device) || !session_compile(s, params))
+    if (!session_open_pool(s, opts->device, params))
         return false;
 
     size_t most_elements = 0;
@@ -133,8 +131,9 @@ static bool prepare_net(run *r, const options *opts) {
         if (wf_model_input(s->model, i)->elements > most_elements)
             most_elements = wf_model_input(s->model, i)->elements;
     r->values = allocate(params.max_batch, most_elements * sizeof *r->values);
-    r->tainted = r->values ? allocate(s->slot_count, params.max_batch * sizeof *r->tainted) : NULL;
-    return r->tainted != NULL;
+    r->batches = r->values ? allocate(session_pool_depth(s), sizeof *r->batches) : NULL;
+    r->batch_count = r->batches ? session_pool_depth(s) : 0;
+    return r->batches != NULL;
 }
 
 /* An ONNX output can have any name, such as "/head/Gemm_output_0". Its file stays in the folder. */
@@ -170,76 +169,111 @@ static bool open_outputs(run *r, const char *folder) {
     return ok;
 }
 
-/* Past the last position, the batch is empty. */
-static batch batch_from(const run *r, uint64_t first, size_t slot) {
-    uint32_t max_batch = r->session.params.max_batch;
-    uint64_t left = r->positions - first;
-    return (batch){first, left < max_batch ? (uint32_t)left : max_batch, r->session.slots[slot],
-                   r->tainted + slot * max_batch};
-}
-
-static bool start_batch(run *r, batch b) {
-    const session *s = &r->session;
-    memset(b.tainted, 0, b.count * sizeof *b.tainted);
+static bool make_room(const session *s, batch *b) {
+    uint32_t most = s->params.max_batch;
     for (uint32_t i = 0; i < s->info->input_count; i++) {
-        if (!npy_read(&r->inputs[i], b.count, r->values))
+        b->inputs[i] = allocate(most, wf_net_input_bytes(s->net, i));
+        if (!b->inputs[i])
             return false;
-        const wf_tensor_info *tensor = wf_model_input(s->model, i);
-        char *room = wf_slot_input(b.slot, i);
-        size_t position_bytes = wf_net_input_bytes(s->net, i);
-        for (uint32_t p = 0; p < b.count; p++) {
-            const float *values = r->values + p * tensor->elements;
-            b.tainted[p] |= !all_finite(values, tensor->elements);
-            if (!tensor_encode(tensor, s->params.input_type, values, b.first + p,
-                               room + p * position_bytes))
-                return false;
-        }
     }
-    wf_error err;
-    return succeeded(wf_slot_submit(b.slot, b.count, &err), &err);
+    b->tainted = allocate(most, sizeof *b->tainted);
+    return b->tainted && outputs_create(&b->outputs, s->model, most);
 }
 
-static bool finish_batch(run *r, batch b) {
+static void free_batch(batch *b) {
+    if (b->job)
+        wf_job_wait(b->job, NULL);
+    for (size_t i = 0; i < MAX_TENSORS; i++)
+        free(b->inputs[i]);
+    outputs_destroy(&b->outputs);
+    free(b->tainted);
+}
+
+static bool read_input(run *r, batch *b, uint32_t index) {
     const session *s = &r->session;
-    wf_error err;
-    if (!succeeded(wf_slot_wait(b.slot, &err), &err))
+    if (!npy_read(&r->inputs[index], b->count, r->values))
         return false;
-    for (uint32_t p = 0; p < b.count; p++) {
-        if (b.tainted[p])
-            r->tainted_count++;
-        else if (!session_check_finite(s, b.slot, p, b.first + p))
+    const wf_tensor_info *tensor = wf_model_input(s->model, index);
+    size_t position_bytes = wf_net_input_bytes(s->net, index);
+    for (uint32_t p = 0; p < b->count; p++) {
+        const float *values = r->values + p * tensor->elements;
+        b->tainted[p] |= !all_finite(values, tensor->elements);
+        if (!tensor_encode(tensor, s->params.input_type, values, b->first + p,
+                           (char *)b->inputs[index] + p * position_bytes))
             return false;
     }
-    for (uint32_t i = 0; i < s->info->output_count; i++) {
-        size_t bytes = b.count * wf_model_output(s->model, i)->elements * sizeof(float);
-        if (!outfile_write(&r->outputs[i], wf_slot_output(b.slot, i), bytes))
-            return false;
-    }
-    progress_show("evaluating", b.first + b.count, r->positions);
     return true;
 }
 
-/* The slots take turns, so batches finish in the order of the file. */
+static bool start_batch(run *r, batch *b, uint64_t first) {
+    const session *s = &r->session;
+    if (!b->tainted && !make_room(s, b))
+        return false;
+    uint64_t left = r->positions - first;
+    b->first = first;
+    b->count = left < s->params.max_batch ? (uint32_t)left : s->params.max_batch;
+    memset(b->tainted, 0, b->count * sizeof *b->tainted);
+    for (uint32_t i = 0; i < s->info->input_count; i++)
+        if (!read_input(r, b, i))
+            return false;
+    wf_error err;
+    return succeeded(wf_pool_submit(s->pool, b->count, (const void *const *)b->inputs,
+                                    b->outputs.at, &b->job, &err),
+                     &err);
+}
+
+static bool finish_batch(run *r, batch *b) {
+    const session *s = &r->session;
+    wf_error err;
+    wf_status status = wf_job_wait(b->job, &err);
+    b->job = NULL;
+    if (!succeeded(status, &err))
+        return false;
+    for (uint32_t p = 0; p < b->count; p++) {
+        if (b->tainted[p])
+            r->tainted_count++;
+        else if (!session_check_outputs(s, &b->outputs, p, b->first + p))
+            return false;
+    }
+    for (uint32_t i = 0; i < s->info->output_count; i++) {
+        size_t bytes = b->count * wf_net_output_bytes(s->net, i);
+        if (!outfile_write(&r->outputs[i], b->outputs.at[i], bytes))
+            return false;
+    }
+    progress_show("evaluating", b->first + b->count, r->positions);
+    return true;
+}
+
+static void warn(const run *r) {
+    for (uint32_t i = 0; session_device(&r->session, i); i++) {
+        wf_pool_stats stats = session_stats(&r->session, i);
+        if (stats.failure.status != WF_OK)
+            report("warning: the other devices took over from %s", stats.failure.message);
+    }
+    if (r->tainted_count)
+        report("warning: the inputs of %" PRIu64 " of the positions hold NaN or infinity, so their "
+               "outputs mean nothing",
+               r->tainted_count);
+}
+
+/* The batches take turns, so they finish in the order of the file. */
 static bool evaluate(run *r) {
-    batch in_flight[MAX_SLOTS] = {{0}};
     uint64_t started = 0, finished = 0;
-    while (finished < r->positions) {
-        for (uint32_t slot = 0; slot < r->session.slot_count; slot++) {
-            batch *b = &in_flight[slot];
-            if (b->count && !finish_batch(r, *b))
+    for (uint32_t at = 0; finished < r->positions; at = at + 1 < r->batch_count ? at + 1 : 0) {
+        batch *b = &r->batches[at];
+        if (b->job) {
+            if (!finish_batch(r, b))
                 return false;
             finished += b->count;
-            *b = batch_from(r, started, slot);
-            if (b->count && !start_batch(r, *b))
+        }
+        if (started < r->positions) {
+            if (!start_batch(r, b, started))
                 return false;
             started += b->count;
         }
     }
     progress_clear();
-    if (r->tainted_count)
-        report("warning: the inputs of %" PRIu64 " of the positions hold NaN or infinity, so their "
-               "outputs mean nothing",
-               r->tainted_count);
+    warn(r);
     return true;
 }
 
@@ -249,12 +283,13 @@ static void print_text(const run *r) {
     for (uint32_t i = 0; i < r->session.info->output_count; i++)
         printf("%s %s\n", r->outputs[i].path,
                tensor_shape(wf_model_output(r->session.model, i), positions).text);
+    shares_print(&r->session);
 }
 
 static void print_json(const run *r) {
     json out = {0};
     json_begin_object(&out, NULL);
-    session_json(&r->session, &r->session.params, &out);
+    setup_json(&r->session, &r->session.params, &out);
     json_integer(&out, "positions", r->positions);
     json_begin_array(&out, "outputs");
     for (uint32_t i = 0; i < r->session.info->output_count; i++) {
@@ -264,6 +299,7 @@ static void print_json(const run *r) {
         json_end_object(&out);
     }
     json_end_array(&out);
+    shares_json(&r->session, &out);
     json_end_object(&out);
 }
 
@@ -282,7 +318,9 @@ bool command_run(const options *opts) {
     if (!ok && r.made_folder)
         rmdir(opts->output);
     free(r.values);
-    free(r.tainted);
+    for (uint32_t i = 0; i < r.batch_count; i++)
+        free_batch(&r.batches[i]);
+    free(r.batches);
     session_close(&r.session);
     return ok;
 }

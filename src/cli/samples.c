@@ -130,6 +130,11 @@ void samples_destroy(samples *set) {
     *set = (samples){0};
 }
 
+void samples_point_at(const samples *set, uint32_t first, const void **inputs) {
+    for (uint32_t i = 0; i < set->input_count; i++)
+        inputs[i] = set->data[i] + first * set->position_bytes[i];
+}
+
 void samples_copy(const samples *set, uint32_t first, uint32_t count, wf_slot *slot, uint32_t at) {
     for (uint32_t i = 0; i < set->input_count; i++) {
         size_t bytes = set->position_bytes[i];

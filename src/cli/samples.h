@@ -18,6 +18,9 @@ bool samples_create(samples *out, const wf_model *model, const wf_net *net, uint
 
 void samples_destroy(samples *set);
 
+/* Gives a pointer for each input, to the positions from `first` on. */
+void samples_point_at(const samples *set, uint32_t first, const void **inputs);
+
 /* Copies `count` positions, from `first` on, into the slot from its position `at` on. */
 void samples_copy(const samples *set, uint32_t first, uint32_t count, wf_slot *slot, uint32_t at);
 

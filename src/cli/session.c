@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "devices.h"
 #include "report.h"
 #include "tensor.h"
 
@@ -61,7 +60,9 @@ static void show_stage(void *user, const char *stage, uint32_t done, uint32_t to
     progress_show(stage, done, total);
 }
 
-static uint32_t most_compact_input_type(const session *s) {
+uint32_t session_input_type(const session *s, uint32_t asked) {
+    if (asked != INPUT_TYPE_UNSET)
+        return asked;
     uint32_t type = WF_INPUT_PACKED;
     for (uint32_t i = 0; i < s->info->input_count; i++) {
         const wf_tensor_info *input = wf_model_input(s->model, i);
@@ -73,29 +74,50 @@ static uint32_t most_compact_input_type(const session *s) {
     return type;
 }
 
-static void drop_net(session *s) {
+static wf_net_params complete(const session *s, wf_net_params params) {
+    params.input_type = session_input_type(s, params.input_type);
+    params.progress = show_stage;
+    return params;
+}
+
+static void warn_of_pageable_slots(const wf_net *net) {
+    size_t slots = wf_net_get_memory(net)->fallback_slots;
+    if (slots)
+        report("warning: %s could not pin the memory of %zu slots, so they are pageable and slower",
+               wf_net_get_device_info(net)->id, slots);
+}
+
+void session_return_slots(session *s) {
     while (s->slot_count > 0)
         wf_slot_release(s->slots[--s->slot_count]);
-    wf_net_destroy(s->net);
+}
+
+wf_status session_borrow_slots(session *s, wf_error *err) {
+    for (; !s->pool && s->slot_count < s->params.slots; s->slot_count++) {
+        wf_status status = wf_net_acquire(s->net, &s->slots[s->slot_count], err);
+        if (status != WF_OK)
+            return status;
+    }
+    return WF_OK;
+}
+
+static void drop_net(session *s) {
+    session_return_slots(s);
+    if (!s->pool)
+        wf_net_destroy(s->net);
     s->net = NULL;
 }
 
 wf_status session_try_compile(session *s, wf_net_params params, wf_error *err) {
     drop_net(s);
-    if (params.input_type == INPUT_TYPE_UNSET)
-        params.input_type = most_compact_input_type(s);
-    params.progress = show_stage;
+    params = complete(s, params);
     wf_status status = wf_net_create(s->device, s->model, &params, &s->net, err);
     progress_clear();
     if (status != WF_OK)
         return status;
+    warn_of_pageable_slots(s->net);
     s->params = *wf_net_get_params(s->net);
-    for (; s->slot_count < s->params.slots; s->slot_count++) {
-        status = wf_net_acquire(s->net, &s->slots[s->slot_count], err);
-        if (status != WF_OK)
-            return status;
-    }
-    return WF_OK;
+    return session_borrow_slots(s, err);
 }
 
 bool session_compile(session *s, wf_net_params params) {
@@ -103,56 +125,78 @@ bool session_compile(session *s, wf_net_params params) {
     return succeeded(session_try_compile(s, params, &err), &err);
 }
 
-bool session_check_finite(const session *s, wf_slot *slot, uint32_t position, uint64_t number) {
-    const char *remedy =
-        s->params.precision == WF_PRECISION_FP16
-            ? "fp16 may have overflowed, so try --precision fp32"
-            : "this is --precision fp32 already, so look at the inputs and weights";
-    for (uint32_t i = 0; i < s->info->output_count; i++) {
-        const wf_tensor_info *output = wf_model_output(s->model, i);
-        if (!all_finite(wf_slot_output(slot, i) + position * output->elements, output->elements))
-            return fail("output '%s' of position %" PRIu64 " is not finite; %s", output->name,
-                        number, remedy);
-    }
+bool session_open_pool(session *s, const char *ids, wf_net_params params) {
+    params = complete(s, params);
+    wf_error err;
+    progress_show("opening the device", 0, 0);
+    wf_status status = wf_pool_create(ids, s->model, &params, &s->pool, &err);
+    progress_clear();
+    if (!succeeded(status, &err))
+        return false;
+    for (uint32_t i = 0; wf_pool_net(s->pool, i); i++)
+        warn_of_pageable_slots(wf_pool_net(s->pool, i));
+    s->net = wf_pool_net(s->pool, 0);
+    s->params = *wf_net_get_params(s->net);
+    return true;
+}
+
+const wf_device_info *session_device(const session *s, uint32_t index) {
+    if (!s->pool)
+        return index == 0 ? wf_device_get_info(s->device) : NULL;
+    const wf_net *net = wf_pool_net(s->pool, index);
+    return net ? wf_net_get_device_info(net) : NULL;
+}
+
+wf_pool_stats session_stats(const session *s, uint32_t index) {
+    wf_pool_stats stats = WF_POOL_STATS_INIT;
+    wf_pool_get_stats(s->pool, index, &stats, NULL);
+    return stats;
+}
+
+uint32_t session_pool_depth(const session *s) {
+    uint32_t depth = 1;
+    for (uint32_t i = 0; wf_pool_net(s->pool, i); i++)
+        depth += wf_net_get_params(wf_pool_net(s->pool, i))->slots;
+    return depth;
+}
+
+static bool uses_fp16(const session *s) {
+    for (uint32_t i = 0; wf_pool_net(s->pool, i); i++)
+        if (wf_net_get_params(wf_pool_net(s->pool, i))->precision == WF_PRECISION_FP16)
+            return true;
+    return s->params.precision == WF_PRECISION_FP16;
+}
+
+static bool check_finite(const session *s, uint32_t index, const float *batch, uint32_t position,
+                         uint64_t number) {
+    const wf_tensor_info *output = wf_model_output(s->model, index);
+    if (all_finite(batch + position * output->elements, output->elements))
+        return true;
+    return fail("output '%s' of position %" PRIu64 " is not finite; %s", output->name, number,
+                uses_fp16(s)
+                    ? "fp16 may have overflowed, so try --precision fp32"
+                    : "this is --precision fp32 already, so look at the inputs and weights");
+}
+
+bool session_check_slot(const session *s, wf_slot *slot, uint32_t position, uint64_t number) {
+    for (uint32_t i = 0; i < s->info->output_count; i++)
+        if (!check_finite(s, i, wf_slot_output(slot, i), position, number))
+            return false;
+    return true;
+}
+
+bool session_check_outputs(const session *s, const host_outputs *outputs, uint32_t position,
+                           uint64_t number) {
+    for (uint32_t i = 0; i < s->info->output_count; i++)
+        if (!check_finite(s, i, outputs->at[i], position, number))
+            return false;
     return true;
 }
 
 void session_close(session *s) {
     drop_net(s);
+    wf_pool_destroy(s->pool);
     wf_device_destroy(s->device);
     wf_model_destroy(s->model);
     *s = (session){0};
-}
-
-static const char *input_type_name(const session *s, const wf_net_params *params) {
-    bool unset = params->input_type == INPUT_TYPE_UNSET;
-    return input_type_names[unset ? most_compact_input_type(s) : params->input_type];
-}
-
-void session_print(const session *s, const wf_net_params *params) {
-    const wf_device_info *device = wf_device_get_info(s->device);
-    printf("network     %s: %s\n", s->name, s->info->description);
-    printf("device      %s: %s\n", device->id, device->name);
-    printf("driver      %s\n", device->driver);
-    printf("options     --precision %s --fusion %s --gemm %s --algorithm %s --matrix %s\n"
-           "            --input-type %s --slots %u\n",
-           precision_names[params->precision], fusion_names[params->fusion],
-           gemm_names[params->gemm], algorithm_names[params->algorithm],
-           matrix_names[params->matrix], input_type_name(s, params), params->slots);
-}
-
-void session_json(const session *s, const wf_net_params *params, json *out) {
-    json_string(out, "network", s->name);
-    json_string(out, "description", s->info->description);
-    device_json(wf_device_get_info(s->device), out, "device");
-    json_begin_object(out, "options");
-    json_string(out, "precision", precision_names[params->precision]);
-    json_string(out, "fusion", fusion_names[params->fusion]);
-    json_string(out, "gemm", gemm_names[params->gemm]);
-    json_string(out, "algorithm", algorithm_names[params->algorithm]);
-    json_string(out, "matrix", matrix_names[params->matrix]);
-    json_string(out, "input_type", input_type_name(s, params));
-    json_integer(out, "slots", params->slots);
-    json_integer(out, "max_batch", params->max_batch);
-    json_end_object(out);
 }

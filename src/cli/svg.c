@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report.h"
-
-/* The picture, and the edges of the plotting area within it. */
+/* One chart, and the edges of the plotting area within it. */
 enum {
     WIDTH = 760,
     HEIGHT = 440,
@@ -14,30 +12,24 @@ enum {
     RIGHT = WIDTH - 40,
     TOP = 96,
     BOTTOM = HEIGHT - 56,
-    LABEL_SPACING = 44
+    LABEL_SPACING = 44,
+    LETTER_WIDTH = 7
 };
 
-typedef struct chart {
+static const char *const colours[CHART_SERIES] = {"#1f6feb", "#d9822b", "#1a7f37", "#cf222e",
+                                                  "#8250df", "#57606a", "#1b9aaa", "#bf3989"};
+
+typedef struct canvas {
     FILE *out;
-    const timing *rows; /* by batch size */
-    size_t count;
-    bool logarithmic; /* the batch axis */
-    double tick_rate;
+    const chart *chart;
+    const chart_point *first, *last;
+    bool logarithmic; /* the x axis */
+    double tick_y;
     int ticks;
-} chart;
+} canvas;
 
-typedef double (*rate_fn)(const timing *row);
-
-static double pipelined_rate(const timing *row) {
-    return row->positions_per_s;
-}
-
-static double serial_rate(const timing *row) {
-    return row->batch / row->latency_us * 1e6;
-}
-
-static int by_batch(const void *left, const void *right) {
-    uint32_t a = ((const timing *)left)->batch, b = ((const timing *)right)->batch;
+static int by_x(const void *left, const void *right) {
+    double a = ((const chart_point *)left)->x, b = ((const chart_point *)right)->x;
     return (a > b) - (a < b);
 }
 
@@ -48,27 +40,28 @@ static double round_step(double least) {
     return power * (factor <= 1 ? 1 : factor <= 2 ? 2 : factor <= 5 ? 5 : 10);
 }
 
-static void choose_axes(chart *c) {
-    double fastest = 0;
-    for (size_t i = 0; i < c->count; i++)
-        fastest = fmax(fastest, fmax(pipelined_rate(&c->rows[i]), serial_rate(&c->rows[i])));
-    c->tick_rate = round_step(fastest / 6);
-    c->ticks = (int)ceil(fastest / c->tick_rate);
+static void choose_axes(canvas *c) {
+    double highest = 1e-9;
+    for (const chart_point *point = c->first; point <= c->last; point++)
+        for (size_t series = 0; series < c->chart->series_count; series++)
+            highest = fmax(highest, point->y[series]);
+    c->tick_y = round_step(highest / 6);
+    c->ticks = (int)ceil(highest / c->tick_y);
     /* Sizes that grow by factors have their middle far below the halfway point. */
-    uint32_t first = c->rows[0].batch, last = c->rows[c->count - 1].batch;
-    c->logarithmic = 3 * (c->rows[c->count / 2].batch - first) < last - first;
+    double middle = c->first[c->chart->point_count / 2].x;
+    c->logarithmic = 3 * (middle - c->first->x) < c->last->x - c->first->x;
 }
 
-static double x_of(const chart *c, double batch) {
-    double first = c->rows[0].batch, last = c->rows[c->count - 1].batch;
+static double x_of(const canvas *c, double x) {
+    double first = c->first->x, last = c->last->x;
     double share = first == last    ? 0.5
-                   : c->logarithmic ? log(batch / first) / log(last / first)
-                                    : (batch - first) / (last - first);
+                   : c->logarithmic ? log(x / first) / log(last / first)
+                                    : (x - first) / (last - first);
     return LEFT + share * (RIGHT - LEFT);
 }
 
-static double y_of(const chart *c, double rate) {
-    return BOTTOM - rate / (c->tick_rate * c->ticks) * (BOTTOM - TOP);
+static double y_of(const canvas *c, double y) {
+    return BOTTOM - y / (c->tick_y * c->ticks) * (BOTTOM - TOP);
 }
 
 /* A path need not be UTF-8, so all but printable ASCII becomes a question mark. */
@@ -83,84 +76,82 @@ static void put_text(FILE *out, double x, double y, const char *attributes, cons
     fputs("</text>\n", out);
 }
 
-static void draw_titles(FILE *out, const session *s) {
-    const wf_device_info *device = wf_device_get_info(s->device);
-    const char *slash = strrchr(s->name, '/');
-    char text[256];
-    snprintf(text, sizeof text, "%s: positions per second", slash ? slash + 1 : s->name);
-    put_text(out, LEFT, 28, "font-size='17' font-weight='bold'", text);
-    snprintf(text, sizeof text, "%s (%s), %s", device->name, device->id,
-             precision_names[s->params.precision]);
-    put_text(out, LEFT, 48, "fill='#57606a'", text);
-}
-
-static void draw_rate_axis(const chart *c) {
+static void draw_y_axis(const canvas *c) {
     for (int tick = 0; tick <= c->ticks; tick++) {
-        double rate = tick * c->tick_rate, y = y_of(c, rate);
+        double value = tick * c->tick_y, y = y_of(c, value);
         fprintf(c->out, "<path d='M%d %.1fH%d' stroke='%s'/>\n", LEFT, y, RIGHT,
                 tick ? "#e1e4e8" : "#57606a");
         char label[32];
-        if (rate >= 1e6)
-            snprintf(label, sizeof label, "%gM", rate / 1e6);
-        else if (rate >= 1e3)
-            snprintf(label, sizeof label, "%gk", rate / 1e3);
+        if (value >= 1e6)
+            snprintf(label, sizeof label, "%gM", value / 1e6);
+        else if (value >= 1e3)
+            snprintf(label, sizeof label, "%gk", value / 1e3);
         else
-            snprintf(label, sizeof label, "%g", rate);
+            snprintf(label, sizeof label, "%g", value);
         put_text(c->out, LEFT - 10, y + 4, "text-anchor='end'", label);
     }
 }
 
-static void draw_batch_axis(const chart *c) {
+static void draw_x_axis(const canvas *c) {
     double last_x = -LABEL_SPACING;
-    for (size_t i = 0; i < c->count; i++) {
-        double x = x_of(c, c->rows[i].batch);
+    for (const chart_point *point = c->first; point <= c->last; point++) {
+        double x = x_of(c, point->x);
         if (x - last_x < LABEL_SPACING)
             continue;
         last_x = x;
-        char label[16];
-        snprintf(label, sizeof label, "%u", c->rows[i].batch);
         fprintf(c->out, "<path d='M%.1f %dv5' stroke='#57606a'/>\n", x, BOTTOM);
-        put_text(c->out, x, BOTTOM + 20, "text-anchor='middle'", label);
+        put_text(c->out, x, BOTTOM + 20, "text-anchor='middle'", point->label.text);
     }
-    put_text(c->out, (LEFT + RIGHT) / 2.0, BOTTOM + 42, "text-anchor='middle'",
-             c->logarithmic ? "batch size (log scale)" : "batch size");
+    char title[64];
+    snprintf(title, sizeof title, "%s%s", c->chart->x_title, c->logarithmic ? " (log scale)" : "");
+    put_text(c->out, (LEFT + RIGHT) / 2.0, BOTTOM + 42, "text-anchor='middle'", title);
 }
 
-static void draw_series(const chart *c, rate_fn rate, const char *colour, int legend_x,
-                        const char *legend) {
-    fprintf(c->out, "<polyline fill='none' stroke='%s' stroke-width='2' points='", colour);
-    for (const timing *row = c->rows; row < c->rows + c->count; row++)
-        fprintf(c->out, "%.1f,%.1f ", x_of(c, row->batch), y_of(c, rate(row)));
+static void draw_series(const canvas *c, size_t series) {
+    fprintf(c->out, "<polyline fill='none' stroke='%s' stroke-width='2' points='", colours[series]);
+    for (const chart_point *point = c->first; point <= c->last; point++)
+        if (!isnan(point->y[series]))
+            fprintf(c->out, "%.1f,%.1f ", x_of(c, point->x), y_of(c, point->y[series]));
     fputs("'/>\n", c->out);
-    for (const timing *row = c->rows; row < c->rows + c->count; row++)
-        fprintf(c->out, "<circle cx='%.1f' cy='%.1f' r='3' fill='%s'/>\n", x_of(c, row->batch),
-                y_of(c, rate(row)), colour);
-    fprintf(c->out, "<path d='M%d 70h20' stroke='%s' stroke-width='3'/>\n", legend_x, colour);
-    put_text(c->out, legend_x + 26, 74, "", legend);
+    for (const chart_point *point = c->first; point <= c->last; point++)
+        if (!isnan(point->y[series]))
+            fprintf(c->out, "<circle cx='%.1f' cy='%.1f' r='3' fill='%s'/>\n", x_of(c, point->x),
+                    y_of(c, point->y[series]), colours[series]);
 }
 
-bool svg_plot_speed(FILE *out, const session *s, const timing *rows, size_t count) {
-    timing *sorted = allocate(count, sizeof *sorted);
-    if (!sorted)
-        return false;
-    memcpy(sorted, rows, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, by_batch);
-    chart c = {.out = out, .rows = sorted, .count = count};
-    choose_axes(&c);
+static void draw_legend(const canvas *c) {
+    int x = LEFT;
+    for (size_t series = 0; series < c->chart->series_count; series++) {
+        const char *legend = c->chart->legends[series].text;
+        fprintf(c->out, "<path d='M%d 70h20' stroke='%s' stroke-width='3'/>\n", x, colours[series]);
+        put_text(c->out, x + 26, 74, "", legend);
+        x += 46 + LETTER_WIDTH * (int)strlen(legend);
+    }
+}
 
+static void draw_chart(FILE *out, const chart *one) {
+    qsort(one->points, one->point_count, sizeof *one->points, by_x);
+    canvas c = {out, one, one->points, .last = one->points + one->point_count - 1};
+    choose_axes(&c);
+    put_text(out, LEFT, 28, "font-size='17' font-weight='bold'", one->title);
+    put_text(out, LEFT, 48, "fill='#57606a'", one->subtitle);
+    draw_y_axis(&c);
+    draw_x_axis(&c);
+    draw_legend(&c);
+    for (size_t series = one->series_count; series-- > 0;)
+        draw_series(&c, series);
+}
+
+void svg_draw(FILE *out, const chart *charts, size_t count) {
     fprintf(out,
-            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%zu' viewBox='0 0 %d %zu' "
             "font-family='sans-serif' font-size='13' fill='#24292f'>\n"
             "<rect width='100%%' height='100%%' fill='white'/>\n",
-            WIDTH, HEIGHT, WIDTH, HEIGHT);
-    draw_titles(out, s);
-    draw_rate_axis(&c);
-    draw_batch_axis(&c);
-    char legend[48];
-    snprintf(legend, sizeof legend, "all slots in flight (%u)", s->slot_count);
-    draw_series(&c, serial_rate, "#d9822b", LEFT + 200, "one batch in flight");
-    draw_series(&c, pipelined_rate, "#1f6feb", LEFT, legend);
+            WIDTH, count * HEIGHT, WIDTH, count * HEIGHT);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "<g transform='translate(0 %zu)'>\n", i * HEIGHT);
+        draw_chart(out, &charts[i]);
+        fputs("</g>\n", out);
+    }
     fputs("</svg>\n", out);
-    free(sorted);
-    return true;
 }

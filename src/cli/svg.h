@@ -1,12 +1,34 @@
-/* A chart of speed against batch size. */
+/* Line charts in SVG. */
 #ifndef WF_CLI_SVG_H
 #define WF_CLI_SVG_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
-#include "timing.h"
+enum {
+    CHART_SERIES = 8
+};
 
-/* `rows` may be in any order; there is at least one. Write errors stay in the stream. */
-bool svg_plot_speed(FILE *out, const session *s, const timing *rows, size_t count);
+typedef struct chart_label {
+    char text[32];
+} chart_label;
+
+typedef struct chart_point {
+    double x; /* above zero */
+    chart_label label;
+    double y[CHART_SERIES]; /* NaN leaves the point out of that series */
+} chart_point;
+
+typedef struct chart {
+    char title[256], subtitle[256];
+    const char *x_title;
+    chart_label legends[CHART_SERIES];
+    size_t series_count;
+    chart_point *points; /* at least one; drawing sorts them */
+    size_t point_count;
+} chart;
+
+/* Draws the charts one above the other. Write errors stay in the stream. */
+void svg_draw(FILE *out, const chart *charts, size_t count);
 
 #endif

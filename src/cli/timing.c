@@ -5,73 +5,39 @@
 
 #include "report.h"
 
-enum {
-    LEAST_BATCHES = 3, /* in one measurement, however slow the device */
-    MOST_LATENCIES = 1 << 20
-};
-
-/* Of the measuring time. A GPU needs steady work to raise its clocks. */
-static const double warm_up_share = 0.1;
+/* Room for one batch in flight: a slot, or in a pool a job and its outputs. */
+typedef struct place {
+    wf_slot *slot;
+    wf_job *job;
+    host_outputs outputs;
+} place;
 
 typedef struct workload {
     const session *session;
     const samples *inputs;
     uint32_t batch;
     uint32_t started; /* batches so far; it picks the next one's samples */
+    place *places;
+    uint32_t place_count;
 } workload;
 
-static double now_s(void) {
+static double read_clock_s(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static bool start_batch(workload *work, wf_slot *slot) {
-    uint32_t first = work->started++ % (work->inputs->count - work->batch + 1);
-    samples_copy(work->inputs, first, work->batch, slot, 0);
-    wf_error err;
-    return succeeded(wf_slot_submit(slot, work->batch, &err), &err);
+double now_s(void) {
+    return read_clock_s(CLOCK_MONOTONIC);
 }
 
-static bool finish_batch(wf_slot *slot) {
-    wf_error err;
-    return succeeded(wf_slot_wait(slot, &err), &err);
+instant instant_now(void) {
+    return (instant){now_s(), read_clock_s(CLOCK_PROCESS_CPUTIME_ID)};
 }
 
-static bool check_outputs(const workload *work, wf_slot *slot) {
-    for (uint32_t p = 0; p < work->batch; p++)
-        if (!session_check_finite(work->session, slot, p, p))
-            return false;
-    return true;
-}
-
-/* Keeps every slot in flight, and uses each at least once. The time includes filling and draining
- * the pipeline. */
-static bool measure_rate(workload *work, double seconds, uint32_t least_batches,
-                         double *positions_per_s) {
-    const session *s = work->session;
-    uint64_t started = 0, finished = 0;
-    double begin = now_s();
-    for (; started < s->slot_count; started++)
-        if (!start_batch(work, s->slots[started]))
-            return false;
-    for (uint32_t at = 0; finished < started; finished++) {
-        if (!finish_batch(s->slots[at]))
-            return false;
-        /* Once this is false it stays so, which keeps the batches in the order of the slots. */
-        if (started < least_batches || now_s() - begin < seconds) {
-            if (!start_batch(work, s->slots[at]))
-                return false;
-            started++;
-        }
-        at = at + 1 < s->slot_count ? at + 1 : 0;
-    }
-    *positions_per_s = (double)finished * work->batch / (now_s() - begin);
-
-    for (uint32_t i = 0; i < s->slot_count; i++)
-        if (!check_outputs(work, s->slots[i]))
-            return false;
-    return true;
+void timing_set_rate(timing *out, double positions, instant begin, instant end) {
+    out->positions_per_s = positions / (end.wall_s - begin.wall_s);
+    out->cpu_percent = 100 * (end.cpu_s - begin.cpu_s) / (end.wall_s - begin.wall_s);
 }
 
 static int ascending(const void *left, const void *right) {
@@ -85,33 +51,115 @@ static double quantile(const double *sorted, size_t count, double share) {
     return sorted[below] + (rank - (double)below) * (sorted[above] - sorted[below]);
 }
 
-static bool measure_latency(workload *work, double seconds, timing *out) {
-    double *latencies_us = allocate(MOST_LATENCIES, sizeof *latencies_us);
-    if (!latencies_us)
-        return false;
-    wf_slot *slot = work->session->slots[0];
-    bool ok = true;
-    size_t count = 0;
-    double begin = now_s();
-    while (ok && count < MOST_LATENCIES && (count < LEAST_BATCHES || now_s() - begin < seconds)) {
-        double start = now_s();
-        ok = start_batch(work, slot) && finish_batch(slot);
-        latencies_us[count++] = (now_s() - start) * 1e6;
-    }
+void timing_set_latency(timing *out, double *latencies_us, size_t count) {
     qsort(latencies_us, count, sizeof *latencies_us, ascending);
     out->p10_us = quantile(latencies_us, count, 0.1);
     out->latency_us = quantile(latencies_us, count, 0.5);
     out->p90_us = quantile(latencies_us, count, 0.9);
-    free(latencies_us);
-    return ok && check_outputs(work, slot);
 }
 
-bool timing_measure(const session *s, const samples *inputs, uint32_t batch, double seconds,
-                    timing *out) {
-    workload work = {s, inputs, batch, 0};
-    double warm_up_rate;
-    out->batch = batch;
-    return measure_rate(&work, seconds * warm_up_share, 0, &warm_up_rate) &&
-           measure_rate(&work, seconds, LEAST_BATCHES, &out->positions_per_s) &&
-           measure_latency(&work, seconds, out);
+static bool make_places(workload *work, uint32_t count) {
+    const session *s = work->session;
+    work->places = allocate(count, sizeof *work->places);
+    while (work->places && work->place_count < count) {
+        place *p = &work->places[work->place_count];
+        p->slot = s->pool ? NULL : s->slots[work->place_count];
+        work->place_count++;
+        if (s->pool && !outputs_create(&p->outputs, s->model, work->batch))
+            return false;
+    }
+    return work->places != NULL;
+}
+
+static void free_places(workload *work) {
+    for (uint32_t i = 0; i < work->place_count; i++) {
+        if (work->places[i].job)
+            wf_job_wait(work->places[i].job, NULL);
+        outputs_destroy(&work->places[i].outputs);
+    }
+    free(work->places);
+}
+
+static bool start_batch(workload *work, place *p) {
+    uint32_t first = work->started++ % (work->inputs->count - work->batch + 1);
+    wf_error err;
+    if (p->slot) {
+        samples_copy(work->inputs, first, work->batch, p->slot, 0);
+        return succeeded(wf_slot_submit(p->slot, work->batch, &err), &err);
+    }
+    const void *inputs[MAX_TENSORS];
+    samples_point_at(work->inputs, first, inputs);
+    return succeeded(
+        wf_pool_submit(work->session->pool, work->batch, inputs, p->outputs.at, &p->job, &err),
+        &err);
+}
+
+static bool finish_batch(place *p) {
+    wf_error err;
+    wf_status status = p->slot ? wf_slot_wait(p->slot, &err) : wf_job_wait(p->job, &err);
+    p->job = NULL;
+    return succeeded(status, &err);
+}
+
+static bool check_outputs(const workload *work) {
+    for (const place *p = work->places; p < work->places + work->place_count; p++)
+        for (uint32_t i = 0; i < work->batch; i++)
+            if (p->slot ? !session_check_slot(work->session, p->slot, i, i)
+                        : !session_check_outputs(work->session, &p->outputs, i, i))
+                return false;
+    return true;
+}
+
+/* Keeps every place in flight, and uses each at least once. The time includes filling and draining
+ * the pipeline. */
+static bool keep_in_flight(workload *work, double seconds, uint32_t least_batches, timing *out) {
+    uint64_t started = 0, finished = 0;
+    instant begin = instant_now();
+    for (; started < work->place_count; started++)
+        if (!start_batch(work, &work->places[started]))
+            return false;
+    for (uint32_t at = 0; finished < started; finished++) {
+        if (!finish_batch(&work->places[at]))
+            return false;
+        /* Once this is false it stays so, which keeps the batches in the order of the places. */
+        if (started < least_batches || now_s() - begin.wall_s < seconds) {
+            if (!start_batch(work, &work->places[at]))
+                return false;
+            started++;
+        }
+        at = at + 1 < work->place_count ? at + 1 : 0;
+    }
+    timing_set_rate(out, (double)finished * work->batch, begin, instant_now());
+    return check_outputs(work);
+}
+
+bool timing_measure_rate(const session *s, const samples *inputs, uint32_t batch, double seconds,
+                         timing *out) {
+    workload work = {.session = s, .inputs = inputs, .batch = batch};
+    bool ok = make_places(&work, s->pool ? session_pool_depth(s) : s->slot_count) &&
+              keep_in_flight(&work, seconds * TIMING_WARM_UP_SHARE, 0, out) &&
+              keep_in_flight(&work, seconds, TIMING_LEAST_BATCHES, out);
+    free_places(&work);
+    return ok;
+}
+
+bool timing_measure_latency(const session *s, const samples *inputs, uint32_t batch, double seconds,
+                            timing *out) {
+    workload work = {.session = s, .inputs = inputs, .batch = batch};
+    double *latencies_us = allocate(TIMING_MOST_LATENCIES, sizeof *latencies_us);
+    bool ok = latencies_us && make_places(&work, 1);
+    size_t count = 0;
+    double begin = now_s();
+    while (ok && count < TIMING_MOST_LATENCIES &&
+           (count < TIMING_LEAST_BATCHES || now_s() - begin < seconds)) {
+        double start = now_s();
+        ok = start_batch(&work, work.places) && finish_batch(work.places);
+        latencies_us[count++] = (now_s() - start) * 1e6;
+    }
+    if (ok)
+        timing_set_latency(out, latencies_us, count);
+    ok = ok && check_outputs(&work);
+    free(latencies_us);
+    free_places(&work);
+    return ok;
 }

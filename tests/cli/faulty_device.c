@@ -4,18 +4,27 @@
  *   drift     every value is 0.1% too large
  *   nan       the last value of the last position is NaN
  *   swap      the last two positions change places
- *   unsteady  every other batch has the lowest bit of one value flipped */
+ *   unsteady  every other batch has the lowest bit of one value flipped
+ *
+ * A pool's jobs know only `nan`. */
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <winofuse/chess.h>
+#include <winofuse/pool.h>
 
 /* The linker dictates these names. NOLINTBEGIN(bugprone-reserved-identifier) */
 wf_status __real_wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
 const float *__real_wf_slot_output(wf_slot *slot, uint32_t index);
 wf_status __wrap_wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
 const float *__wrap_wf_slot_output(wf_slot *slot, uint32_t index);
+wf_status __real_wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
+                                float *const *outputs, wf_job **out, wf_error *err);
+wf_status __real_wf_job_wait(wf_job *job, wf_error *err);
+wf_status __wrap_wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
+                                float *const *outputs, wf_job **out, wf_error *err);
+wf_status __wrap_wf_job_wait(wf_job *job, wf_error *err);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 enum {
@@ -26,6 +35,8 @@ enum {
 static uint32_t last_batch;
 static uint32_t submissions;
 static float spoiled[MAX_BATCH][WF_CHESS_POLICY_SIZE];
+static wf_job *last_job;
+static float *last_job_end; /* of its policy */
 
 static bool fault_is(const char *name) {
     const char *fault = getenv("WINOFUSE_FAULT");
@@ -57,4 +68,19 @@ const float *__wrap_wf_slot_output(wf_slot *slot, uint32_t index) {
         spoiled[0][0] = nextafterf(spoiled[0][0], INFINITY);
     }
     return spoiled[0];
+}
+
+wf_status __wrap_wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
+                                float *const *outputs, wf_job **out, wf_error *err) {
+    wf_status status = __real_wf_pool_submit(pool, count, inputs, outputs, out, err);
+    last_job = *out;
+    last_job_end = outputs[0] + count * WF_CHESS_POLICY_SIZE;
+    return status;
+}
+
+wf_status __wrap_wf_job_wait(wf_job *job, wf_error *err) {
+    wf_status status = __real_wf_job_wait(job, err);
+    if (job == last_job && fault_is("nan"))
+        last_job_end[-1] = NAN;
+    return status;
 }

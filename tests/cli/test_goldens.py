@@ -1,11 +1,11 @@
-"""`run` and `chess` against what lc0 itself computed, if $WINOFUSE_SHARED holds the goldens."""
+"""The program against what lc0, KataGo and Leela Zero computed, if $WINOFUSE_SHARED has that."""
 
 import os
 from pathlib import Path
 
 import numpy as np
 
-from harness import REFERENCE, ProgramTest, main
+from harness import REFERENCE, START_FEN, ProgramTest, main, winofuse
 
 GOLDENS = Path(os.environ.get("WINOFUSE_SHARED", "")) / "goldens"
 
@@ -19,13 +19,50 @@ class Goldens(ProgramTest):
         lines = (folder / "case.txt").read_text().splitlines()
         return folder, {key: folder / value for key, value in (s.split(" = ", 1) for s in lines)}
 
+    def assert_runs(self, name, *options, count=None):
+        """`count` keeps to the case's first positions."""
+        folder, paths = self.case(name)
+        arguments = ["run", paths["net"], "--output", self.folder / name, *REFERENCE, *options]
+        for key in (key for key in paths if key.startswith("input.")):
+            path = self.folder / f"{key}.npy"
+            np.save(path, np.load(paths[key])[:count])
+            arguments += ["--input", f"{key.removeprefix('input.')}={path}"]
+        self.succeed(*arguments)
+        self.output = self.folder / name
+        files = folder.glob("expected.*.npy")
+        self.assert_outputs({path.suffixes[0][1:]: np.load(path)[:count] for path in files})
+
     def test_run(self):
-        folder, paths = self.case("lc0-se-conv-wdl-mlh")
-        expected = {path.suffixes[0][1:]: np.load(path) for path in folder.glob("expected.*.npy")}
-        arguments = self.run_arguments(paths["net"], paths["input.planes"])
         for input_type in ("float32", "packed"):
-            self.succeed(*arguments, *REFERENCE, "--batch=7", "--input-type", input_type)
-            self.assert_outputs(expected)
+            self.assert_runs("lc0-se-conv-wdl-mlh", "--batch=7", "--input-type", input_type)
+
+    def test_go_networks_take_their_board_from_the_planes(self):
+        self.assert_runs("katago-v16-text")
+        self.assert_runs("katago-v17-meta", "--input-type=uint8", "--batch=4")
+        for name in ("katago-g170-b6c96", "katago-nested-mish", "lz-small"):
+            self.assert_runs(name, "--batch=1", count=2)
+
+    def test_board_option(self):
+        katago = self.case("katago-v17-meta")[1]["net"]
+        for board, shape in (([], [22, 19, 19]), (["--board=7x9"], [22, 7, 9])):
+            info = self.succeed_json("info", katago, *board)
+            self.assertEqual((info["any_board"], info["inputs"][0]["shape"]), (True, shape))
+        self.assertRegex(self.succeed("info", katago, "--board=9"), r"policy \(N, 4, 82\)")
+        for board, input_type in (("5", "packed"), ("9x8", "uint8")):
+            options = (*REFERENCE, "--board", board, "--batch=4")
+            bench = self.succeed_json("bench", katago, *options, "--seconds=0.001")
+            self.assertEqual(bench["options"]["input_type"], input_type)
+        check = self.succeed_json("check", katago, *options, "--precision=fp32", "--fusion=on")
+        self.assertTrue(check["ok"])
+
+    def test_go_networks_refuse_what_does_not_fit(self):
+        katago, leela = (self.case(name)[1]["net"] for name in ("katago-v16-text", "lz-small"))
+        self.assert_refused(winofuse("chess", katago, START_FEN), "not a chess network.*katago")
+        self.assert_refused(winofuse("info", leela, "--board=9"), "19x19")
+        small = self.run_arguments(leela, np.zeros((1, 18, 9, 9), np.float32))
+        self.assert_refused(winofuse(*small), r"needs \(N, 18, 19, 19\)")
+        no_globals = self.run_arguments(katago, np.zeros((1, 22, 9, 9), np.float32))
+        self.assert_refused(winofuse(*no_globals), r"--input globals=FILE, of shape \(N, 19\)")
 
     def test_chess(self):
         for name in ("lc0-maia-1100", "lc0-maia-1900", "lc0-canonical-input"):

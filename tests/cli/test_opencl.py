@@ -73,6 +73,38 @@ class OpenCl(ProgramTest):
         self.assertEqual([line.rsplit(maxsplit=7)[0] for line in table], ["pass", *names, "total"])
         self.assertEqual(int(table[-1].split()[1]), sum(one["count"] for one in row["passes"]))
 
+    def test_every_transfer_mode_gives_the_same_outputs(self):
+        planes = random_planes(7)
+        for mode in self.device["transfers"]:
+            with self.subTest(mode=mode):
+                report = self.report(*self.run_arguments(self.network, planes), "--transfer", mode)
+                self.assertEqual(report["options"]["transfer"], mode)
+                tolerance = TOLERANCES[report["options"]["precision"]]
+                self.assert_outputs(NETWORK.forward(planes), tolerance)
+
+    def test_a_device_shares_a_file_with_the_reference(self):
+        planes = random_planes(200)
+        devices = [self.device["id"], "reference"]
+        arguments = self.run_arguments(self.network, planes)
+        options = ("--device", ",".join(devices), "--batch=3", "--input-type=packed", "--json")
+        pool = parse_json(winofuse(*arguments, *options).stdout)["pool"]
+        self.assertEqual([one["device"]["id"] for one in pool], devices)
+        self.assertEqual(sum(one["positions"] for one in pool), len(planes))
+        self.assert_outputs(NETWORK.forward(planes), TOLERANCES[pool[0]["precision"]])
+
+    def test_all_leaves_out_the_reference(self):
+        arguments = self.run_arguments(self.network, random_planes(3))
+        result = winofuse(*arguments, "--device=all", "--input-type=packed", "--json")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertNotIn('"reference"', result.stdout)
+
+    def test_memory_is_known_before_compiling(self):
+        planned, taken = (self.report("info", self.network, how) for how in ("--memory", "--plan"))
+        self.assertNotIn("plan", planned)
+        self.assertEqual(planned["memory"], taken["memory"])
+        self.assertGreater(planned["memory"]["device_bytes"], planned["memory"]["weight_bytes"])
+        self.assertRegex(self.on_device("info", self.network, "--memory"), r"\nmemory +[\d.]+ MB")
+
     def test_an_option_that_the_device_cannot_honour(self):
         for command in (("info", "--plan"), ("check",)):
             result = winofuse(

@@ -10,11 +10,12 @@ from harness import REFERENCE, START_FEN, TINY, ProgramTest, main, winofuse
 
 OWN_OPTIONS = {
     "devices": [],
-    "info": ["--plan"],
+    "info": ["--plan", "--memory"],
     "run": ["--input", "--output"],
     "chess": ["--top", "--temperature"],
-    "bench": ["--seconds", "--profile", "--plot"],
+    "bench": ["--seconds", "--profile", "--threads", "--deadline"],
     "check": ["--positions"],
+    "transfers": ["--largest"],
 }
 
 
@@ -69,9 +70,18 @@ class Options(ProgramTest):
             (["bench", "demo", "--seconds", "nan"], "above 0"),
             (["bench", "demo", "--seconds", "1s"], "above 0"),
             (["bench", "demo", "--batch", "1-65536"], "more than 4096"),
+            (["bench", "demo", "--deadline", "50"], "--deadline needs --threads"),
+            (["bench", "demo", "--threads", "4097"], "from 1 to 4096"),
+            (["bench", "demo", "--transfer", "post"], r"auto\|pageable\|.*\|nv-pinned, not 'post'"),
+            (["bench", "demo", "--device", "all", "--profile"], "--profile takes one device"),
+            (["check", "--device", "opencl:0,cuda:0"], "takes one device here"),
+            (["transfers", "--device", "all"], "takes one device here"),
+            (["transfers", "--largest", "512"], "from 1 to 256"),
         ]
         for sizes in ("0", "-1", "1,", "1,,2", "8-4", "4-8:0", "4:2", "4-", "4294967297", "2x"):
             cases.append((["check", "--batch", sizes], "--batch takes sizes"))
+        for board in ("0", "19x", "x19", "9x9x9", "19by19", "70000"):
+            cases.append((["info", "demo", "--board", board], "HEIGHTxWIDTH"))
         for arguments, cause in cases:
             with self.subTest(arguments=arguments):
                 self.assert_refused(winofuse(*arguments), cause, status=2)

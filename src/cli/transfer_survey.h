@@ -1,0 +1,43 @@
+/* The cost of each of a device's transfer modes, at each size and in both directions. */
+#ifndef WF_CLI_TRANSFER_SURVEY_H
+#define WF_CLI_TRANSFER_SURVEY_H
+
+#include "svg.h"
+#include <winofuse/winofuse.h>
+
+enum {
+    DIRECTIONS = 2,
+    SURVEY_SIZES = 9, /* 4 KB to 256 MB, by factors of 4 */
+    SURVEY_MODES = CHART_SERIES
+};
+
+typedef struct survey_cell {
+    wf_transfer_cost cost;
+    wf_error refusal; /* why it was not measured; its status is WF_OK if it was */
+} survey_cell;
+
+typedef struct survey {
+    const wf_device_info *device;
+    uint32_t modes[SURVEY_MODES]; /* wf_transfer values */
+    uint32_t mode_count, size_count;
+    survey_cell cells[DIRECTIONS][SURVEY_SIZES][SURVEY_MODES];
+} survey;
+
+typedef struct advice {
+    uint32_t transfer;
+    char text[512];
+} advice;
+
+static inline size_t survey_bytes(uint32_t size) {
+    return (size_t)4096 << 2 * size;
+}
+
+/* "4 KB" */
+chart_label survey_size_name(uint32_t size);
+
+/* Takes the sizes up to `largest_mb`. A size that a mode has no memory for is left unmeasured. */
+bool survey_measure(survey *out, wf_device *device, uint32_t largest_mb);
+
+advice survey_advise(const survey *s);
+
+#endif
