@@ -46,13 +46,18 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
         wf_multiply_panels(left, right, sums);
     }
 
+    /* The loop below is not unrolled, which would triple the time to compile. It indexes a copy, so
+     * that the sums themselves stay in registers. */
+    float2 pairs[8];
     WF_UNROLL
-    for (uint i = 0; i < 4; i++) {
-        uint row = row0 + wf_item() / SIDE * 4 + i, column = column0 + wf_item() % SIDE * 4;
-        WF_UNROLL
-        for (uint j = 0; j < 4; j += 2)
-            if (row < rows && column < y_stride)
-                wf_finish_pair(wf_float2(sums[i][j], sums[i][j + 1]), product * rows + row,
-                               row / rows_per_position, column + j, FINISH_ARGUMENTS);
+    for (uint i = 0; i < 8; i++)
+        pairs[i] = wf_float2(sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]);
+    WF_NO_UNROLL
+    for (uint i = 0; i < 8; i++) {
+        uint row = row0 + wf_item() / SIDE * 4 + i / 2,
+             column = column0 + wf_item() % SIDE * 4 + i % 2 * 2;
+        if (row < rows && column < y_stride)
+            wf_finish_pair(pairs[i], product * rows + row, row / rows_per_position, column, ending,
+                           FINISH_ARGUMENTS);
     }
 }

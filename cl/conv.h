@@ -1,6 +1,6 @@
 /* What conv.cl and conv_mma.cl share: a direct convolution as one matrix product, followed by
  *
- *   bias, shift, skip, store sum, [SCALE_BIAS], ACT, mask
+ *   bias, shift, skip, store sum, scale and bias, activation, mask
  *
  * A dense layer is the case of one point and one tap, and the products of F(4x4,3x3) are 36 dense
  * layers. Any pointer but x, weights and y may be null.
@@ -10,7 +10,8 @@
  *   skip, sum, y  [products][rows][y_stride], with rows = batch * rows_per_position
  *   shift         a vector for each position
  *   mask          a tensor of one channel
- * Defines: ACT, SCALE_BIAS, and those of window.h. */
+ *   ending        2 * activation, plus 1 for the scale and bias
+ * Defines: those of window.h. */
 #ifndef WF_CONV_H
 #define WF_CONV_H
 
@@ -27,10 +28,11 @@
 
 #define CONV_PARAMETERS                                                                            \
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
-        FINISH_PARAMETERS, uint x_stride, WINDOW_PARAMETERS
+        FINISH_PARAMETERS, uint ending, uint x_stride, WINDOW_PARAMETERS
 
 /* Stores channels `column` and `column` + 1 of a row. */
-WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, FINISH_PARAMETERS) {
+WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint ending,
+                          FINISH_PARAMETERS) {
     uint pairs = y_stride / 2, pair = column / 2;
     size_t at = (size_t)row * pairs + pair;
     if (terms)
@@ -39,11 +41,11 @@ WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, FI
         value = value + wf_get_pair(shift[position * pairs + pair]);
     if (skip)
         value = value + wf_get_pair(skip[at]);
-    if (SCALE_BIAS && sum)
+    if (ending % 2 && sum)
         sum[at] = wf_put_pair(value);
-    if (SCALE_BIAS)
+    if (ending % 2)
         value = terms[pairs + pair] * value + terms[2 * pairs + pair];
-    y[at] = wf_put_pair(wf_is_masked(mask, row) ? WF_ZERO2 : wf_activate2(ACT, value));
+    y[at] = wf_put_pair(wf_is_masked(mask, row) ? WF_ZERO2 : wf_activate2(ending / 2, value));
 }
 
 #endif

@@ -3,7 +3,7 @@
  * Lanes load their operands straight from global memory, 16 bytes at a time, and the L1 cache
  * serves the reuse between warps. A warp computes WARP_ROWS x WARP_COLUMNS. A group's warps lie
  * WARPS_DOWN x WARPS_ACROSS, or with SPLIT they all share one block and divide its sum, which suits
- * products of few rows. Groups count channels first, then rows. */
+ * products of few rows. Groups count channels first, then rows. ENDING repeats `ending`. */
 #include "conv.h"
 #include "mma.h"
 
@@ -90,7 +90,7 @@ WF_KERNEL void conv_mma(CONV_PARAMETERS) {
             float2 value = wf_float2(sums[i / 2][j][i % 2 * 2], sums[i / 2][j][i % 2 * 2 + 1]);
             uint row = own_row + 8 * i, column = column0 + 8 * j + 2 * wf_lane_t();
             if (part == 0 && row < rows && column < y_stride)
-                wf_finish_pair(value, product * rows + row, row / rows_per_position, column,
+                wf_finish_pair(value, product * rows + row, row / rows_per_position, column, ENDING,
                                FINISH_ARGUMENTS);
         }
     }
