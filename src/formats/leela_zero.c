@@ -178,9 +178,9 @@ wf_status wf_leela_zero_load(wf_source *source, wf_model **out, wf_error *err) {
     free(l.tensors.at);
 
     char description[sizeof(*out)->description];
-    snprintf(description, sizeof description, "%zu filters, %u block%s, %ux%u; value for %s",
-             s.channels, s.blocks, s.blocks == 1 ? "" : "s", s.board, s.board,
-             version == 1 ? "the player to move" : "Black");
+    snprintf(description, sizeof description, "%zu filter%s, %u block%s, %ux%u; value for %s",
+             s.channels, s.channels == 1 ? "" : "s", s.blocks, s.blocks == 1 ? "" : "s", s.board,
+             s.board, version == 1 ? "the player to move" : "Black");
     wf_model_info about = {.format = "leela-zero", .description = description};
     return wf_model_from_graph(&l.graph, &about, out, err);
 }

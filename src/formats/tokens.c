@@ -44,14 +44,14 @@ int wf_tokens_skip_space(wf_tokens *t, bool newlines) {
 
 void wf_tokens_word(wf_tokens *t, char word[WF_TOKEN_BYTES]) {
     size_t length = 0;
-    if (wf_tokens_skip_space(t, true) == WF_END_OF_TEXT)
-        fail_truncated(t);
-    else
+    if (wf_tokens_skip_space(t, true) != WF_END_OF_TEXT)
         for (; t->at < t->end && !is_space(*t->at) && length < WF_TOKEN_BYTES - 1; t->at++)
             word[length++] = (char)(*t->at > ' ' && *t->at <= '~' ? *t->at : '?');
     word[length] = '\0';
     if (length == WF_TOKEN_BYTES - 1)
         wf_tokens_fail(t, WF_INVALID, "the word '%.20s...' is too long", word);
+    if (!look_ahead(t))
+        fail_truncated(t);
 }
 
 uint32_t wf_tokens_whole(wf_tokens *t) {

@@ -26,7 +26,7 @@ static inline bool wf_tokens_failed(const wf_tokens *t) {
 /* Skips white space, but no newline unless `newlines` is set. Returns the byte that follows. */
 int wf_tokens_skip_space(wf_tokens *t, bool newlines);
 
-/* These skip all white space first. At the end of the content they fail. */
+/* These skip all white space first. Only a float may be the last thing in the content. */
 void wf_tokens_word(wf_tokens *t, char word[WF_TOKEN_BYTES]);
 uint32_t wf_tokens_whole(wf_tokens *t);
 float wf_tokens_float(wf_tokens *t); /* finite */

@@ -228,6 +228,19 @@ static void two_ports(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "z", dense(g, wf_graph_input(g, "globals", (wf_shape){5, 1, 1}), 3, 1));
 }
 
+/* Outputs that are large and small, in their own shapes and in stated ones, beside a head. */
+static void layouts(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = stem(g, c), few = wf_graph_slice(g, x, 1, 3);
+    wf_graph_output(g, "large", x);
+    wf_graph_output(g, "small", few);
+    wf_graph_output(g, "flat", wf_graph_flatten(g, x, WF_NO_NODE));
+    wf_graph_output_as(g, "large_as", x, 3, (uint32_t[]){10, 0, 4});
+    wf_graph_output_as(g, "small_as", few, 3, (uint32_t[]){4, 0, 4});
+    wf_graph_output_as(g, "picked", gather(g, x), 3, (uint32_t[]){7, 1, 0});
+    wf_graph_output_as(g, "head_as", chain(g, x, 3, 19, 6, c->act), 3, (uint32_t[]){2, 1, 3});
+    wf_graph_output(g, "head", chain(g, x, 3, 19, 2, c->act));
+}
+
 #define DIRECT WF_ALGORITHM_DIRECT
 #define WINOGRAD WF_ALGORITHM_WINOGRAD
 #define ROWS WF_ALGORITHM_WINOGRAD_1D
@@ -321,6 +334,7 @@ const kernel_case matrix_cases[] = {
 const size_t matrix_case_count = WF_COUNT(matrix_cases);
 
 const kernel_case tiny_case = {"tiny", two_ports, {3, 8, 8}, 8, 4, RELU};
+const kernel_case layout_case = {"layouts", layouts, {35, 8, 8}, 70, 0, RELU};
 
 wf_model *build_case(const kernel_case *c) {
     wf_graph graph = {0};

@@ -27,6 +27,9 @@ extern const size_t portable_case_count, matrix_case_count;
 /* One residual block, with two inputs and two outputs, for tests that are not about kernels. */
 extern const kernel_case tiny_case;
 
+/* Every way to write an output. */
+extern const kernel_case layout_case;
+
 /* Its weights are seeded. NULL if it cannot be built. */
 wf_model *build_case(const kernel_case *c);
 

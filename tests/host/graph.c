@@ -66,6 +66,75 @@ static void operations_check_their_operands(void **state) {
     wf_graph_clear(g);
 }
 
+static void windows_and_channels_must_fit(void **state) {
+    (void)state;
+    wf_graph graph, *g = &graph;
+    start(g);
+    refused(g, wf_graph_conv_window(g, BOARD, wf_square_window(3, 1, 0), zeros(36), zeros(1)),
+            "window of 3 does not fit in 2");
+    refused(g, wf_graph_pool(g, BOARD, wf_square_window(2, 0, 0), WF_POOL_MAX), "not 2 and 0");
+    refused(g, wf_graph_pool(g, BOARD, wf_square_window(2, 1, UINT32_MAX), WF_POOL_MAX),
+            "padding must be at most");
+    refused(g, wf_graph_pool(g, BOARD, wf_square_window(2, 1, 2), WF_POOL_MAX),
+            "smaller than its window");
+    refused(g, wf_graph_pool(g, BOARD, wf_square_window(2, 1, 0), WF_POOL_SIZED_MAX),
+            "unknown pooling");
+    refused(g, wf_graph_masked_pool(g, OTHER, OTHER, WF_POOL_MAX), "unknown masked pooling");
+    refused(g, wf_graph_masked_pool(g, BOARD, OTHER, WF_POOL_SIZED_MAX), "a mask must be");
+    refused(g, wf_graph_rms_norm(g, BOARD, OTHER, zeros(4), zeros(4), 1), "a mask must be");
+    refused(g, wf_graph_mul(g, BOARD, VECTOR), "cannot multiply");
+    refused(g, wf_graph_concat(g, BOARD, OTHER), "cannot concatenate");
+    refused(g, wf_graph_slice(g, BOARD, 3, 2), "2 channels from channel 3 of 4");
+    refused(g, wf_graph_flatten(g, BOARD, VECTOR), "not 3");
+    wf_graph_output_as(g, "y", BOARD, 2, (uint32_t[]){5, 0});
+    refused(g, WF_NO_NODE, "24 values of 'y' cannot have the shape");
+    wf_graph_output_as(g, "y", BOARD, 4, (uint32_t[]){1, 2, 3, 4});
+    refused(g, WF_NO_NODE, "from 1 to 3 dimensions");
+    wf_graph_clear(g);
+}
+
+static wf_model *resizable(bool flattens) {
+    wf_graph graph = {0};
+    wf_node_id x = wf_graph_input(&graph, "x", (wf_shape){1, 6, 7});
+    x = wf_graph_conv_window(&graph, x, wf_square_window(3, 2, 0), zeros(9), zeros(1));
+    wf_graph_output(&graph, "y", flattens ? wf_graph_dense(&graph, x, zeros(6), zeros(1)) : x);
+    wf_model_info about = {.format = "test", .description = "", .any_board = 1};
+    wf_model *model;
+    wf_error err;
+    require_ok(wf_model_from_graph(&graph, &about, &model, &err), &err);
+    return model;
+}
+
+static void board_refused(const wf_model *model, uint32_t height, uint32_t width,
+                          const char *words) {
+    wf_model *other;
+    wf_error err = {0};
+    assert_int_equal(wf_model_with_board(model, height, width, &other, &err), WF_INVALID);
+    assert_null(other);
+    require_error(&err, WF_INVALID, words);
+}
+
+static void another_board_shares_the_weights(void **state) {
+    (void)state;
+    wf_model *model = resizable(false), *other;
+    wf_error err;
+    require_ok(wf_model_with_board(model, 9, 11, &other, &err), &err);
+    assert_ptr_equal(other->graph.nodes[1].weights.data, model->graph.nodes[1].weights.data);
+    assert_int_equal(wf_model_output(other, 0)->elements, 4 * 5);
+    assert_int_equal(wf_model_get_info(other)->flops, 2 * 9 * 4 * 5);
+    wf_model_destroy(other);
+
+    board_refused(NULL, 9, 9, "NULL");
+    board_refused(model, 0, 9, "at least 2 points");
+    board_refused(model, 1, 1, "at least 2 points");
+    board_refused(model, 2, 9, "on a board of 2x9: a window of 3 does not fit");
+    board_refused(model, UINT32_MAX, UINT32_MAX, "must hold from 1");
+    wf_model_destroy(model);
+    model = resizable(true);
+    board_refused(model, 7, 6, "made for a board of 2x3");
+    wf_model_destroy(model);
+}
+
 static void ports_and_sizes_are_bounded(void **state) {
     (void)state;
     const wf_shape one = {1, 1, 1};
@@ -135,6 +204,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(layers_check_their_weights),
         cmocka_unit_test(operations_check_their_operands),
+        cmocka_unit_test(windows_and_channels_must_fit),
+        cmocka_unit_test(another_board_shares_the_weights),
         cmocka_unit_test(ports_and_sizes_are_bounded),
         cmocka_unit_test(the_first_failure_is_kept_and_reaches_the_model),
         cmocka_unit_test(a_model_counts_parameters_and_flops),

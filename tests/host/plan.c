@@ -1,6 +1,7 @@
 /* The planner, with made-up capabilities and no device. */
 #include "device/cases.h"
 #include "host/check.h"
+#include "host/go_sample.h"
 
 #include <stdio.h>
 
@@ -183,6 +184,26 @@ static void preactivation_is_fused_on_19x19(void **state) {
         assert_false(schedule_uses(&schedule, "pointwise"));
         wf_schedule_clear(&schedule);
     }
+    wf_model_destroy(model);
+}
+
+static void katago_has_no_pointwise_passes(void **state) {
+    (void)state;
+    wf_model *model =
+        load_file(katago_file((katago_options){17, "og(og)", .meta = true, .tip = RMS_TIP}));
+    request r = portable();
+    wf_schedule schedule = plan(model, r);
+    assert_false(schedule_uses(&schedule, "pointwise"));
+    /* After the input, after the nested block's first 1x1, and for each block that pools. */
+    assert_passes(&schedule, "input transform", 4);
+    assert_passes(&schedule, "seam", 7);
+    assert_passes(&schedule, "direct 1x1 6>4 mask", 2);
+    assert_passes(&schedule, "direct 1x1 4>6 skip", 1);
+    wf_schedule_clear(&schedule);
+    r.params.algorithm = WF_ALGORITHM_DIRECT;
+    schedule = plan(model, r);
+    assert_false(schedule_uses(&schedule, "pointwise"));
+    wf_schedule_clear(&schedule);
     wf_model_destroy(model);
 }
 
@@ -406,6 +427,7 @@ int main(void) {
         cmocka_unit_test(fusion_leaves_one_input_transform),
         cmocka_unit_test(wide_se_is_fused_on_a_small_device),
         cmocka_unit_test(preactivation_is_fused_on_19x19),
+        cmocka_unit_test(katago_has_no_pointwise_passes),
         cmocka_unit_test(every_kernel_fits_the_device),
         cmocka_unit_test(live_tensors_never_share_a_buffer),
         cmocka_unit_test(every_batch_has_the_smallest_plan_that_holds_it),

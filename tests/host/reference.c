@@ -54,6 +54,50 @@ static void convolution_pads_with_zeros_and_does_not_flip(void **state) {
           NULL, ARRAY(31, 42, -0.5f, -1.5f));
 }
 
+static void convolution_follows_its_window(void **state) {
+    (void)state;
+    const float x[] = {1, 2, 3, 4, 5, 6};
+    wf_graph g = with_input((wf_shape){1, 2, 3});
+    check(&g,
+          wf_graph_conv_window(&g, X, wf_square_window(2, 1, 0), ARRAY(1000, 100, 10, 1), ARRAY(0)),
+          x, NULL, ARRAY(1245, 2356));
+    /* One row of padding above, and a step of two across with padding on the right. */
+    const wf_window window = {{2, 1, 1, 0}, {2, 2, 0, 1}};
+    g = with_input((wf_shape){1, 2, 3});
+    check(&g, wf_graph_conv_window(&g, X, window, ARRAY(1000, 100, 10, 1), ARRAY(0)), x, NULL,
+          ARRAY(12, 30, 1245, 3060));
+}
+
+static void pooling_over_windows(void **state) {
+    (void)state;
+    const wf_window window = {{2, 1, 0, 0}, {2, 2, 1, 0}};
+    const float x[] = {-1, 2, 3, -3, 5, 6}, expected[][2] = {{-1, 6}, {-2, 4}, {-1, 4}};
+    for (wf_pooling pooling = WF_POOL_MAX; pooling <= WF_POOL_PADDED_MEAN; pooling++) {
+        wf_graph g = with_input((wf_shape){1, 2, 3});
+        check(&g, wf_graph_pool(&g, X, window, pooling), x, NULL, array_of(expected[pooling], 2));
+    }
+}
+
+/* Four points are on the board, so k is -1.2. */
+static void masked_operations_ignore_junk(void **state) {
+    (void)state;
+    const wf_shape shape = {2, 1, 5}, plane = {1, 1, 5};
+    const float x[] = {1, 1, NAN, 1, 5, -3, -3, INFINITY, -3, -3}, mask[] = {1, 1, 0, 1, 1};
+    wf_graph g = with_inputs(shape, plane);
+    check(&g, wf_graph_masked_pool(&g, X, Z, WF_POOL_SIZED_MAX), x, mask,
+          ARRAY(2, -3, -2.4f, 3.6f, 5, -1));
+    g = with_inputs(shape, plane);
+    check(&g, wf_graph_masked_pool(&g, X, Z, WF_POOL_SIZED_SQUARE), x, mask,
+          ARRAY(2, -3, -2.4f, 3.6f, 2.68f, -4.02f));
+    g = with_inputs(shape, plane);
+    check(&g, wf_graph_masked_pool(&g, X, Z, WF_POOL_SIZED_MAX), x, FLOATS(0, 0, 0, 0, 0),
+          ARRAY(0, 0, 0, 0, -1, -1));
+    /* The mean square is 8. */
+    g = with_inputs(shape, plane);
+    check(&g, wf_graph_mask(&g, wf_graph_rms_norm(&g, X, Z, ARRAY(3, 1), ARRAY(0, 5), 1), Z), x,
+          mask, ARRAY(1, 1, 0, 1, 5, 4, 4, 0, 4, 4));
+}
+
 static wf_array small_integers(size_t count, size_t step) {
     wf_array array = zeros(count);
     for (size_t i = 0; i < count; i++)
@@ -124,6 +168,16 @@ static void operations_of_one_tensor(void **state) {
     check(&g, wf_graph_gather(&g, X, (int32_t[]){3, -1, 0}, 3), x, NULL, ARRAY(5, 0, 1));
     g = with_input(shape);
     check(&g, wf_graph_add(&g, X, X), x, NULL, ARRAY(2, 4, 6, 10));
+    g = with_input(shape);
+    check(&g, wf_graph_max(&g, X), x, NULL, ARRAY(2, 5));
+    g = with_input(shape);
+    check(&g, wf_graph_slice(&g, X, 1, 1), x, NULL, ARRAY(3, 5));
+    g = with_input(shape);
+    check(&g, wf_graph_rms_norm(&g, X, WF_NO_NODE, ARRAY(3, 1), ARRAY(0, 5), 4), FLOATS(1, 0, 3, 0),
+          NULL, ARRAY(1, 0, 6, 5));
+    g = with_input(shape);
+    check(&g, wf_graph_log_softmax(&g, X, 1), FLOATS(0, 5000, LN_3, 0), NULL,
+          ARRAY(-1.3862944f, 0, -0.28768207f, -5000));
 }
 
 static void check_activation(wf_activation activation, wf_array expected) {
@@ -140,6 +194,8 @@ static void activations_hold_at_the_extremes(void **state) {
     check_activation(WF_ACT_SELU, ARRAY(-1.7580993f, -1.1113307f, 0, 2.101402f, 1.050701e30f));
     check_activation(WF_ACT_TANH, ARRAY(-1, -0.76159416f, 0, 0.96402758f, 1));
     check_activation(WF_ACT_SILU, ARRAY(0, -0.26894142f, 0, 1.7615942f, 1e30f));
+    check_activation(WF_ACT_SIGMOID, ARRAY(0, 0.26894142f, 0.5f, 0.88079708f, 1));
+    check_activation(WF_ACT_SOFTPLUS, ARRAY(0, 0.31326169f, 0.69314718f, 2.126928f, 1e30f));
 }
 
 static void operations_of_two_tensors(void **state) {
@@ -155,6 +211,16 @@ static void operations_of_two_tensors(void **state) {
     g = with_inputs(shape, (wf_shape){1, 1, 2});
     check(&g, wf_graph_mask(&g, X, Z), FLOATS(NAN, 2, INFINITY, 4), FLOATS(0, -0.5f),
           ARRAY(0, 2, 0, 4));
+    g = with_inputs(shape, shape);
+    check(&g, wf_graph_mul(&g, X, Z), x, FLOATS(1, 2, 3, -1), ARRAY(4, 16, 36, -16));
+    g = with_inputs(shape, (wf_shape){2, 1, 1});
+    check(&g, wf_graph_mul(&g, X, Z), x, FLOATS(2, -1), ARRAY(8, 16, -12, -16));
+    g = with_inputs(shape, (wf_shape){1, 1, 2});
+    check(&g, wf_graph_mul(&g, X, Z), x, FLOATS(2, -1), ARRAY(8, -8, 24, -16));
+    g = with_inputs(shape, (wf_shape){1, 1, 2});
+    check(&g, wf_graph_concat(&g, X, Z), x, FLOATS(2, -1), ARRAY(4, 8, 12, 16, 2, -1));
+    g = with_inputs(shape, (wf_shape){2, 1, 1});
+    check(&g, wf_graph_flatten(&g, X, Z), x, FLOATS(2, -1), ARRAY(4, 8, 2, 12, 16, -1));
 }
 
 /* Two tokens. */
@@ -217,6 +283,9 @@ static void wrong_inputs_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolution_pads_with_zeros_and_does_not_flip),
+        cmocka_unit_test(convolution_follows_its_window),
+        cmocka_unit_test(pooling_over_windows),
+        cmocka_unit_test(masked_operations_ignore_junk),
         cmocka_unit_test(convolution_agrees_with_plain_loops),
         cmocka_unit_test(sums_are_in_double_precision),
         cmocka_unit_test(operations_of_one_tensor),
