@@ -19,20 +19,20 @@
 #include "tensor.h"
 #include "window.h"
 
-#define FINISH_PARAMETERS                                                                          \
-    const WF_GLOBAL float2 *WF_RESTRICT terms, const WF_GLOBAL wf_pair *WF_RESTRICT skip,          \
-        WF_GLOBAL wf_pair *WF_RESTRICT y, const WF_GLOBAL wf_pair *WF_RESTRICT shift,              \
-        const WF_GLOBAL wf_value *WF_RESTRICT mask, WF_GLOBAL wf_pair *WF_RESTRICT sum,            \
-        uint y_stride
+/* Oclgrind cannot run an inlined function whose pointers are restricted. */
+#define FINISH_PARAMETERS(qualifier)                                                               \
+    const WF_GLOBAL float2 *qualifier terms, const WF_GLOBAL wf_pair *qualifier skip,              \
+        WF_GLOBAL wf_pair *qualifier y, const WF_GLOBAL wf_pair *qualifier shift,                  \
+        const WF_GLOBAL wf_value *qualifier mask, WF_GLOBAL wf_pair *qualifier sum, uint y_stride
 #define FINISH_ARGUMENTS terms, skip, y, shift, mask, sum, y_stride
 
 #define CONV_PARAMETERS                                                                            \
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
-        FINISH_PARAMETERS, uint ending, uint x_stride, WINDOW_PARAMETERS
+        FINISH_PARAMETERS(WF_RESTRICT), uint ending, uint x_stride, WINDOW_PARAMETERS
 
 /* Stores channels `column` and `column` + 1 of a row. */
 WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint ending,
-                          FINISH_PARAMETERS) {
+                          FINISH_PARAMETERS(const)) {
     uint pairs = y_stride / 2, pair = column / 2;
     size_t at = (size_t)row * pairs + pair;
     if (terms)
