@@ -18,7 +18,17 @@ static bool meets_by_channel(const onnx_value *x, const onnx_value *z, uint32_t 
            z->dims.at[z->dims.count - (rank - 1)] == channels;
 }
 
-int32_t *wf_onnx_channel_partners(onnx_translator *t, const onnx_value *x, const onnx_value *z) {
+/* An Expand puts one element at many indices. */
+static bool same_element(const onnx_value *z, int32_t a, int32_t b) {
+    if (a == b || z->node == WF_NO_NODE)
+        return a == b;
+    return wf_onnx_element(z, (size_t)a).terms[0].index ==
+           wf_onnx_element(z, (size_t)b).terms[0].index;
+}
+
+/* For each channel of the one node of `x`, the element of `z` that meets it, or -1 if `x` leaves
+ * the channel out. NULL, with no failure, if some channel meets several. */
+static int32_t *channel_partners(onnx_translator *t, const onnx_value *x, const onnx_value *z) {
     wf_shape shape = wf_onnx_shape(t, x->node);
     int32_t *partners = no_partners(t, shape.channels);
     if (partners && (z->count == 1 || meets_by_channel(x, z, shape.channels))) {
@@ -30,7 +40,7 @@ int32_t *wf_onnx_channel_partners(onnx_translator *t, const onnx_value *x, const
     for (size_t i = 0; meets && i < x->count; i++) {
         int32_t *partner =
             &partners[(uint32_t)wf_onnx_element(x, i).terms[0].index / wf_shape_points(shape)];
-        if (*partner >= 0 && *partner != meets[i])
+        if (*partner >= 0 && !same_element(z, *partner, meets[i]))
             return NULL;
         *partner = meets[i];
     }
@@ -68,10 +78,10 @@ onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, const onnx_value *
     x = wf_onnx_settle(t, broadcast(t, x, constant));
     if (!x || !constant)
         return NULL;
-    const int32_t *partners = wf_onnx_channel_partners(t, x, constant);
+    const int32_t *partners = channel_partners(t, x, constant);
     if (!partners) { /* in a vector, each element is a channel */
         x = wf_onnx_view(t, wf_onnx_place(t, x, (wf_shape){(uint32_t)x->count, 1, 1}), &x->dims);
-        partners = x ? wf_onnx_channel_partners(t, x, constant) : NULL;
+        partners = x ? channel_partners(t, x, constant) : NULL;
     }
     if (!partners)
         return NULL;
@@ -111,12 +121,19 @@ static bool aligned(onnx_translator *t, const onnx_value *x, const onnx_value *z
     return same;
 }
 
+/* At most how many different elements the view has. */
+static size_t variety(const onnx_translator *t, const onnx_value *view) {
+    size_t held =
+        view->node == WF_NO_NODE ? view->count : wf_shape_elements(wf_onnx_shape(t, view->node));
+    return held < view->count ? held : view->count;
+}
+
 /* The elements of `z` as a vector over the channels of the node of `x`, if they are one. */
 static onnx_value *channel_vector(onnx_translator *t, const onnx_value *x, const onnx_value *z) {
-    if (x->node == WF_NO_NODE || z->count == x->count)
+    if (x->node == WF_NO_NODE || variety(t, z) == x->count)
         return NULL;
     uint32_t channels = wf_onnx_shape(t, x->node).channels;
-    int32_t *partners = wf_onnx_channel_partners(t, x, z);
+    int32_t *partners = channel_partners(t, x, z);
     for (uint32_t c = 0; partners && c < channels; c++)
         partners[c] = partners[c] < 0 ? 0 : partners[c];
     return wf_onnx_select(t, z, &(onnx_ints){1, {channels}}, partners);
@@ -197,10 +214,10 @@ static onnx_value *add_later(onnx_translator *t, onnx_value *x, onnx_value *z) {
 }
 
 onnx_value *wf_onnx_add(onnx_translator *t, onnx_value *x, onnx_value *z) {
-    if (x && z && x->count < z->count)
+    if (variety(t, x) < variety(t, z))
         return wf_onnx_add(t, z, x);
     x = broadcast(t, x, z);
-    if (!x || !z)
+    if (!x)
         return NULL;
     if (aligned(t, x, z))
         return wf_onnx_moved(t, x, wf_graph_add(&t->graph, x->node, z->node));
@@ -213,7 +230,7 @@ onnx_value *wf_onnx_add(onnx_translator *t, onnx_value *x, onnx_value *z) {
 }
 
 onnx_value *wf_onnx_multiply(onnx_translator *t, onnx_value *x, onnx_value *z) {
-    if (x->count < z->count)
+    if (variety(t, x) < variety(t, z))
         return wf_onnx_multiply(t, z, x);
     x = wf_onnx_settle(t, broadcast(t, x, z));
     if (!x)

@@ -47,12 +47,14 @@ static const onnx_operator operators[] = {
     {"Relu", wf_onnx_pointwise, ONNX_RELU, 1, ""},
     {"Reshape", wf_onnx_reshape, 0, 2, "allowzero"},
     {"Selu", wf_onnx_pointwise, ONNX_SELU, 1, "alpha gamma"},
+    {"SequenceAt", wf_onnx_sequence_at, 0, 2, ""},
     {"Shape", wf_onnx_shape_of, 0, 1, "end start"},
     {"Sigmoid", wf_onnx_pointwise, ONNX_SIGMOID, 1, ""},
     {"Slice", wf_onnx_slice, 0, 1, "axes ends starts"},
     {"Softmax", wf_onnx_softmax, WF_OP_SOFTMAX, 1, "axis"},
     {"Softplus", wf_onnx_pointwise, ONNX_SOFTPLUS, 1, ""},
     {"Split", wf_onnx_split, 0, 1, "axis num_outputs split"},
+    {"SplitToSequence", wf_onnx_split_to_sequence, 0, 2, "axis keepdims"},
     {"Sqrt", wf_onnx_pointwise, ONNX_SQRT, 1, ""},
     {"Squeeze", wf_onnx_squeeze, 0, 1, "axes"},
     {"Sub", wf_onnx_pointwise, ONNX_SUB, 2, ""},
@@ -89,28 +91,35 @@ static void check_node(onnx_translator *t) {
             wf_onnx_set_error(t, WF_INVALID, "its input %u is missing", i);
 }
 
-/* Needs all the inputs. Gives the kind of loss that follows from them, or ONNX_VIEW for none. */
-static onnx_kind need_inputs(const onnx_node *node) {
-    bool lost = false, constant = true;
+/* Needs all the inputs as they are, and says whether they all are views or constants. */
+static bool need_inputs(const onnx_node *node) {
+    bool usable = true;
     for (uint32_t i = 0; i < node->input_count; i++) {
         const onnx_value *input = node->inputs[i];
-        if (!input || wf_onnx_is_constant(input))
-            continue;
-        wf_onnx_need(input);
-        lost |= input->kind != ONNX_VIEW;
-        constant &= input->kind == ONNX_LOST_CONSTANT;
+        if (input && !wf_onnx_is_constant(input) && input->kind != ONNX_VIEW) {
+            wf_onnx_need(input);
+            usable = false;
+        }
     }
-    if (!lost)
-        return ONNX_VIEW;
-    bool shape = node->kind && node->kind->translate == wf_onnx_shape_of;
-    return constant || shape ? ONNX_LOST_CONSTANT : ONNX_LOST;
+    return usable;
 }
 
-/* These pass unfinished values on, or look at them themselves. */
+static onnx_kind loss_of(const onnx_node *node) {
+    if (node->kind && node->kind->translate == wf_onnx_shape_of)
+        return ONNX_LOST_CONSTANT;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const onnx_value *input = node->inputs[i];
+        if (input && !wf_onnx_is_constant(input) && input->kind != ONNX_LOST_CONSTANT)
+            return ONNX_LOST;
+    }
+    return ONNX_LOST_CONSTANT;
+}
+
+/* These take inputs of other kinds too, and look at them themselves. */
 static bool takes_any_input(const onnx_translator *t) {
     onnx_value *(*translate)(onnx_translator *) = t->node->kind->translate;
     return translate == wf_onnx_pointwise || translate == wf_onnx_identity ||
-           translate == wf_onnx_cast;
+           translate == wf_onnx_cast || translate == wf_onnx_sequence_at;
 }
 
 onnx_value *wf_onnx_translate(onnx_translator *t) {
@@ -119,10 +128,11 @@ onnx_value *wf_onnx_translate(onnx_translator *t) {
     if (wf_onnx_failed(t))
         return NULL;
     onnx_value *result = NULL;
-    if (!node->refusal && (takes_any_input(t) || need_inputs(node) == ONNX_VIEW))
+    if (!node->refusal && (takes_any_input(t) || need_inputs(node)))
         result = node->kind->translate(t);
     if (result && !node->refusal)
         return result;
-    onnx_kind loss = need_inputs(node);
-    return wf_onnx_lost(t, loss == ONNX_VIEW ? ONNX_LOST : loss);
+    if (need_inputs(node)) /* nothing is lost without a refusal, here or before */
+        wf_onnx_set_refusal(t, "with these operands");
+    return wf_onnx_lost(t, loss_of(node));
 }

@@ -76,8 +76,6 @@ onnx_value *wf_onnx_matmul(onnx_translator *t);
 onnx_value *wf_onnx_concat(onnx_translator *t);
 onnx_value *wf_onnx_expand(onnx_translator *t);
 onnx_value *wf_onnx_gather(onnx_translator *t);
-onnx_value *wf_onnx_slice(onnx_translator *t);
-onnx_value *wf_onnx_split(onnx_translator *t);
 onnx_value *wf_onnx_transpose(onnx_translator *t);
 
 /* reshape.c */
@@ -87,5 +85,11 @@ onnx_value *wf_onnx_dropout(onnx_translator *t);
 onnx_value *wf_onnx_reshape(onnx_translator *t);
 onnx_value *wf_onnx_squeeze(onnx_translator *t);
 onnx_value *wf_onnx_unsqueeze(onnx_translator *t);
+
+/* slices.c */
+onnx_value *wf_onnx_sequence_at(onnx_translator *t);
+onnx_value *wf_onnx_slice(onnx_translator *t);
+onnx_value *wf_onnx_split(onnx_translator *t);
+onnx_value *wf_onnx_split_to_sequence(onnx_translator *t);
 
 #endif

@@ -275,7 +275,8 @@ onnx_value *wf_onnx_pointwise(onnx_translator *t) {
     bool variadic = c.function == ONNX_CLIP || c.function == ONNX_MAX || c.function == ONNX_MIN;
     if (t->node->input_count > (variadic ? MAX_OPERANDS : t->node->kind->inputs))
         return wf_onnx_refuse(t, "with %u inputs", t->node->input_count);
-    if (has_operand(&c, ONNX_LOST_CONSTANT) || has_operand(&c, ONNX_SPARE))
+    if (has_operand(&c, ONNX_LOST_CONSTANT) || has_operand(&c, ONNX_SPARE) ||
+        has_operand(&c, ONNX_SEQUENCE))
         return NULL;
     onnx_value *variable = NULL;
     for (int i = 0; i < MAX_OPERANDS && !variable; i++)

@@ -1,20 +1,14 @@
 /* Operators that move, pick or repeat elements. */
 #include "onnx/operators.h"
 
-/* The element of `dims` at coordinates c is element `first` + the sum of c[i] * steps[i]. */
-typedef struct walk {
-    onnx_ints dims;
-    int64_t first, steps[ONNX_MAX_INTS];
-} walk;
-
-static walk walk_in_order(const onnx_value *x) {
-    walk w = {.dims = x->dims};
+onnx_walk wf_onnx_walk_in_order(const onnx_value *x) {
+    onnx_walk w = {.dims = x->dims};
     for (uint32_t i = 0; i < x->dims.count; i++)
         w.steps[i] = wf_onnx_product(&x->dims, i + 1, x->dims.count);
     return w;
 }
 
-static int32_t *indices_of(onnx_translator *t, const walk *w) {
+static int32_t *indices_of(onnx_translator *t, const onnx_walk *w) {
     const onnx_value *sized = wf_onnx_value(t, ONNX_INTEGERS, &w->dims);
     int32_t *indices = sized ? wf_onnx_allocate(t, sized->count, sizeof *indices) : NULL;
     int64_t at = w->first, coordinates[ONNX_MAX_INTS] = {0};
@@ -41,21 +35,21 @@ onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_i
     return wf_onnx_finish(t, y);
 }
 
-static onnx_value *follow(onnx_translator *t, const onnx_value *x, const walk *w) {
+onnx_value *wf_onnx_follow(onnx_translator *t, const onnx_value *x, const onnx_walk *w) {
     return wf_onnx_select(t, x, &w->dims, indices_of(t, w));
 }
 
 onnx_value *wf_onnx_permuted(onnx_translator *t, const onnx_value *x, const onnx_ints *order) {
     if (!x)
         return NULL;
-    walk old = walk_in_order(x), w = old;
+    onnx_walk old = wf_onnx_walk_in_order(x), w = old;
     bool in_order = true;
     for (uint32_t i = 0; i < order->count; i++) {
         w.dims.at[i] = old.dims.at[order->at[i]];
         w.steps[i] = old.steps[order->at[i]];
         in_order &= order->at[i] == i;
     }
-    return in_order ? wf_onnx_reshaped(t, x, &x->dims) : follow(t, x, &w);
+    return in_order ? wf_onnx_reshaped(t, x, &x->dims) : wf_onnx_follow(t, x, &w);
 }
 
 onnx_value *wf_onnx_transpose(onnx_translator *t) {
@@ -89,7 +83,7 @@ bool wf_onnx_broadcast_dims(onnx_translator *t, const onnx_value *x, onnx_ints *
 }
 
 int32_t *wf_onnx_broadcast_indices(onnx_translator *t, const onnx_value *x, const onnx_ints *dims) {
-    walk old = walk_in_order(x), w = {.dims = *dims};
+    onnx_walk old = wf_onnx_walk_in_order(x), w = {.dims = *dims};
     for (uint32_t i = 0; i < x->dims.count; i++)
         w.steps[dims->count - x->dims.count + i] = x->dims.at[i] == 1 ? 0 : old.steps[i];
     return indices_of(t, &w);
@@ -118,72 +112,6 @@ onnx_value *wf_onnx_expand(onnx_translator *t) {
             t, x, dims.count > x->dims.count || (dims.count == x->dims.count && dims.at[0] != 1)))
         return NULL;
     return wf_onnx_broadcast_dims(t, x, &dims) ? wf_onnx_expanded(t, x, &dims) : NULL;
-}
-
-static int64_t clamp_index(int64_t index, int64_t size, int64_t low, int64_t high) {
-    index = index < 0 ? index + size : index;
-    return index > high ? high : (index < low ? low : index);
-}
-
-static void narrow(walk *w, uint32_t axis, int64_t start, int64_t end, int64_t step) {
-    int64_t size = w->dims.at[axis], backwards = step < 0;
-    step = step > size ? size + 1 : (step < -size ? -size - 1 : step);
-    start = clamp_index(start, size, 0, size - backwards);
-    end = clamp_index(end, size, -backwards, size - backwards);
-    int64_t count = (end - start + step - (backwards ? -1 : 1)) / step;
-    w->dims.at[axis] = count > 0 && size > 0 ? count : 0;
-    w->first += start * w->steps[axis];
-    w->steps[axis] *= step;
-}
-
-onnx_value *wf_onnx_slice(onnx_translator *t) {
-    const onnx_value *x = wf_onnx_input(t, 0);
-    onnx_ints starts, ends, axes, steps;
-    uint32_t axis;
-    if (!wf_onnx_ints(t, "starts", 1, &starts) || !wf_onnx_ints(t, "ends", 2, &ends) ||
-        !wf_onnx_ints(t, "axes", 3, &axes) || !wf_onnx_ints(t, "steps", 4, &steps) ||
-        !wf_onnx_axes(t, &axes, x->dims.count, &axis))
-        return NULL;
-    if (ends.count != starts.count || (axes.count && axes.count != starts.count) ||
-        (steps.count && steps.count != starts.count))
-        return wf_onnx_invalid(t, "its starts, ends, axes and steps differ in number");
-    walk w = walk_in_order(x);
-    for (uint32_t i = 0; i < starts.count; i++) {
-        int64_t step = steps.count ? steps.at[i] : 1;
-        if (step == 0)
-            return wf_onnx_invalid(t, "it has a step of 0");
-        if (!wf_onnx_axis(t, axes.count ? axes.at[i] : i, x->dims.count, &axis))
-            return NULL;
-        bool whole = starts.at[i] == 0 && step == 1 &&
-                     (ends.at[i] >= INT32_MAX || ends.at[i] >= x->dims.at[0] * t->batch);
-        if (!wf_onnx_keeps_batch(t, x, axis == 0 && !whole))
-            return NULL;
-        narrow(&w, axis, starts.at[i], ends.at[i], step);
-    }
-    return follow(t, x, &w);
-}
-
-onnx_value *wf_onnx_split(onnx_translator *t) {
-    const onnx_value *x = wf_onnx_input(t, 0);
-    uint32_t axis, parts = t->node->output_count;
-    onnx_ints sizes;
-    if (!wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), x->dims.count, &axis) ||
-        !wf_onnx_keeps_batch(t, x, axis == 0) || !wf_onnx_ints(t, "split", 1, &sizes))
-        return NULL;
-    if (parts == 0 || (sizes.count && sizes.count != parts))
-        return wf_onnx_invalid(t, "it has %u sizes for %u outputs", sizes.count, parts);
-    int64_t total = x->dims.at[axis], even = (total + parts - 1) / parts, start = 0;
-    for (uint32_t i = 0; i < parts; i++) {
-        int64_t left = total - start;
-        int64_t size = sizes.count ? sizes.at[i] : (even < left ? even : left);
-        if (size < 0 || size > left || (i == parts - 1 && size != left))
-            return wf_onnx_invalid(t, "its parts do not add up to %lld", (long long)total);
-        walk w = walk_in_order(x);
-        narrow(&w, axis, start, start + size, 1);
-        t->results[i] = follow(t, x, &w);
-        start += size;
-    }
-    return t->results[0];
 }
 
 onnx_value *wf_onnx_gather(onnx_translator *t) {

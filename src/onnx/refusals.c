@@ -43,6 +43,8 @@ bool wf_onnx_keeps_batch(onnx_translator *t, const onnx_value *x, bool on_first_
 void wf_onnx_need(const onnx_value *value) {
     if (value->kind == ONNX_UNFINISHED)
         value->producer->misused = true;
+    if (value->kind == ONNX_SEQUENCE)
+        value->producer->refusal = "for anything but SequenceAt";
     if (value->kind == ONNX_SPARE && !value->producer->refusal)
         value->producer->refusal = "with its optional outputs";
 }

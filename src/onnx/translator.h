@@ -42,6 +42,7 @@ typedef enum onnx_kind {
     ONNX_REALS,         /* a constant of floats */
     ONNX_INTEGERS,      /* a constant of int64_t */
     ONNX_VIEW,          /* of onnx_element */
+    ONNX_SEQUENCE,      /* of pointers to values, for SequenceAt alone */
     ONNX_LOST,          /* follows from something that was refused */
     ONNX_LOST_CONSTANT, /* the same, for a shape */
     ONNX_UNFINISHED,    /* a pointwise function that is no activation, but may become one */
@@ -127,7 +128,7 @@ void wf_onnx_set_refusal(onnx_translator *t, const char *format, ...) WF_PRINTF(
 /* Refuses the node if it would work along the batch of `x`. */
 bool wf_onnx_keeps_batch(onnx_translator *t, const onnx_value *x, bool on_first_axis);
 
-/* Notes that `value` is needed as it is, which an unfinished or a spare one cannot be. */
+/* Notes that `value` is needed as it is, which only a view or a constant can be. */
 void wf_onnx_need(const onnx_value *value);
 
 /* Fails with a list of all the refusals, if there are any. */
@@ -193,6 +194,15 @@ onnx_value *wf_onnx_view_input(onnx_translator *t, uint32_t index);
 
 /* ---- reshape.c, rearrange.c: for constants and views alike ---- */
 
+/* The element of `dims` at coordinates c is element `first` + the sum of c[i] * steps[i]. */
+typedef struct onnx_walk {
+    onnx_ints dims;
+    int64_t first, steps[ONNX_MAX_INTS];
+} onnx_walk;
+
+onnx_walk wf_onnx_walk_in_order(const onnx_value *x);
+onnx_value *wf_onnx_follow(onnx_translator *t, const onnx_value *x, const onnx_walk *w);
+
 onnx_value *wf_onnx_reshaped(onnx_translator *t, const onnx_value *x, const onnx_ints *dims);
 onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_ints *dims,
                            const int32_t *indices);
@@ -237,9 +247,6 @@ wf_node_id wf_onnx_combine_rows(onnx_translator *t, uint32_t channels, const onn
 
 /* ---- arithmetic.c ---- */
 
-/* For each channel of the one node of `x`, the element of `z` that meets it, or -1 if `x` leaves
- * the channel out. NULL, with no failure, if some channel meets several. */
-int32_t *wf_onnx_channel_partners(onnx_translator *t, const onnx_value *x, const onnx_value *z);
 /* `scale` * x + `bias`. The two are constants of the same dimensions, and one may be NULL. */
 onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, const onnx_value *scale,
                            const onnx_value *bias);
