@@ -1,1 +1,1 @@
-target_sources(wf_core PRIVATE finish.c)
+target_sources(wf_core PRIVATE blocks.c builder.c finish.c layers.c)

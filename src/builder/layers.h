@@ -1,0 +1,29 @@
+/* From the caller's arrays to nodes. These follow the conventions of the graph's own builders. */
+#ifndef WF_BUILDER_LAYERS_H
+#define WF_BUILDER_LAYERS_H
+
+#include "graph/graph.h"
+
+#include <winofuse/builder.h>
+
+/* Fails unless `x` is a node. The shape is a harmless one once the graph has failed. */
+wf_shape wf_layers_shape(wf_graph *graph, wf_node_id x);
+
+/* `padding` may be WF_PAD_HALF. */
+wf_window wf_layers_window(uint32_t size, uint32_t stride, uint32_t padding);
+
+wf_node_id wf_layers_conv(wf_graph *graph, wf_node_id x, uint32_t filters, wf_window window,
+                          const wf_weights *weights);
+wf_node_id wf_layers_dense(wf_graph *graph, wf_node_id x, uint32_t outputs,
+                           const wf_weights *weights);
+wf_node_id wf_layers_batch_norm(wf_graph *graph, wf_node_id x, const wf_batch_norm *norm);
+wf_node_id wf_layers_activation(wf_graph *graph, wf_node_id x, uint32_t activation);
+wf_node_id wf_layers_se(wf_graph *graph, wf_node_id x, const wf_weights *squeeze,
+                        uint32_t activation, const wf_weights *excite);
+wf_node_id wf_layers_block(wf_graph *graph, wf_node_id x, const wf_block *block,
+                           uint32_t activation);
+
+/* wf_finish_graph for a graph of these. */
+wf_status wf_layers_finish(wf_graph *graph, wf_model **out, wf_error *err);
+
+#endif
