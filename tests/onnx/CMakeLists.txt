@@ -1,2 +1,22 @@
+# Models are written with the onnx package, and onnxruntime gives the expected results.
+
 add_executable(print_plans print_plans.c)
 target_link_libraries(print_plans PRIVATE wf_core)
+add_executable(mutate mutate.c)
+target_include_directories(mutate PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(mutate PRIVATE wf_core ${CMOCKA_LIBRARIES})
+
+function(wf_onnx_test name)
+    wf_python_test(onnx_${name} test_${name}.py NEEDS numpy onnx onnxruntime LABELS onnx ${ARGN}
+                   ENVIRONMENT "WINOFUSE_PRINT_PLANS=$<TARGET_FILE:print_plans>"
+                               "WINOFUSE_MUTATE=$<TARGET_FILE:mutate>")
+endfunction()
+
+wf_onnx_test(networks)
+wf_onnx_test(operators)
+wf_onnx_test(refusals)
+wf_onnx_test(device slow)
+
+# These two report a skip even where tools are required: one downloads, and one needs PyTorch.
+wf_onnx_test(pretrained slow)
+wf_onnx_test(pytorch slow)

@@ -1,0 +1,168 @@
+"""Operators in arrangements that fuse with nothing, and the names of ports."""
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from networks import END, layer_norm, view
+from onnx_harness import Model, OnnxTest, main
+
+BOARD = (4, 5, 6)
+
+
+def transposed(m, x):
+    return m.Transpose(x, perm=[0, 2, 3, 1])
+
+
+def channel_mean(m):
+    return m.mean(m.x, [1], 1)
+
+
+def self_attention(m):
+    tokens = m.Transpose(view(m, m.x, 4, 30), perm=[0, 2, 1])
+    q, k, v = m.Split(m.matmul(tokens, 4, 9), axis=2, outputs=3)
+    return m.MatMul(m.Softmax(m.MatMul(q, m.Transpose(k, perm=[0, 2, 1]))), v)
+
+
+def expand_as_pytorch_does(m):
+    shape = m.Concat(m.Shape(m.x, end=1), [-1, 5, 6], axis=0)
+    ones = m.ConstantOfShape(m.Shape(shape), value=numpy_helper.from_array(np.array([1])))
+    return m.Expand(m.GlobalMaxPool(m.x), m.Where(m.Equal(shape, m.Mul(ones, -1)), ones, shape))
+
+
+def norm_of_a_shared_convolution(m):
+    x = m.conv(m.x, 4, 3)
+    return m.Concat(x, m.norm(x, 3), axis=1)
+
+
+def rows_of_one_layer(m):
+    z = m.linear(m.Flatten(m.x), 120, 7)
+    return m.Sub(m.Add(m.Slice(z, [0], [6], [1]), m.Slice(z, [6], [7], [1])), m.mean(z, [1], 1))
+
+
+def chunks(m):
+    parts = m.SplitToSequence(m.x, 3, axis=2)
+    return m.Concat(m.SequenceAt(parts, -1), m.SequenceAt(parts, 0), axis=2)
+
+
+def strided_conv(m, rows, columns, **attributes):
+    return m.Conv(m.x, m.weights(3, 4, rows, columns), strides=[2, 3], **attributes)
+
+
+CASES = {
+    "identity": lambda m: m.Dropout(m.Cast(m.x, to=TensorProto.FLOAT)),
+    "uneven padding": lambda m: strided_conv(m, 2, 3, pads=[1, 0, 2, 1]),
+    "same upper": lambda m: strided_conv(m, 2, 4, auto_pad="SAME_UPPER"),
+    "same lower": lambda m: strided_conv(m, 2, 4, auto_pad="SAME_LOWER"),
+    "window as large as the board": lambda m: strided_conv(m, 5, 6, auto_pad="VALID"),
+    "shared convolution": norm_of_a_shared_convolution,
+    "max pool": lambda m: m.MaxPool(m.x, kernel_shape=[2, 3], strides=[2, 1], pads=[1, 0, 0, 2]),
+    "average pool": lambda m: m.AveragePool(m.x, kernel_shape=[3, 3], pads=[1] * 4),
+    "padded average": lambda m: m.AveragePool(
+        m.x, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1
+    ),
+    "global pools": lambda m: m.Concat(
+        m.GlobalMaxPool(m.x), m.AveragePool(m.x, kernel_shape=[5, 6]), axis=1
+    ),
+    "mean by axes": lambda m: m.mean(m.mean(m.x, [3], 0), [2], 0),
+    "sum and maximum": lambda m: m.Add(m.ReduceSum(m.x, [1, 3]), m.ReduceMax(m.x, axes=[2])),
+    "channels last": lambda m: m.linear(m.Flatten(transposed(m, m.x)), 120, 3),
+    "convolution of a transpose": lambda m: m.conv(transposed(m, m.x), 5, 2),
+    "product along rows": lambda m: m.MatMul(m.x, m.weights(6, 2)),
+    "transposed weights": lambda m: m.MatMul(m.Flatten(m.x), m.Transpose(m.weights(3, 120))),
+    "repeated inputs": lambda m: m.linear(m.Gather(m.Flatten(m.x), [7] * 120, axis=1), 120, 3),
+    "rows of one layer": rows_of_one_layer,
+    "attention": self_attention,
+    "slices": lambda m: m.Slice(m.x, [-1, 1, 9], [-END, 4, 0], [1, 2, -1], [-2, 1, -2]),
+    "channels": lambda m: m.conv(m.Concat(m.Slice(m.x, [1], [3], [1]), m.Relu(m.x), axis=1), 6, 2),
+    "boards side by side": lambda m: m.Relu(m.Concat(m.x, m.Tanh(m.x), m.x, axis=3)),
+    "gather": lambda m: m.Gather(m.x, [[4, -5], [0, 2]], axis=2),
+    "split": lambda m: m.Sub(*m.Split(m.x, axis=3, outputs=2)),
+    "chunks": chunks,
+    "reshape": lambda m: m.Reshape(m.Reshape(m.x, [-1, 6]), [-1, 2, 60]),
+    "squeeze": lambda m: m.Squeeze(m.GlobalAveragePool(m.x)),
+    "expand": expand_as_pytorch_does,
+    "input scaling": lambda m: m.Div(m.Sub(m.x, m.weights(4, 1, 1)), m.weights(1, 4, 1, 1)),
+    "a bias for each point": lambda m: m.conv(m.Sub(m.weights(5, 6), m.x), 4, 2),
+    "a constant that widens": lambda m: m.Mul(channel_mean(m), m.weights(3, 1, 1)),
+    "folded arithmetic": lambda m: m.Mul(
+        m.x, m.Sqrt(m.Cast(m.Gather(m.Shape(m.x), 2), to=TensorProto.FLOAT))
+    ),
+    "constant nodes": lambda m: m.Reshape(
+        m.Add(m.x, m.Constant(value_floats=[1.0, 2, 3, 4, 5, 6])), m.Constant(value_ints=[0, -1])
+    ),
+    "square": lambda m: m.Mul(m.x, m.x),
+    "sum with an activation": lambda m: m.Add(m.x, m.Relu(m.x)),
+    "scaled activations": lambda m: m.Sub(1.0, m.Tanh(m.Mul(m.Softplus(m.x), 0.5))),
+    "mask": lambda m: m.Mul(m.x, m.Sigmoid(channel_mean(m))),
+    "plane added": lambda m: m.conv(m.Add(channel_mean(m), m.x), 4, 2),
+    "plain gate": lambda m: m.Mul(m.x, m.Sigmoid(m.GlobalMaxPool(m.x))),
+    "pooled bias": lambda m: m.Add(m.conv(m.x, 4, 4), m.GlobalMaxPool(m.x)),
+    "three terms": lambda m: m.Add(
+        m.Add(m.Slice(m.x, [0], [2], [2]), m.Slice(m.x, [1], [3], [2])), m.Slice(m.x, [3], [5], [2])
+    ),
+    "softmax of channels": lambda m: m.Softmax(m.x, axis=1),
+    "softmax of columns": lambda m: m.LogSoftmax(m.x, axis=2),
+    "softmax of a board": lambda m: m.Softmax(m.Flatten(m.x)),
+    "layer norm": lambda m: m.LayerNormalization(m.x, m.weights(5, 6), axis=2),
+}
+
+
+class OperatorTest(OnnxTest):
+    def test_cases(self):
+        for name, case in CASES.items():
+            with self.subTest(name):
+                m = Model(*BOARD)
+                self.assert_agrees(m.finish(case(m)))
+
+    def test_older_opsets(self):
+        m = Model(*BOARD, opset=9)
+        x = m.Unsqueeze(m.Slice(m.x, starts=[1], ends=[3], axes=[1]), axes=[1])
+        x = m.Softmax(m.Squeeze(x, axes=[1]), axis=2)
+        self.assert_agrees(m.finish(layer_norm(m, m.Flatten(x), 60)))
+
+    def test_a_batch_of_one_may_lose_its_axis(self):
+        m = Model(*BOARD, batch=1)
+        rows = m.Transpose(m.Reshape(m.x, [20, 6]))
+        self.assert_agrees(m.finish(m.Softmax(m.Gather(rows, 2), axis=0)))
+
+    def test_flat_and_plain_inputs_become_boards(self):
+        for dims in [(42,), (6, 7)]:
+            m = Model(*dims)
+            self.assert_agrees(m.finish(m.conv(m.Reshape(m.x, [-1, 1, 6, 7]), 1, 2)))
+
+    def test_weights_in_typed_fields(self):
+        values = np.arange(-3, 3)
+        for name in ["FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "INT64", "INT32", "INT8"]:
+            with self.subTest(name):
+                m = Model(*BOARD)
+                m.initializers.append(
+                    helper.make_tensor("w", getattr(TensorProto, name), [6], values)
+                )
+                self.assert_agrees(m.finish(m.Mul(m.x, m.Cast("w", to=TensorProto.FLOAT))))
+
+
+class NameTest(OnnxTest):
+    def names(self, model, ports):
+        return [port["name"] for port in self.info(self.assert_agrees(model))[ports]]
+
+    def test_outputs_become_safe_and_distinct_file_names(self):
+        m = Model(3)
+        given = ["/head/Tanh_output_0", "../../up", "a/up", "..", "p q:0", "x/", "l" * 99, "l" * 98]
+        model = m.finish({name: m.Mul(m.x, i + 2.0) for i, name in enumerate(given)})
+        expected = ["Tanh_output_0", "up", "up_2", "_.", "p_q_0", "output", "l" * 61]
+        self.assertEqual(self.names(model, "outputs"), [*expected, "l" * 61 + "_2"])
+
+    def test_the_only_board_is_called_planes(self):
+        m = Model(3, name="in/globals")
+        board = m.input("board", 3, 2, 2)
+        model = m.finish(m.Add(board, m.Unsqueeze(m.x, [2, 3])))
+        self.assertEqual(self.names(model, "inputs"), ["globals", "planes"])
+
+    def test_two_boards_keep_their_names(self):
+        m = Model(*BOARD, name="ours")
+        model = m.finish(m.Sub(m.x, m.input("theirs", *BOARD)))
+        self.assertEqual(self.names(model, "inputs"), ["ours", "theirs"])
+
+
+if __name__ == "__main__":
+    main()
