@@ -23,7 +23,8 @@ typedef struct bench {
 
 enum {
     CPU_SLOTS = 2, /* it has no transfers to hide */
-    GPU_SLOTS = 4  /* it overlaps upload, compute and download */
+    GPU_SLOTS = 4, /* it overlaps upload, compute and download */
+    BATCHER_SLOTS = 3
 };
 
 static void choose_batches(bench *b) {
@@ -39,13 +40,18 @@ static bool make_nets(bench *b) {
     session *s = &b->session;
     wf_net_params params = b->opts->params;
     params.max_batch = batch_list_largest(&b->batches);
-    params.slots = params.slots ? params.slots : GPU_SLOTS;
+    if (b->opts->threads) { /* as batcher.h advises */
+        params.slots = params.slots ? params.slots : BATCHER_SLOTS;
+        params.wait = params.wait == WF_WAIT_AUTO ? WF_WAIT_SLEEP : params.wait;
+    }
+    bool by_device = !params.slots;
+    params.slots = by_device ? GPU_SLOTS : params.slots;
     if (names_several_devices(b->opts->device))
         return session_open_pool(s, b->opts->device, params);
     if (!session_open_device(s, b->opts->device))
         return false;
     uint32_t kind = session_device(s, 0)->kind;
-    if (!b->opts->params.slots && (kind == WF_DEVICE_CPU || kind == WF_DEVICE_REFERENCE))
+    if (by_device && (kind == WF_DEVICE_CPU || kind == WF_DEVICE_REFERENCE))
         params.slots = CPU_SLOTS;
     return session_compile(s, params);
 }

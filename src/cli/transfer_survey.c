@@ -9,6 +9,10 @@
 /* A smaller gain than this is within the noise, and no reason to leave the default. */
 static const double worthwhile_gain = 1.1;
 
+/* 256 KB. Smaller transfers take about as long as a launch in every mode, so they decide nothing.
+ */
+static const uint32_t first_ranked_size = 3;
+
 chart_label survey_size_name(uint32_t size) {
     size_t kb = survey_bytes(size) / 1024;
     chart_label name;
@@ -81,7 +85,7 @@ advice survey_advise(const survey *s) {
     uint32_t usual = index_of(s, s->device->default_transfer), best = usual;
     double best_gain = worthwhile_gain;
     for (uint32_t mode = 0; mode < s->mode_count; mode++) {
-        double over_usual = gain(s, mode, usual, 0, s->size_count);
+        double over_usual = gain(s, mode, usual, first_ranked_size, s->size_count);
         if (over_usual > best_gain) {
             best = mode;
             best_gain = over_usual;
@@ -91,12 +95,14 @@ advice survey_advise(const survey *s) {
     const char *name = wf_transfer_name(out.transfer);
     if (best == usual)
         snprintf(out.text, sizeof out.text,
-                 "Keep the default, %s: no other mode is %.0f%% faster on average.", name,
-                 100 * (worthwhile_gain - 1));
+                 "Keep the default, %s: no other mode is %.0f%% faster on average from %s up.",
+                 name, 100 * (worthwhile_gain - 1), survey_size_name(first_ranked_size).text);
     else
-        snprintf(out.text, sizeof out.text,
-                 "Use --transfer %s: on average it is %.2f times as fast as the default, %s.", name,
-                 best_gain, wf_transfer_name(s->modes[usual]));
+        snprintf(
+            out.text, sizeof out.text,
+            "Use --transfer %s: from %s up, it averages %.2f times the speed of the default, %s.",
+            name, survey_size_name(first_ranked_size).text, best_gain,
+            wf_transfer_name(s->modes[usual]));
 
     uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = s->size_count - 1;
     while (last > 0 && (s->cells[WF_TO_DEVICE][last][best].refusal.status != WF_OK ||

@@ -1,24 +1,27 @@
 /* Each thread takes a seat in the open batch with one atomic addition, copies its own input into
- * the slot, and sleeps on its seat's own bell. The thread in seat 0 leads: it waits for the others,
- * and runs the batch. Then each thread wakes a few more and copies its own output, so that no one
- * thread makes a system call or a copy for every position. */
+ * the slot, and sleeps. The one that completes the batch is awake anyway, so it runs it. Then it
+ * wakes one thread of each of a few groups, these wake their groups, and each copies its own
+ * output. So no one thread makes a system call or a copy for every position.
+ *
+ * The thread in seat 0 opened the batch. It minds the deadline, and runs the batch if no other can:
+ * when it was closed early, or has no slot yet. */
 #include <winofuse/batcher.h>
 
 #include "serve/pool.h"
 
+#include <math.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_DEADLINE_US 1000
-#define FAN_OUT 4 /* threads that each one wakes */
+#define GROUPS 9 /* seat 0 is a group of its own */
 #define FIRST_PARAMS_SIZE (offsetof(wf_batcher_params, deadline_us) + sizeof(uint32_t))
 #define FIRST_STATS_SIZE (offsetof(wf_batcher_stats, waiting) + sizeof(uint64_t))
 
-typedef struct seat {
+typedef struct group {
     alignas(WF_CACHE_LINE) wf_bell bell;
-    const void *const *inputs; /* for the leader, if it must copy them */
-} seat;
+} group;
 
 /* Batches are used again and never freed before the batcher. So a thread that comes late may still
  * ask an old one for a seat: it is either closed, or properly open once more. */
@@ -26,13 +29,15 @@ typedef struct batch {
     wf_batcher *batcher;
     struct batch *next_spare, *next_of_all;
     wf_lane *first_lane; /* NULL if none was free when the batch opened */
-    wf_lane *lane;       /* the leader's until it wakes the others; then it has the outputs */
+    wf_lane *lane;       /* in the end, the one with the outputs */
     uint32_t count;      /* final once `unseated` is 0 */
+    bool has_run;
     wf_error result;
     alignas(WF_CACHE_LINE) atomic_uint next_seat; /* max_batch or more: closed */
     atomic_uint unseated;                         /* seats neither filled nor given up */
     atomic_uint readers;
-    seat seats[];
+    group groups[GROUPS];
+    const void *const *inputs[]; /* of each seat, in case one thread must copy them all */
 } batch;
 
 struct wf_batcher {
@@ -52,6 +57,7 @@ struct wf_batcher {
 };
 
 static void *allocate_lines(size_t bytes) {
+    bytes = (bytes + WF_CACHE_LINE - 1) / WF_CACHE_LINE * WF_CACHE_LINE;
     void *memory = aligned_alloc(WF_CACHE_LINE, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
@@ -60,10 +66,10 @@ static batch *take_spare_batch(wf_batcher *batcher) {
     batch *b = batcher->spare;
     if (b) {
         batcher->spare = b->next_spare;
-    } else if ((b = allocate_lines(sizeof *b + batcher->max_batch * sizeof(seat)))) {
+    } else if ((b = allocate_lines(sizeof *b + batcher->max_batch * sizeof *b->inputs))) {
         b->batcher = batcher;
-        for (uint32_t i = 0; i < batcher->max_batch; i++)
-            wf_bell_init(&b->seats[i].bell);
+        for (uint32_t i = 0; i < GROUPS; i++)
+            wf_bell_init(&b->groups[i].bell);
         b->next_of_all = batcher->all;
         batcher->all = b;
     }
@@ -77,6 +83,7 @@ static batch *open_batch(wf_batcher *batcher) {
         return NULL;
     b->lane = b->first_lane = wf_lane_try_acquire(batcher->pool, batcher->last_count);
     b->count = batcher->max_batch;
+    b->has_run = false;
     b->unseated = batcher->max_batch;
     b->next_seat = 1;
     batcher->open = b;
@@ -101,65 +108,83 @@ static batch *take_seat(wf_batcher *batcher, uint32_t *at) {
     return b;
 }
 
-/* The leader's bell rings exactly once for each batch. */
-static void settle_seats(batch *b, uint32_t seats) {
-    if (atomic_fetch_sub(&b->unseated, seats) == seats)
-        wf_bell_ring(&b->seats[0].bell);
+static wf_bell *bell_of(batch *b, uint32_t at) {
+    return &b->groups[at ? 1 + (at - 1) % (GROUPS - 1) : 0].bell;
+}
+
+/* True for the one call that completes the batch. */
+static bool settle_seats(batch *b, uint32_t seats) {
+    return atomic_fetch_sub(&b->unseated, seats) == seats;
 }
 
 static void close_batch(batch *b) {
     uint32_t max_batch = b->batcher->max_batch;
     uint32_t count = atomic_exchange(&b->next_seat, max_batch);
-    if (count < max_batch) {
-        b->count = count;
-        settle_seats(b, max_batch - count);
-    }
+    if (count >= max_batch)
+        return;
+    b->count = count;
+    if (settle_seats(b, max_batch - count))
+        wf_bell_ring(bell_of(b, 0));
 }
 
 static void fill_batch(void *user, const wf_lane *lane) {
     const batch *b = user;
     for (uint32_t i = 0; i < b->count; i++)
-        wf_lane_write(b->batcher->pool, lane, i, b->seats[i].inputs, 0, 1);
+        wf_lane_write(b->batcher->pool, lane, i, b->inputs[i], 0, 1);
 }
 
-/* A batch that has no lane stays open while it waits for one, so batches grow with the load. */
-static wf_status gather(batch *b) {
+/* Without a lane, `result` already says why. Seat 0 is woken unless it is the caller. */
+static void run_batch(batch *b, uint32_t at) {
     wf_batcher *batcher = b->batcher;
-    wf_bell *bell = &b->seats[0].bell;
-    bool complete =
-        !batcher->closing && wf_bell_wait_until(bell, wf_seconds() + batcher->deadline_s);
-    wf_status status = WF_OK;
-    if (!b->lane) {
-        uint32_t so_far = complete ? b->count : batcher->max_batch - b->unseated;
-        status = wf_lane_acquire(batcher->pool, so_far, &b->lane, &b->result);
-    }
-    if (!complete) {
-        close_batch(b);
-        wf_bell_wait(bell);
-    }
-    if (status == WF_OK && !b->first_lane)
-        fill_batch(b, b->lane);
-    return status;
-}
-
-static void lead(batch *b) {
-    wf_batcher *batcher = b->batcher;
-    wf_status status = gather(b);
     batcher->last_count = b->count;
-    if (status == WF_OK)
-        status = wf_lane_evaluate(batcher->pool, &b->lane, b->count, fill_batch, b, &b->result);
-    b->result.status = status;
+    if (b->lane)
+        b->result.status =
+            wf_lane_evaluate(batcher->pool, &b->lane, b->count, fill_batch, b, &b->result);
+    b->has_run = true;
     b->readers = b->count;
     batcher->waiting -= b->count;
     pthread_mutex_lock(&batcher->lock);
     batcher->positions += b->count;
     batcher->batches++;
     pthread_mutex_unlock(&batcher->lock);
+    for (uint32_t i = at ? 0 : 1; i < GROUPS && i < b->count; i++)
+        wf_bell_ring(&b->groups[i].bell);
 }
 
-static void wake_followers(batch *b, uint32_t at) {
-    for (uint32_t i = at * FAN_OUT + 1; i <= (at + 1) * FAN_OUT && i < b->count; i++)
-        wf_bell_ring(&b->seats[i].bell);
+/* Seat 0's bell rings once: either the batch is complete and this thread must run it, or it has
+ * run. A batch stays open while it waits for a lane, so batches grow with the load. */
+static void mind_batch(batch *b, unsigned heard) {
+    wf_batcher *batcher = b->batcher;
+    wf_bell *bell = bell_of(b, 0);
+    bool rung = !batcher->closing && wf_bell_wait(bell, heard, wf_seconds() + batcher->deadline_s);
+    if (!b->first_lane) {
+        uint32_t so_far = rung ? b->count : batcher->max_batch - b->unseated;
+        wf_lane_acquire(batcher->pool, so_far, &b->lane, &b->result);
+    }
+    if (!rung) {
+        close_batch(b);
+        wf_bell_wait(bell, heard, INFINITY);
+    }
+    if (b->has_run)
+        return;
+    if (!b->first_lane && b->lane)
+        fill_batch(b, b->lane);
+    run_batch(b, 0);
+}
+
+static void await_outputs(batch *b, uint32_t at) {
+    unsigned heard = bell_of(b, at)->rings;
+    bool complete = settle_seats(b, 1);
+    if (complete && b->first_lane) {
+        run_batch(b, at);
+        return;
+    }
+    if (complete)
+        wf_bell_ring(bell_of(b, 0));
+    if (at == 0)
+        mind_batch(b, heard);
+    else
+        wf_bell_wait(bell_of(b, at), heard, INFINITY);
 }
 
 static void leave_batch(batch *b) {
@@ -179,18 +204,11 @@ static wf_status ride(wf_batcher *batcher, const void *const *inputs, float *con
     batch *b = take_seat(batcher, &at);
     if (!b)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a batch of %u", batcher->max_batch);
-    b->seats[at].inputs = inputs;
+    b->inputs[at] = inputs;
     if (b->first_lane)
         wf_lane_write(batcher->pool, b->first_lane, at, inputs, 0, 1);
     batcher->waiting++;
-    settle_seats(b, 1);
-
-    if (at == 0)
-        lead(b);
-    else
-        wf_bell_wait(&b->seats[at].bell);
-
-    wake_followers(b, at);
+    await_outputs(b, at);
     wf_status status = b->result.status;
     if (status == WF_OK)
         wf_lane_read(batcher->pool, b->lane, at, outputs, 0, 1);
@@ -290,8 +308,8 @@ void wf_batcher_destroy(wf_batcher *batcher) {
     wf_callers_close(&batcher->callers);
     for (batch *b; (b = batcher->all);) {
         batcher->all = b->next_of_all;
-        for (uint32_t i = 0; i < batcher->max_batch; i++)
-            wf_bell_clear(&b->seats[i].bell);
+        for (uint32_t i = 0; i < GROUPS; i++)
+            wf_bell_clear(&b->groups[i].bell);
         free(b);
     }
     pthread_mutex_destroy(&batcher->lock);

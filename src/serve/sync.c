@@ -1,8 +1,35 @@
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): for syscall */
+
 #include "serve/sync.h"
 
-#include <stdint.h>
+#include "base/base.h"
+
+#include <limits.h>
+#include <math.h>
 #include <time.h>
 
+#ifdef WF_FUTEX
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void wf_bell_init(wf_bell *bell) {
+    (void)bell;
+}
+
+void wf_bell_clear(wf_bell *bell) {
+    (void)bell;
+}
+
+static void doze(wf_bell *bell, unsigned heard, const struct timespec *until) {
+    syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, heard, until, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+static void wake(wf_bell *bell, bool all) {
+    syscall(SYS_futex, &bell->rings, FUTEX_WAKE_PRIVATE, all ? INT_MAX : 1, NULL, NULL, 0);
+}
+#else
 void wf_bell_init(wf_bell *bell) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -10,7 +37,6 @@ void wf_bell_init(wf_bell *bell) {
     pthread_cond_init(&bell->wake, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&bell->lock, NULL);
-    bell->rung = false;
 }
 
 void wf_bell_clear(wf_bell *bell) {
@@ -18,55 +44,71 @@ void wf_bell_clear(wf_bell *bell) {
     pthread_mutex_destroy(&bell->lock);
 }
 
-void wf_bell_wait(wf_bell *bell) {
+static void doze(wf_bell *bell, unsigned heard, const struct timespec *until) {
     pthread_mutex_lock(&bell->lock);
-    while (!bell->rung)
+    if (bell->rings == heard && until)
+        pthread_cond_timedwait(&bell->wake, &bell->lock, until);
+    else if (bell->rings == heard)
         pthread_cond_wait(&bell->wake, &bell->lock);
-    bell->rung = false;
     pthread_mutex_unlock(&bell->lock);
 }
 
-bool wf_bell_wait_until(wf_bell *bell, double time_s) {
-    int64_t ns = (int64_t)(time_s * 1e9);
-    struct timespec time = {.tv_sec = ns / 1000000000, .tv_nsec = ns % 1000000000};
+/* Once the lock has been free, whoever missed the ring is asleep. */
+static void wake(wf_bell *bell, bool all) {
     pthread_mutex_lock(&bell->lock);
-    while (!bell->rung && pthread_cond_timedwait(&bell->wake, &bell->lock, &time) == 0)
-        continue;
-    bool rung = bell->rung;
-    bell->rung = false;
     pthread_mutex_unlock(&bell->lock);
-    return rung;
+    if (all)
+        pthread_cond_broadcast(&bell->wake);
+    else
+        pthread_cond_signal(&bell->wake);
+}
+#endif
+
+bool wf_bell_wait(wf_bell *bell, unsigned heard, double time_s) {
+    bool timed = isfinite(time_s);
+    int64_t ns = timed ? (int64_t)(time_s * 1e9) : 0;
+    struct timespec until = {.tv_sec = ns / 1000000000, .tv_nsec = ns % 1000000000};
+    while (bell->rings == heard) {
+        if (timed && wf_seconds() >= time_s)
+            return false;
+        doze(bell, heard, timed ? &until : NULL);
+    }
+    if (atomic_exchange(&bell->rings_passed_on, heard + 1) != heard + 1)
+        wake(bell, true);
+    return true;
 }
 
-/* Signals after unlocking, or the thread would wake only to sleep on the lock. */
 void wf_bell_ring(wf_bell *bell) {
-    pthread_mutex_lock(&bell->lock);
-    bell->rung = true;
-    pthread_mutex_unlock(&bell->lock);
-    pthread_cond_signal(&bell->wake);
+    bell->rings++;
+    wake(bell, false);
 }
 
 void wf_callers_init(wf_callers *callers) {
     atomic_init(&callers->inside, 1);
-    wf_bell_init(&callers->empty);
+    pthread_mutex_init(&callers->lock, NULL);
+    pthread_cond_init(&callers->all_left, NULL);
+    callers->empty = false;
 }
 
 void wf_callers_enter(wf_callers *callers) {
     callers->inside++;
 }
 
-/* Signals under the lock, because the bell is cleared as soon as it is heard. */
 void wf_callers_leave(wf_callers *callers) {
     if (--callers->inside)
         return;
-    pthread_mutex_lock(&callers->empty.lock);
-    callers->empty.rung = true;
-    pthread_cond_signal(&callers->empty.wake);
-    pthread_mutex_unlock(&callers->empty.lock);
+    pthread_mutex_lock(&callers->lock);
+    callers->empty = true;
+    pthread_cond_signal(&callers->all_left);
+    pthread_mutex_unlock(&callers->lock);
 }
 
 void wf_callers_close(wf_callers *callers) {
     wf_callers_leave(callers);
-    wf_bell_wait(&callers->empty);
-    wf_bell_clear(&callers->empty);
+    pthread_mutex_lock(&callers->lock);
+    while (!callers->empty)
+        pthread_cond_wait(&callers->all_left, &callers->lock);
+    pthread_mutex_unlock(&callers->lock);
+    pthread_cond_destroy(&callers->all_left);
+    pthread_mutex_destroy(&callers->lock);
 }

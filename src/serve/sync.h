@@ -1,4 +1,4 @@
-/* Ways for threads to wait for each other, on POSIX threads and C11 atomics alone. */
+/* Ways for threads to wait for each other. */
 #ifndef WF_SYNC_H
 #define WF_SYNC_H
 
@@ -8,27 +8,38 @@
 
 #define WF_CACHE_LINE 64
 
-/* One thread rings and one waits, in either order. Each wait uses up one ring. */
+/* A thread that a condition variable wakes must still take its lock, and a futex has none. */
+#if defined(__linux__) && defined(__LP64__) && !defined(WF_NO_FUTEX)
+#define WF_FUTEX
+#endif
+
+/* Wakes a group of threads. Ringing wakes only one of them, and that one wakes the rest, so a
+ * thread can ring several bells in little time. Start from zero. */
 typedef struct wf_bell {
+    atomic_uint rings, rings_passed_on;
+#ifndef WF_FUTEX
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    bool rung;
+#endif
 } wf_bell;
 
 void wf_bell_init(wf_bell *bell);
 void wf_bell_clear(wf_bell *bell);
-void wf_bell_wait(wf_bell *bell);
 
-/* False if wf_seconds reaches `time_s` first. */
-bool wf_bell_wait_until(wf_bell *bell, double time_s);
+/* Waits until `rings` differs from `heard`. False if wf_seconds reaches `time_s` first, which may
+ * be INFINITY. */
+bool wf_bell_wait(wf_bell *bell, unsigned heard, double time_s);
 
-/* The bell must outlive this call, which can end after the wait does. */
+/* The bell must outlive this call, which can end after the waits do. It may not ring again until
+ * they all have ended. */
 void wf_bell_ring(wf_bell *bell);
 
 /* Counts the calls inside an object, so that its destructor can wait for them. */
 typedef struct wf_callers {
     atomic_uint inside; /* the owner is one, until it closes them */
-    wf_bell empty;
+    pthread_mutex_t lock;
+    pthread_cond_t all_left;
+    bool empty;
 } wf_callers;
 
 void wf_callers_init(wf_callers *callers);

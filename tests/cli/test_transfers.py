@@ -29,7 +29,8 @@ class Transfers(ProgramTest):
             self.assertAlmostEqual(row["round_gb_per_s"] / rate, 1, places=3)
 
         def mean_us(mode):
-            logs = [math.log(row["round_us"]) for row in rows if row["transfer"] == mode]
+            ranked = [row for row in rows if row["transfer"] == mode and row["bytes"] >= 256 << 10]
+            logs = [math.log(row["round_us"]) for row in ranked]
             return math.exp(sum(logs) / len(logs))
 
         best, usual = min(modes, key=mean_us), device["default_transfer"]
