@@ -130,14 +130,9 @@ onnx_value *wf_onnx_constant(onnx_translator *t) {
                       : wf_onnx_invalid(t, "it has no value");
 }
 
-static bool counts_batch(const onnx_value *constant, size_t index) {
-    int64_t number = constant->kind == ONNX_INTEGERS ? wf_onnx_integer(constant, index) : 0;
-    return number != 0 && number % ONNX_ANY_BATCH == 0;
-}
-
-bool wf_onnx_holds_batch(const onnx_value *constant) {
-    for (size_t i = 0; i < constant->count; i++)
-        if (counts_batch(constant, i))
+static bool holds_batch(const onnx_value *constant) {
+    for (size_t i = 0; constant->kind == ONNX_INTEGERS && i < constant->count; i++)
+        if (wf_onnx_counts_batch(wf_onnx_integer(constant, i)))
             return true;
     return false;
 }
@@ -146,7 +141,7 @@ onnx_value *wf_onnx_constant_of_shape(onnx_translator *t) {
     onnx_ints dims;
     if (!wf_onnx_ints(t, "", 0, &dims))
         return NULL;
-    if (wf_onnx_holds_batch(wf_onnx_input(t, 0)))
+    if (holds_batch(wf_onnx_input(t, 0)))
         return wf_onnx_refuse(t, "as large as the batch");
     wf_pb_message attribute = wf_onnx_attribute(t, "value");
     if (!attribute.size)
@@ -187,7 +182,7 @@ onnx_value *wf_onnx_cast(onnx_translator *t) {
     if (real && x->kind == ONNX_REALS)
         return x;
     onnx_value *cast = wf_onnx_blank(t, kind_of((uint64_t)type), &x->dims);
-    if (cast && real && wf_onnx_holds_batch(x))
+    if (cast && real && holds_batch(x))
         return wf_onnx_refuse(t, "of the batch size");
     for (size_t i = 0; cast && i < x->count; i++) {
         double number = wf_onnx_number(x, i);

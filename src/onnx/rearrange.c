@@ -103,11 +103,12 @@ onnx_value *wf_onnx_expand(onnx_translator *t) {
     onnx_ints dims;
     if (!wf_onnx_ints(t, "", 1, &dims))
         return NULL;
-    if (x->kind != ONNX_VIEW && wf_onnx_holds_batch(wf_onnx_input(t, 1)))
-        return wf_onnx_refuse(t, "of a constant over the batch");
     if (x->kind == ONNX_VIEW && dims.count > 0 && dims.count == x->dims.count &&
         dims.at[0] == x->dims.at[0] * t->batch)
         dims.at[0] = 1;
+    for (uint32_t i = 0; i < dims.count; i++)
+        if (wf_onnx_counts_batch(dims.at[i]))
+            return wf_onnx_refuse(t, "to the batch size");
     if (!wf_onnx_keeps_batch(
             t, x, dims.count > x->dims.count || (dims.count == x->dims.count && dims.at[0] != 1)))
         return NULL;

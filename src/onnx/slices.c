@@ -37,6 +37,10 @@ onnx_value *wf_onnx_slice(onnx_translator *t) {
             return NULL;
         bool whole = starts.at[i] == 0 && step == 1 &&
                      (ends.at[i] >= INT32_MAX || ends.at[i] >= x->dims.at[0] * t->batch);
+        if ((axis > 0 || x->kind != ONNX_VIEW) &&
+            (wf_onnx_counts_batch(starts.at[i]) || wf_onnx_counts_batch(ends.at[i]) ||
+             wf_onnx_counts_batch(step)))
+            return wf_onnx_refuse(t, "by the batch size");
         if (!wf_onnx_keeps_batch(t, x, axis == 0 && !whole))
             return NULL;
         narrow(&w, axis, starts.at[i], ends.at[i], step);

@@ -100,6 +100,10 @@ struct onnx_translator {
     onnx_value *results[ONNX_MAX_INTS]; /* of the current node, from the second on */
 };
 
+static inline bool wf_onnx_counts_batch(int64_t number) {
+    return number != 0 && number % ONNX_ANY_BATCH == 0;
+}
+
 static inline bool wf_onnx_failed(const onnx_translator *t) {
     return t->graph.error.status != WF_OK;
 }
@@ -170,8 +174,6 @@ onnx_value *wf_onnx_moved(onnx_translator *t, const onnx_value *view, wf_node_id
 
 onnx_value *wf_onnx_read_tensor(onnx_translator *t, wf_pb_message tensor);
 const uint8_t *wf_onnx_read_external(onnx_translator *t, wf_pb_message tensor, size_t bytes);
-/* Whether it holds a multiple of ONNX_ANY_BATCH. */
-bool wf_onnx_holds_batch(const onnx_value *constant);
 
 /* ---- attributes.c: of the current node ---- */
 

@@ -86,6 +86,8 @@ class UnsupportedTest(OnnxTest):
             ("Add across the batch", lambda m: m.Add(m.x, m.weights(3, 4, 1, 1))),
             ("Cast of the batch size", lambda m: m.Div(m.x, m.Cast(batch(m), to=1))),
             ("Add on the batch size", lambda m: m.Gather(m.x, m.Add(batch(m), -1), axis=1)),
+            ("Expand to the batch size", lambda m: m.Expand(m.x, m.Shape(m.x, end=1))),
+            ("Slice by the batch size", lambda m: m.Slice(m.x, [0], m.Shape(m.x, end=1), [1])),
             ("Cast to integers", lambda m: m.Cast(m.x, to=TensorProto.INT64)),
             ("Conv whose input 1 is not constant", lambda m: m.Conv(m.x, m.x)),
             ("MaxPool with ceil_mode=1", lambda m: m.MaxPool(m.x, ceil_mode=1)),
