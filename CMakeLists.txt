@@ -59,6 +59,7 @@ endif()
 
 # A static library has no file that the module could lie beside, so its users get a run path.
 if(TARGET winofuse-cuda)
+    add_library(winofuse::cuda ALIAS winofuse-cuda)
     add_dependencies(winofuse_static winofuse-cuda)
     target_link_options(winofuse_static INTERFACE
                         $<BUILD_INTERFACE:-Wl,-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>)
@@ -67,6 +68,10 @@ endif()
 if(WINOFUSE_INSTALL)
     include(cmake/Install.cmake)
     include(cmake/Package.cmake)
+endif()
+
+if(SKBUILD_PROJECT_NAME STREQUAL "winofuse" OR WINOFUSE_TESTS)
+    add_subdirectory(python)
 endif()
 
 if(WINOFUSE_TESTS)

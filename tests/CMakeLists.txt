@@ -25,8 +25,10 @@ function(wf_python_test name script)
     list(JOIN arg_NEEDS " " modules)
     add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/with_python "${modules}"
                                   ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${arg_UNPARSED_ARGUMENTS})
+    # The packages are installed without bytecode, which their first import must be free to write.
     set(environment ${wf_test_environment} "WINOFUSE=$<TARGET_FILE:winofuse_cli>"
-        PYTHONDONTWRITEBYTECODE=1 ORT_DISABLE_TELEMETRY=1 ${arg_ENVIRONMENT})
+        PYTHONDONTWRITEBYTECODE= ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
+        ${arg_ENVIRONMENT})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}"
                          ENVIRONMENT "${environment}")
 endfunction()

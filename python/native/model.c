@@ -1,0 +1,95 @@
+/* Models, and chess positions. */
+#include "native.h"
+
+#include <winofuse/chess.h>
+
+typedef wf_status model_maker(const char *text, wf_model **out, wf_error *err);
+
+static PyObject *make_model(model_maker *make, PyObject *args) {
+    const char *text;
+    if (!PyArg_ParseTuple(args, "y", &text))
+        return NULL;
+    wf_model *model;
+    wf_error err;
+    wf_status status;
+    WITHOUT_GIL(status = make(text, &model, &err));
+    return model_result(status, model, &err);
+}
+
+static PyObject *model_load(PyObject *Py_UNUSED(self), PyObject *args) {
+    return make_model(wf_model_load, args);
+}
+
+static PyObject *model_random(PyObject *Py_UNUSED(self), PyObject *args) {
+    return make_model(wf_model_random, args);
+}
+
+static PyObject *model_load_memory(PyObject *Py_UNUSED(self), PyObject *args) {
+    Py_buffer file;
+    if (!PyArg_ParseTuple(args, "y*", &file))
+        return NULL;
+    wf_model *model;
+    wf_error err;
+    wf_status status;
+    WITHOUT_GIL(status = wf_model_load_memory(file.buf, (size_t)file.len, &model, &err));
+    PyBuffer_Release(&file);
+    return model_result(status, model, &err);
+}
+
+static PyObject *model_with_board(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_model *model, *resized;
+    uint32_t height, width;
+    if (!PyArg_ParseTuple(args, "O&II", as_model, &model, &height, &width))
+        return NULL;
+    wf_error err;
+    wf_status status = wf_model_with_board(model, height, width, &resized, &err);
+    return model_result(status, resized, &err);
+}
+
+static PyObject *list_tensors(const wf_model *model,
+                              const wf_tensor_info *(*get)(const wf_model *, uint32_t)) {
+    PyObject *list = PyList_New(0);
+    for (uint32_t i = 0; list && get(model, i); i++) {
+        const wf_tensor_info *tensor = get(model, i);
+        append(&list, Py_BuildValue("yI(III)", tensor->name, tensor->rank, tensor->dims[0],
+                                    tensor->dims[1], tensor->dims[2]));
+    }
+    return list;
+}
+
+static PyObject *model_info(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_model *model;
+    if (!PyArg_ParseTuple(args, "O&", as_model, &model))
+        return NULL;
+    const wf_model_info *info = wf_model_get_info(model);
+    return Py_BuildValue("{ss sy sK sK sI sI sN sN}", "format", info->format, "description",
+                         info->description, "parameters", (unsigned long long)info->parameters,
+                         "flops", (unsigned long long)info->flops, "chess_input_format",
+                         info->chess_input_format, "any_board", info->any_board, "inputs",
+                         list_tensors(model, wf_model_input), "outputs",
+                         list_tensors(model, wf_model_output));
+}
+
+static PyObject *chess_encode(PyObject *Py_UNUSED(self), PyObject *args) {
+    const char *fen;
+    uint32_t input_format;
+    if (!PyArg_ParseTuple(args, "sI", &fen, &input_format))
+        return NULL;
+    wf_chess_position position;
+    wf_error err;
+    if (wf_chess_encode(fen, input_format, &position, &err) != WF_OK)
+        return raise_error(&err);
+    PyObject *moves = PyList_New(0);
+    for (uint32_t i = 0; moves && i < position.move_count; i++)
+        append(&moves, Py_BuildValue("sH", position.moves[i].name, position.moves[i].policy_index));
+    return Py_BuildValue("y#NI", position.planes, (Py_ssize_t)sizeof position.planes, moves,
+                         position.in_check);
+}
+
+PyMethodDef model_functions[] = {FUNCTION(model_load),
+                                 FUNCTION(model_random),
+                                 FUNCTION(model_load_memory),
+                                 FUNCTION(model_with_board),
+                                 FUNCTION(model_info),
+                                 FUNCTION(chess_encode),
+                                 {0}};

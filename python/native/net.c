@@ -1,0 +1,86 @@
+/* Nets, and running them on host memory. */
+#include "native.h"
+
+static PyObject *net_create(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_device *device;
+    wf_model *model;
+    wf_net_params p = WF_NET_PARAMS_INIT;
+    unsigned long long max_pinned_bytes;
+    if (!PyArg_ParseTuple(args, "O&O&(IIIIIIIIIIIK)", as_device, &device, as_model, &model,
+                          &p.max_batch, &p.slots, &p.input_type, &p.precision, &p.fusion, &p.gemm,
+                          &p.algorithm, &p.matrix, &p.layout, &p.transfer, &p.wait,
+                          &max_pinned_bytes))
+        return NULL;
+    p.max_pinned_bytes = (size_t)max_pinned_bytes;
+    wf_net *net;
+    wf_error err;
+    wf_status status;
+    WITHOUT_GIL(status = wf_net_create(device, model, &p, &net, &err));
+    return net_result(status, net, &err);
+}
+
+static PyObject *net_info(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_net *net;
+    if (!PyArg_ParseTuple(args, "O&", as_net, &net))
+        return NULL;
+    const wf_net_params *params = wf_net_get_params(net);
+    return Py_BuildValue("IIy", params->max_batch, params->precision, wf_net_describe(net));
+}
+
+static PyObject *net_set_weights(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_net *net;
+    wf_model *model;
+    if (!PyArg_ParseTuple(args, "O&O&", as_net, &net, as_model, &model))
+        return NULL;
+    wf_error err;
+    wf_status status;
+    WITHOUT_GIL(status = wf_net_set_weights(net, model, &err));
+    return none_or_raise(status, &err);
+}
+
+/* The memory of a list of arrays. While it is borrowed, no thread can free or resize it. */
+typedef struct borrowed {
+    Py_buffer views[MAX_TENSORS];
+    void *pointers[MAX_TENSORS];
+    Py_ssize_t count;
+} borrowed;
+
+static bool borrow(PyObject *arrays, int flags, borrowed *out) {
+    Py_ssize_t count = tensor_count(arrays);
+    for (; out->count < count; out->count++) {
+        Py_buffer *view = &out->views[out->count];
+        if (PyObject_GetBuffer(PyList_GetItem(arrays, out->count), view, flags) < 0)
+            return false;
+        out->pointers[out->count] = view->buf;
+    }
+    return count >= 0;
+}
+
+static void give_back(borrowed *arrays) {
+    while (arrays->count)
+        PyBuffer_Release(&arrays->views[--arrays->count]);
+}
+
+static PyObject *net_run(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_net *net;
+    Py_ssize_t count;
+    PyObject *input_list, *output_list, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&nOO", as_net, &net, &count, &input_list, &output_list))
+        return NULL;
+    borrowed inputs, outputs;
+    inputs.count = outputs.count = 0;
+    if (borrow(input_list, PyBUF_SIMPLE, &inputs) &&
+        borrow(output_list, PyBUF_WRITABLE, &outputs)) {
+        wf_error err;
+        wf_status status;
+        WITHOUT_GIL(status = wf_net_run(net, (size_t)count, (const void *const *)inputs.pointers,
+                                        (float *const *)outputs.pointers, &err));
+        result = none_or_raise(status, &err);
+    }
+    give_back(&inputs);
+    give_back(&outputs);
+    return result;
+}
+
+PyMethodDef net_functions[] = {
+    FUNCTION(net_create), FUNCTION(net_info), FUNCTION(net_set_weights), FUNCTION(net_run), {0}};

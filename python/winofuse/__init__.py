@@ -1,0 +1,40 @@
+"""Residual convolution networks on OpenCL and CUDA.
+
+net = winofuse.load("maia-1900.pb.gz")
+outputs = net(planes)  # {"policy": ..., "value": ...}
+"""
+
+from . import _native
+from ._chess import ChessPosition, encode_fen
+from ._device import DeviceInfo, devices
+from ._errors import (
+    DriverError,
+    Error,
+    FileError,
+    InvalidError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ._model import Model
+from ._net import Net, load
+from ._options import PACKED_PLANE, Options
+
+__version__: str = _native.version
+
+__all__ = [
+    "PACKED_PLANE",
+    "ChessPosition",
+    "DeviceInfo",
+    "DriverError",
+    "Error",
+    "FileError",
+    "InvalidError",
+    "Model",
+    "Net",
+    "Options",
+    "OutOfMemoryError",
+    "UnsupportedError",
+    "devices",
+    "encode_fen",
+    "load",
+]

@@ -1,0 +1,48 @@
+"""Arrays in the host's memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._compiled import FLOAT32, Compiled, Port
+from ._errors import InvalidError
+from ._model import Shape
+
+
+def as_numpy(array: Any) -> NDArray[Any]:
+    if hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        return np.from_dlpack(array)
+    return np.asarray(array)
+
+
+def _cast(array: NDArray[Any], port: Port) -> NDArray[Any]:
+    """Floats may be rounded, but no value may become another one."""
+    if array.dtype.kind not in "biuf" or port.dtype.kind not in "uf":
+        raise port.refuse_type(array.dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        cast = array.astype(port.dtype, order="C")
+    if port.dtype.kind == "u":
+        changed = cast != array
+    else:
+        changed = np.isinf(cast)
+        changed[changed] = np.isfinite(array[changed])
+    if changed.any():
+        raise InvalidError(
+            f"input '{port.name}' holds {array[changed][0]}, which {port.dtype} cannot hold"
+        )
+    return cast
+
+
+class HostArrays:
+    def site(self, array: Any) -> None:
+        return None
+
+    def convert(self, array: NDArray[Any], port: Port) -> NDArray[Any]:
+        return np.ascontiguousarray(array) if array.dtype == port.dtype else _cast(array, port)
+
+    def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
+        outputs = [np.empty(shape, FLOAT32) for shape in shapes]
+        _native.net_run(net.handle, count, arrays, outputs)
+        return outputs

@@ -1,0 +1,21 @@
+# Tests of the Python package, as the build lays it out.
+
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/support")
+set(modules numpy winofuse)
+
+# AddressSanitizer must be loaded before the interpreter, which never frees all that it takes.
+if(WINOFUSE_SANITIZE)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                    OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND environment "LD_PRELOAD=${asan} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
+         PYTHONMALLOC=malloc)
+endif()
+
+wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python ENVIRONMENT ${environment})
+wf_python_test(python_opencl test_opencl.py NEEDS ${modules} pyopencl LABELS python slow
+               ENVIRONMENT ${environment} PYOPENCL_NO_CACHE=1)
+wf_python_test(python_cuda test_cuda.py NEEDS ${modules} LABELS python slow
+               ENVIRONMENT ${environment})
+wf_python_test(python_ray test_ray.py NEEDS ${modules} ray LABELS python slow
+               ENVIRONMENT ${environment})
+set_tests_properties(python_ray PROPERTIES TIMEOUT 300) # Ray retries a failing worker for ever
