@@ -61,12 +61,6 @@ install_python_packages() {
     cp "$wanted" "$venv/requirements.txt"
 }
 
-# install_test_packages [EXTRA_PACKAGE...]
-install_test_packages() {
-    install_build_packages libcmocka-dev oclgrind python3-dev python3-numpy python3-venv "$@"
-    install_python_packages
-}
-
 # A driver's ICD file can be there without its device, so this asks the built program.
 ensure_opencl_device() {
     local devices
@@ -84,6 +78,37 @@ build() {
     cmake --build "$folder" --parallel "$cores" >&2
 }
 
-build_with_tests() {
+# in_background COMMAND... runs it on the time that other work leaves free. Its output is kept back
+# for finish_background, which returns its status. Leaving the script ends it.
+in_background() {
+    background_log=$(mktemp)
+    set -m # a process group of its own, so that its children can be ended with it
+    {
+        renice -n 19 -p "$BASHPID" >/dev/null || true
+        "$@"
+    } </dev/null &>"$background_log" &
+    set +m
+    background_job=$!
+    trap 'kill -- "-$background_job" 2>/dev/null; rm -f "$background_log"' EXIT
+}
+
+finish_background() {
+    local status=0
+    wait "$background_job" || status=$?
+    trap - EXIT
+    cat "$background_log" >&2
+    rm "$background_log"
+    return "$status"
+}
+
+# prepare_checks [EXTRA_PACKAGE...] installs what the tests need, and builds them. Scripts that are
+# started afterwards skip this, so they can run side by side.
+prepare_checks() {
+    [[ -z ${WINOFUSE_PREPARED-} ]] || return 0
+    install_build_packages file git groff-base libcmocka-dev oclgrind pkg-config python3-dev \
+        python3-numpy python3-venv "$@"
+    in_background install_python_packages
     build build -DWINOFUSE_TESTS=ON -DWINOFUSE_WERROR=ON
+    finish_background
+    export WINOFUSE_PREPARED=1
 }
