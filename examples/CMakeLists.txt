@@ -13,3 +13,5 @@ target_link_libraries(engine_loop PRIVATE winofuse::winofuse Threads::Threads m)
 add_test(NAME example_engine_loop COMMAND engine_loop 8x1-se4 reference,reference 16 90)
 set_tests_properties(example_engine_loop PROPERTIES PASS_REGULAR_EXPRESSION
                      "^(30 visits, value [-+]0[^\n]*\n)+90 positions in batches of [1-8][^\n]*\n$")
+
+add_subdirectory(builder)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "report.h"
-#include "session.h"
 
 /* A smaller gain than this is within the noise, and no reason to leave the default. */
 static const double worthwhile_gain = 1.1;
@@ -21,19 +20,16 @@ chart_label survey_size_name(uint32_t size) {
     return name;
 }
 
-static bool measure_cell(survey *s, wf_device *device, uint32_t direction, uint32_t size,
+static void measure_cell(survey *s, wf_device *device, uint32_t direction, uint32_t size,
                          uint32_t mode) {
     survey_cell *cell = &s->cells[direction][size][mode];
     cell->cost = (wf_transfer_cost)WF_TRANSFER_COST_INIT;
     wf_error err;
-    wf_status status = wf_device_measure_transfer(device, s->modes[mode], direction,
-                                                  survey_bytes(size), &cell->cost, &err);
-    if (status == WF_NO_MEMORY)
+    if (wf_device_measure_transfer(device, s->modes[mode], direction, survey_bytes(size),
+                                   &cell->cost, &err) != WF_OK)
         cell->refusal = err;
-    else if (status != WF_OK)
-        return fail("%s, %s: %s", wf_transfer_name(s->modes[mode]), survey_size_name(size).text,
-                    err.message);
-    return true;
+    if (survey_cell_failed(cell) && !s->failures[mode])
+        s->failures[mode] = &cell->refusal;
 }
 
 bool survey_measure(survey *out, wf_device *device, uint32_t largest_mb) {
@@ -51,8 +47,7 @@ bool survey_measure(survey *out, wf_device *device, uint32_t largest_mb) {
         progress_show("timing transfers", size, out->size_count);
         for (uint32_t mode = 0; mode < out->mode_count; mode++)
             for (uint32_t direction = 0; direction < DIRECTIONS; direction++)
-                if (!measure_cell(out, device, direction, size, mode))
-                    return false;
+                measure_cell(out, device, direction, size, mode);
     }
     progress_clear();
     return true;
@@ -81,38 +76,53 @@ static uint32_t index_of(const survey *s, uint32_t transfer) {
     return mode;
 }
 
-advice survey_advise(const survey *s) {
-    uint32_t usual = index_of(s, s->device->default_transfer), best = usual;
-    double best_gain = worthwhile_gain;
-    for (uint32_t mode = 0; mode < s->mode_count; mode++) {
-        double over_usual = gain(s, mode, usual, first_ranked_size, s->size_count);
-        if (over_usual > best_gain) {
+static bool is_measured(const survey *s, uint32_t mode, uint32_t size) {
+    return s->cells[WF_TO_DEVICE][size][mode].refusal.status == WF_OK;
+}
+
+/* `usual` unless another is clearly faster or it has failed; mode_count if all have failed. */
+static uint32_t best_mode(const survey *s, uint32_t usual) {
+    uint32_t best = s->failures[usual] ? s->mode_count : usual;
+    for (uint32_t mode = 0; mode < s->mode_count; mode++)
+        if (!s->failures[mode] &&
+            (best == s->mode_count || gain(s, mode, best, first_ranked_size, s->size_count) >
+                                          (best == usual ? worthwhile_gain : 1)))
             best = mode;
-            best_gain = over_usual;
-        }
-    }
-    advice out = {.transfer = s->modes[best]};
-    const char *name = wf_transfer_name(out.transfer);
+    return best;
+}
+
+static void compare_with_pageable(const survey *s, uint32_t mode, advice *out) {
+    uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = s->size_count - 1;
+    while (last > 0 && !(is_measured(s, mode, last) && is_measured(s, pageable, last)))
+        last--;
+    size_t used = strlen(out->text);
+    if (mode != pageable && last > 0)
+        snprintf(out->text + used, sizeof out->text - used,
+                 " It is %.1f times as fast as pageable memory at %s, and %.1f times at %s.",
+                 gain(s, mode, pageable, 0, 1), survey_size_name(0).text,
+                 gain(s, mode, pageable, last, last + 1), survey_size_name(last).text);
+}
+
+advice survey_advise(const survey *s) {
+    uint32_t usual = index_of(s, s->device->default_transfer), best = best_mode(s, usual);
+    if (best == s->mode_count)
+        return (advice){NULL, "No mode works on this device."};
+    advice out = {.transfer = wf_transfer_name(s->modes[best])};
+    const char *usual_name = wf_transfer_name(s->modes[usual]);
+    chart_label from = survey_size_name(first_ranked_size);
     if (best == usual)
         snprintf(out.text, sizeof out.text,
-                 "Keep the default, %s: no other mode is %.0f%% faster on average from %s up.",
-                 name, 100 * (worthwhile_gain - 1), survey_size_name(first_ranked_size).text);
+                 "Keep the default, %s: from %s up, no other mode averages %.0f%% more.",
+                 usual_name, from.text, 100 * (worthwhile_gain - 1));
+    else if (s->failures[usual])
+        snprintf(out.text, sizeof out.text, "Use --transfer %s: the default, %s, fails here.",
+                 out.transfer, usual_name);
     else
-        snprintf(
-            out.text, sizeof out.text,
-            "Use --transfer %s: from %s up, it averages %.2f times the speed of the default, %s.",
-            name, survey_size_name(first_ranked_size).text, best_gain,
-            wf_transfer_name(s->modes[usual]));
-
-    uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = s->size_count - 1;
-    while (last > 0 && (s->cells[WF_TO_DEVICE][last][best].refusal.status != WF_OK ||
-                        s->cells[WF_TO_DEVICE][last][pageable].refusal.status != WF_OK))
-        last--;
-    size_t used = strlen(out.text);
-    if (best != pageable)
-        snprintf(out.text + used, sizeof out.text - used,
-                 " Against pageable memory, its speed is %.1f times at %s and %.1f times at %s.",
-                 gain(s, best, pageable, 0, 1), survey_size_name(0).text,
-                 gain(s, best, pageable, last, last + 1), survey_size_name(last).text);
+        snprintf(out.text, sizeof out.text,
+                 "Use --transfer %s: from %s up, it averages %.2f times the speed of the default, "
+                 "%s.",
+                 out.transfer, from.text, gain(s, best, usual, first_ranked_size, s->size_count),
+                 usual_name);
+    compare_with_pageable(s, best, &out);
     return out;
 }

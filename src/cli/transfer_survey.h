@@ -21,12 +21,18 @@ typedef struct survey {
     uint32_t modes[SURVEY_MODES]; /* wf_transfer values */
     uint32_t mode_count, size_count;
     survey_cell cells[DIRECTIONS][SURVEY_SIZES][SURVEY_MODES];
+    const wf_error *failures[SURVEY_MODES]; /* the first of each mode, or NULL */
 } survey;
 
 typedef struct advice {
-    uint32_t transfer;
+    const char *transfer; /* NULL if no mode works */
     char text[512];
 } advice;
+
+/* To lack the memory for a size is no failure. */
+static inline bool survey_cell_failed(const survey_cell *cell) {
+    return cell->refusal.status != WF_OK && cell->refusal.status != WF_NO_MEMORY;
+}
 
 static inline size_t survey_bytes(uint32_t size) {
     return (size_t)4096 << 2 * size;
@@ -35,7 +41,7 @@ static inline size_t survey_bytes(uint32_t size) {
 /* "4 KB" */
 chart_label survey_size_name(uint32_t size);
 
-/* Takes the sizes up to `largest_mb`. A size that a mode has no memory for is left unmeasured. */
+/* Takes the sizes up to `largest_mb`. A mode that fails does not stop the others. */
 bool survey_measure(survey *out, wf_device *device, uint32_t largest_mb);
 
 advice survey_advise(const survey *s);

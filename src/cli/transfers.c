@@ -21,7 +21,7 @@ static void print_row(const survey *s, uint32_t direction, uint32_t size, uint32
     const wf_transfer_cost *cost = &cell->cost;
     printf("%7s  %-10s", mode ? "" : survey_size_name(size).text, wf_transfer_name(s->modes[mode]));
     if (cell->refusal.status != WF_OK)
-        printf(" skipped: %s\n", cell->refusal.message);
+        printf(" %s: %s\n", survey_cell_failed(cell) ? "FAILED" : "skipped", cell->refusal.message);
     else
         printf(" %11.1f %11.1f %9.2f %12.1f %9.2f\n", cost->first_seconds * 1e6,
                cost->round_seconds * 1e6, gb_per_s(size, cost->round_seconds),
@@ -40,7 +40,7 @@ static void print_text(const survey *s) {
             for (uint32_t mode = 0; mode < s->mode_count; mode++)
                 print_row(s, direction, size, mode);
     }
-    printf("\nAll bytes arrived intact.\n%s\n", survey_advise(s).text);
+    printf("\nIn every row with figures, all bytes arrived intact.\n%s\n", survey_advise(s).text);
 }
 
 static void row_json(const survey *s, uint32_t direction, uint32_t size, uint32_t mode, json *out) {
@@ -50,7 +50,7 @@ static void row_json(const survey *s, uint32_t direction, uint32_t size, uint32_
     json_integer(out, "bytes", survey_bytes(size));
     json_string(out, "transfer", wf_transfer_name(s->modes[mode]));
     if (cell->refusal.status != WF_OK) {
-        json_string(out, "skipped", cell->refusal.message);
+        json_string(out, survey_cell_failed(cell) ? "failed" : "skipped", cell->refusal.message);
     } else {
         json_number(out, "first_us", cell->cost.first_seconds * 1e6);
         json_number(out, "round_us", cell->cost.round_seconds * 1e6);
@@ -72,7 +72,7 @@ static void print_json(const survey *s) {
                 row_json(s, direction, size, mode, &out);
     json_end_array(&out);
     advice best = survey_advise(s);
-    json_string(&out, "recommended", wf_transfer_name(best.transfer));
+    json_string(&out, "recommended", best.transfer);
     json_string(&out, "recommendation", best.text);
     json_end_object(&out);
 }
@@ -107,6 +107,16 @@ static bool write_plot(const survey *s, outfile *plot) {
     return outfile_commit(plot, 1);
 }
 
+static bool report_failures(const survey *s) {
+    bool ok = true;
+    fflush(stdout);
+    for (uint32_t mode = 0; mode < s->mode_count; mode++)
+        if (s->failures[mode])
+            ok = fail("transfer %s failed: %s", wf_transfer_name(s->modes[mode]),
+                      s->failures[mode]->message);
+    return ok;
+}
+
 bool command_transfers(const options *opts) {
     session opened = {0};
     outfile plot = {0};
@@ -116,7 +126,7 @@ bool command_transfers(const options *opts) {
               survey_measure(s, opened.device, opts->largest_mb);
     if (ok)
         (opts->json ? print_json : print_text)(s);
-    ok = ok && (!opts->plot || write_plot(s, &plot));
+    ok = ok && (!opts->plot || write_plot(s, &plot)) && report_failures(s);
     outfile_close(&plot);
     free(s);
     session_close(&opened);

@@ -6,7 +6,8 @@
  *   swap      the last two positions change places
  *   unsteady  every other batch has the lowest bit of one value flipped
  *
- * A pool's jobs know only `nan`. */
+ * A pool's jobs know only `nan`. With `transfers`, transfers have made-up costs: pinned memory is
+ * fastest but runs out at 1 MB, and the device's default mode spoils bytes. */
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -25,6 +26,12 @@ wf_status __real_wf_job_wait(wf_job *job, wf_error *err);
 wf_status __wrap_wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
                                 float *const *outputs, wf_job **out, wf_error *err);
 wf_status __wrap_wf_job_wait(wf_job *job, wf_error *err);
+wf_status __real_wf_device_measure_transfer(wf_device *device, uint32_t transfer,
+                                            uint32_t direction, size_t bytes, wf_transfer_cost *out,
+                                            wf_error *err);
+wf_status __wrap_wf_device_measure_transfer(wf_device *device, uint32_t transfer,
+                                            uint32_t direction, size_t bytes, wf_transfer_cost *out,
+                                            wf_error *err);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 enum {
@@ -83,4 +90,19 @@ wf_status __wrap_wf_job_wait(wf_job *job, wf_error *err) {
     if (job == last_job && fault_is("nan"))
         last_job_end[-1] = NAN;
     return status;
+}
+
+wf_status __wrap_wf_device_measure_transfer(wf_device *device, uint32_t transfer,
+                                            uint32_t direction, size_t bytes, wf_transfer_cost *out,
+                                            wf_error *err) {
+    if (!fault_is("transfers"))
+        return __real_wf_device_measure_transfer(device, transfer, direction, bytes, out, err);
+    *err = (wf_error){0};
+    if (transfer == wf_device_get_info(device)->default_transfer)
+        *err = (wf_error){WF_DRIVER, 0, "byte 8 arrived wrong"};
+    else if (transfer == WF_TRANSFER_PINNED && bytes >= 1 << 20)
+        *err = (wf_error){WF_NO_MEMORY, 0, "cannot pin that much"};
+    out->first_seconds = out->round_seconds = out->transfer_seconds =
+        transfer == WF_TRANSFER_PINNED ? 1e-5 : 2e-5;
+    return err->status;
 }

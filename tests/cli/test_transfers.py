@@ -42,10 +42,19 @@ class Transfers(ProgramTest):
         self.assertEqual(len(svg.findall(".//{*}polyline")), 2 * len(modes))
         self.assertEqual(len(svg.findall(".//{*}circle")), len(rows))
 
-    def test_table_ends_with_a_recommendation(self):
-        text = self.transfers(first_opencl_device())
-        self.assertRegex(text, r"(?s)Host to device\n.* 4 KB +pageable.*Device to host\n.* 1 MB ")
-        self.assertRegex(text.splitlines()[-1], r"^(Keep the default, |Use --transfer )\w")
+    def test_the_table_goes_on_past_a_failing_mode(self):
+        device = first_opencl_device()
+        usual = device["default_transfer"]
+        result = winofuse("transfers", "--device", device["id"], "--largest=1", fault="transfers")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(f"transfer {usual} failed: byte 8 arrived wrong", result.stderr)
+        self.assertRegex(result.stdout, r"(?s)Host to device\n.* 4 KB +pageable.*Device to host\n")
+        self.assertRegex(result.stdout, rf"{usual} +FAILED: byte 8")
+        advice = result.stdout.splitlines()[-1]
+        self.assertRegex(advice, rf"^Use --transfer .*{usual}, fails here")
+        if usual != "pinned":
+            self.assertRegex(result.stdout, r"pinned +skipped: cannot pin")
+            self.assertRegex(advice, r"^Use --transfer pinned: .* 2.0 times at 256 KB")
 
     def test_refusals(self):
         self.assert_refused(winofuse("transfers", *REFERENCE), "transfers nothing")
