@@ -74,12 +74,13 @@ static cl_int set_arg(cl_kernel kernel, cl_uint index, const wf_launch_arg *arg)
 }
 
 static wf_status enqueue(wf_queue *queue, const wf_launch *launch, cl_event *event, wf_error *err) {
-    const wf_kernel *kernel = launch->kernel;
+    cl_kernel kernel;
+    WF_TRY(wf_cl_kernel_for(launch, &kernel, err));
     for (uint32_t i = 0; i < launch->arg_count; i++)
-        WF_TRY(wf_cl_check(set_arg(kernel->kernel, i, &launch->args[i]), "clSetKernelArg", err));
-    size_t items = kernel->group * launch->groups;
-    WF_CL(clEnqueueNDRangeKernel, queue->queue, kernel->kernel, 1, NULL, &items, &kernel->group,
-          queue->wait_count, queue->wait_count ? queue->waits : NULL, event);
+        WF_TRY(wf_cl_check(set_arg(kernel, i, &launch->args[i]), "clSetKernelArg", err));
+    size_t group = launch->kernel->group, items = group * launch->groups;
+    WF_CL(clEnqueueNDRangeKernel, queue->queue, kernel, 1, NULL, &items, &group, queue->wait_count,
+          queue->wait_count ? queue->waits : NULL, event);
     return WF_OK;
 }
 
@@ -87,7 +88,7 @@ static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double 
                                wf_error *err) {
     cl_event event = NULL;
     pthread_mutex_lock(&launch->kernel->lock);
-    wf_status status = enqueue(queue, launch, seconds || queue->out_of_order ? &event : NULL, err);
+    wf_status status = enqueue(queue, launch, seconds || queue->chains ? &event : NULL, err);
     pthread_mutex_unlock(&launch->kernel->lock);
     WF_TRY(status);
     if (seconds)

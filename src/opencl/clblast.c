@@ -68,14 +68,18 @@ wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
                      wf_buffer *m, double *seconds, wf_error *err) {
     size_t rows = shape.rows, columns = shape.columns, depth = shape.depth;
     cl_event event = NULL;
-    if (queue->wait_count) /* CLBlast takes no wait list */
-        WF_CL(clEnqueueBarrierWithWaitList, queue->queue, queue->wait_count, queue->waits, NULL);
+    if (queue->wait_count) { /* CLBlast takes no wait list */
+        cl_event barrier;
+        WF_CL(clEnqueueBarrierWithWaitList, queue->queue, queue->wait_count, queue->waits,
+              &barrier);
+        wf_cl_chain(queue, barrier);
+    }
     pthread_rwlock_rdlock(&overrides);
     CLBlastStatusCode code = gemm_strided_batched(
         CLBlastLayoutColMajor, CLBlastTransposeNo, CLBlastTransposeYes, columns, rows, depth, 1.0f,
         wf_cl_mem(weights), 0, columns, columns * depth, wf_cl_mem(v), 0, rows, rows * depth, 0.0f,
         wf_cl_mem(m), 0, columns, columns * rows, 36, &queue->queue,
-        seconds || queue->out_of_order ? &event : NULL);
+        seconds || queue->chains ? &event : NULL);
     pthread_rwlock_unlock(&overrides);
     WF_TRY(wf_cl_check(code, "CLBlastSgemmStridedBatched", err));
     if (seconds)

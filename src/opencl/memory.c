@@ -24,10 +24,13 @@ static bool guests_still_work(wf_context *context) {
 }
 
 void wf_cl_leave_behind(wf_context *context, cl_event event) {
+    if (wf_cl_event_status(event) <= CL_COMPLETE) {
+        clReleaseEvent(event);
+        return;
+    }
     pthread_mutex_lock(&context->lock);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
     bool listed = wf_list_append(&context->left_by_guests, event);
-    guests_still_work(context);
     pthread_mutex_unlock(&context->lock);
     if (!listed) {
         clWaitForEvents(1, &event);

@@ -22,15 +22,26 @@ struct wf_context {
 struct wf_queue {
     wf_context *context;
     cl_command_queue queue; /* a guest has one during a visit only */
-    bool is_guest, out_of_order;
+    bool is_guest;
+    bool chains;       /* each command gives an event, for the next to wait for */
     cl_event last;     /* the end of the latest batch */
     bool last_is_set;  /* by a transfer, so that a flush needs no marker */
     cl_event waits[2]; /* for the next command; retained */
     cl_uint wait_count;
+    cl_event *held; /* NULL, or where a guest keeps events until they end */
+    size_t held_count, held_capacity;
 };
+
+/* NVIDIA refuses launches in which an argument that was an SVM pointer is a cl_mem again. So each
+ * choice of such arguments has a kernel object of its own. */
+typedef struct wf_svm_kernel {
+    uint32_t svm_args; /* a bit for each */
+    cl_kernel kernel;
+} wf_svm_kernel;
 
 struct wf_kernel {
     cl_kernel kernel;
+    WF_LIST(wf_svm_kernel) for_svm;
     size_t group;
     pthread_mutex_t lock; /* arguments belong to the kernel object, which all queues share */
 };
@@ -82,7 +93,7 @@ wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_err
 wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
 wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
 void wf_cl_free(wf_buffer *buffer);
-/* Takes over the reference to the last event of a destroyed guest. */
+/* Takes over the reference to an event of a destroyed guest. */
 void wf_cl_leave_behind(wf_context *context, cl_event event);
 void wf_cl_settle(wf_context *context);
 void wf_cl_empty_pool(wf_context *context);
@@ -114,6 +125,8 @@ wf_status wf_cl_to_host(wf_queue *queue, wf_staging *staging, size_t bytes, wf_e
 wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
                         wf_kernel **out, wf_error *err);
 void wf_cl_kernel_destroy(wf_kernel *kernel);
+/* The kernel object for a launch. Hold the kernel's lock. */
+wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err);
 /* Turns the commented instructions of cl/wgmma.h into code, in a new text for the caller to free.
  * NULL if memory runs out or the text is not PTX for sm_90. */
 char *wf_cl_enable_sm90a(const char *ptx);

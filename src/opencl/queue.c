@@ -3,6 +3,44 @@
  */
 #include "opencl/opencl.h"
 
+#include <string.h>
+
+/* PoCL 3.1 aborts if a command fails, as it does with an event that it waits for, and nobody holds
+ * the command's own event. So there, a guest holds them all until they have ended. */
+#define FIRST_HELD_CAPACITY 4096
+
+static bool must_hold_events(const wf_queue *queue) {
+    return queue->is_guest && strstr(queue->context->desc.driver, "Portable Computing Language");
+}
+
+static void release_ended(wf_queue *queue) {
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->held_count; i++) {
+        if (wf_cl_event_status(queue->held[i]) > CL_COMPLETE)
+            queue->held[kept++] = queue->held[i];
+        else
+            clReleaseEvent(queue->held[i]);
+    }
+    queue->held_count = kept;
+}
+
+static bool grow_held(wf_queue *queue) {
+    size_t capacity = queue->held ? 2 * queue->held_capacity : FIRST_HELD_CAPACITY;
+    cl_event *larger = realloc(queue->held, capacity * sizeof(cl_event));
+    if (larger) {
+        queue->held = larger;
+        queue->held_capacity = capacity;
+    }
+    return larger;
+}
+
+static void let_go(wf_queue *queue, cl_event event) {
+    if (queue->held && (queue->held_count < queue->held_capacity || grow_held(queue)))
+        queue->held[queue->held_count++] = event;
+    else
+        clReleaseEvent(event);
+}
+
 wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
                              wf_error *err) {
     wf_queue *queue = malloc(sizeof *queue);
@@ -10,6 +48,8 @@ wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue *
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a queue");
     *queue = (wf_queue){.context = context, .is_guest = kind == WF_QUEUE_GUEST};
     cl_int code = CL_SUCCESS;
+    if (must_hold_events(queue) && !grow_held(queue))
+        code = CL_OUT_OF_HOST_MEMORY;
     if (!queue->is_guest)
         queue->queue =
             clCreateCommandQueue(context->context, context->device,
@@ -23,18 +63,23 @@ wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue *
 
 static void forget_last(wf_queue *queue) {
     if (queue->last)
-        clReleaseEvent(queue->last);
+        let_go(queue, queue->last);
     queue->last = NULL;
 }
 
 void wf_cl_queue_destroy(wf_queue *queue) {
-    if (queue && !queue->is_guest) {
+    if (!queue)
+        return;
+    if (!queue->is_guest) {
         clFinish(queue->queue);
         forget_last(queue);
         clReleaseCommandQueue(queue->queue);
-    } else if (queue && queue->last) {
-        wf_cl_leave_behind(queue->context, queue->last);
     }
+    for (size_t i = 0; i < queue->held_count; i++)
+        wf_cl_leave_behind(queue->context, queue->held[i]);
+    if (queue->last)
+        wf_cl_leave_behind(queue->context, queue->last);
+    free(queue->held);
     free(queue);
 }
 
@@ -79,7 +124,7 @@ static void wait_for(wf_queue *queue, cl_event event) {
 
 void wf_cl_chain(wf_queue *queue, cl_event event) {
     while (queue->wait_count)
-        clReleaseEvent(queue->waits[--queue->wait_count]);
+        let_go(queue, queue->waits[--queue->wait_count]);
     if (event)
         wait_for(queue, event);
 }
@@ -125,7 +170,8 @@ wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
     WF_TRY(check_events(guest->context, events, visit->wait_count, err));
     cl_command_queue_properties properties = 0;
     WF_CL_QUERY(clGetCommandQueueInfo, visit->queue, CL_QUEUE_PROPERTIES, properties);
-    guest->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    release_ended(guest);
+    guest->chains = guest->held || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     guest->queue = visit->queue;
 
     if (visit->wait_count > 1) {
@@ -151,7 +197,7 @@ wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
 wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
     cl_event end = NULL;
     cl_int code = CL_SUCCESS;
-    if (guest->out_of_order && guest->wait_count == 1)
+    if (guest->chains && guest->wait_count == 1)
         end = guest->waits[--guest->wait_count];
     else
         code = clEnqueueMarkerWithWaitList(guest->queue, guest->wait_count,

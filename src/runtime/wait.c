@@ -2,6 +2,7 @@
 #include "runtime/net.h"
 
 #include <math.h>
+#include <sched.h>
 #include <time.h>
 
 #define SHORTEST_NAP_S 20e-6
@@ -24,11 +25,11 @@ static wf_status sleep_until_done(wf_slot *slot, wf_error *err) {
     return status;
 }
 
+/* It yields, or threads that are woken on its core would queue up behind it. */
 static wf_status spin_until_done(wf_slot *slot, wf_error *err) {
     wf_status status;
-    do
-        status = slot->net->backend->poll(slot->queue, err);
-    while (status == WF_BUSY);
+    while ((status = slot->net->backend->poll(slot->queue, err)) == WF_BUSY)
+        sched_yield();
     return status;
 }
 
