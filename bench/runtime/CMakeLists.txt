@@ -1,0 +1,8 @@
+add_executable(bench_runtime main.c plain_opencl.c)
+wf_product_target(bench_runtime)
+target_link_libraries(bench_runtime PRIVATE winofuse::winofuse OpenCL::OpenCL)
+if(TARGET CUDA::cudart_static AND TARGET winofuse-cuda)
+    target_sources(bench_runtime PRIVATE plain_cuda.c)
+    target_compile_definitions(bench_runtime PRIVATE WITH_CUDA)
+    target_link_libraries(bench_runtime PRIVATE CUDA::cudart_static)
+endif()
