@@ -15,3 +15,5 @@ set_tests_properties(example_engine_loop PROPERTIES PASS_REGULAR_EXPRESSION
                      "^(30 visits, value [-+]0[^\n]*\n)+90 positions in batches of [1-8][^\n]*\n$")
 
 add_subdirectory(builder)
+
+add_subdirectory(opencl)
