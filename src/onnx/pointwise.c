@@ -3,13 +3,18 @@
  * Exporters spell one activation in many ways: Mish may be one node, or Softplus, Tanh and Mul, or
  * nine nodes with Exp or Where. So activations are known by what they compute. A value that depends
  * on one earlier value alone keeps its curve, which is the function between the two at a few
- * arguments. Once a curve is that of an activation, the activation replaces the whole chain. */
+ * arguments. Once a curve is that of an activation, the activation replaces the whole chain.
+ *
+ * A few arguments cannot rule out a narrow feature between them, such as that of x == 1. So a curve
+ * may have one kink at most, and is smooth on both sides of it. */
 #include "onnx/operators.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MAX_OPERANDS 3
 #define MAX_CURVES 6
+#define MANY_KINKS 2
 #define SELU_ALPHA 1.67326319f
 #define SELU_GAMMA 1.05070102f
 
@@ -20,6 +25,7 @@ static const double probes[] = {0,    0.01, -0.01, 0.1, -0.1, 0.3, -0.3, 0.7, -0
 
 typedef struct curve {
     onnx_value *origin;
+    uint32_t kinks;
     double at[PROBES];
 } curve;
 
@@ -146,32 +152,61 @@ static bool is_finished(const onnx_value *value) {
     return value->kind == ONNX_VIEW || value->kind == ONNX_LOST;
 }
 
-/* The operand as a function of `origin` at the probes, if it is one. */
-static bool trace(const call *c, int operand, const onnx_value *origin, double out[PROBES]) {
+/* The operand as a function of `origin`, if it is one. */
+static bool trace(const call *c, int operand, const onnx_value *origin, curve *out) {
     const onnx_value *value = c->operands[operand];
+    *out = (curve){0};
     if (!value || (wf_onnx_is_constant(value) && value->count == 1)) {
         for (size_t i = 0; i < PROBES; i++)
-            out[i] = value ? wf_onnx_number(value, 0) : c->defaults[operand];
+            out->at[i] = value ? wf_onnx_number(value, 0) : c->defaults[operand];
         return true;
     }
-    const double *known = value == origin ? probes : NULL;
+    if (value == origin) {
+        memcpy(out->at, probes, sizeof probes);
+        return true;
+    }
     for (uint32_t i = 0; value->curves && i < value->curves->count; i++)
         if (value->curves->at[i].origin == origin)
-            known = value->curves->at[i].at;
-    for (size_t i = 0; known && i < PROBES; i++)
-        out[i] = known[i];
-    return known != NULL;
+            *out = value->curves->at[i];
+    return out->origin != NULL;
+}
+
+/* Whether every operand is `origin` itself or a constant. */
+static bool is_direct(const call *c, const onnx_value *origin) {
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (c->operands[i] && c->operands[i] != origin && !wf_onnx_is_constant(c->operands[i]))
+            return false;
+    return true;
+}
+
+static uint32_t added_kinks(const call *c, const onnx_value *origin) {
+    switch (c->function) {
+    case ONNX_EQUAL:
+    case ONNX_MOD: return MANY_KINKS;
+    case ONNX_CLIP:
+    case ONNX_ELU:
+    case ONNX_GREATER:
+    case ONNX_LESS:
+    case ONNX_MAX:
+    case ONNX_MIN:
+    case ONNX_RELU:
+    case ONNX_SELU: return is_direct(c, origin) ? 1 : MANY_KINKS;
+    default: return 0;
+    }
 }
 
 static void add_curve(const call *c, onnx_value *origin, onnx_curves *curves) {
-    double traces[MAX_OPERANDS][PROBES];
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        if (curves->count == MAX_CURVES || !trace(c, i, origin, traces[i]))
+    curve traces[MAX_OPERANDS], sum = {.origin = origin, .kinks = added_kinks(c, origin)};
+    for (int i = 0; i < MAX_OPERANDS; i++) {
+        if (!trace(c, i, origin, &traces[i]))
             return;
-    curve *added = &curves->at[curves->count++];
-    added->origin = origin;
+        sum.kinks += traces[i].kinks;
+    }
     for (size_t i = 0; i < PROBES; i++)
-        added->at[i] = evaluate(c->function, (double[]){traces[0][i], traces[1][i], traces[2][i]});
+        sum.at[i] =
+            evaluate(c->function, (double[]){traces[0].at[i], traces[1].at[i], traces[2].at[i]});
+    if (sum.kinks < MANY_KINKS && curves->count < MAX_CURVES)
+        curves->at[curves->count++] = sum;
 }
 
 /* The result's curves: one for each origin that all the operands share. */
@@ -184,8 +219,9 @@ static const onnx_curves *find_curves(onnx_translator *t, const call *c, onnx_va
     for (int i = 0; i < MAX_OPERANDS; i++) {
         const onnx_value *operand = c->operands[i];
         if (operand)
-            found.rank = wf_max(found.rank, operand->kind == ONNX_UNFINISHED ? operand->curves->rank
-                                                                             : operand->dims.count);
+            found.rank = wf_max(found.rank, operand->dims.count);
+        if (operand && operand->curves)
+            found.rank = wf_max(found.rank, operand->curves->rank);
     }
     onnx_curves *kept = found.count ? wf_onnx_allocate(t, 1, sizeof *kept) : NULL;
     if (kept)
@@ -204,9 +240,11 @@ static bool follows(const curve *f, wf_activation activation, double slope) {
     return true;
 }
 
-static onnx_value *recognise(onnx_translator *t, const curve *f, uint32_t rank) {
+static onnx_value *recognise(onnx_translator *t, const call *c, const curve *f, uint32_t rank) {
     double slope = (f->at[PROBES - 1] - f->at[0]) / probes[PROBES - 1];
-    wf_activation activation = WF_ACT_NONE;
+    /* A line is taken from one step of arithmetic only: anything can be flat at the probes. */
+    bool may_be_line = c->function <= ONNX_NEG && is_direct(c, f->origin);
+    wf_activation activation = may_be_line ? WF_ACT_NONE : WF_ACT_RELU;
     while (!follows(f, activation, slope))
         if (activation++ == WF_ACT_SOFTPLUS)
             return NULL;
@@ -288,7 +326,7 @@ onnx_value *wf_onnx_pointwise(onnx_translator *t) {
     const onnx_curves *curves = find_curves(t, &c, variable);
     onnx_value *y = NULL;
     for (uint32_t i = 0; curves && i < curves->count && !y; i++)
-        y = recognise(t, &curves->at[i], curves->rank);
+        y = recognise(t, &c, &curves->at[i], curves->rank);
     y = y ? y : compute(t, &c, curves != NULL);
     if (y && y->producer == t->node)
         y->curves = curves;

@@ -139,7 +139,7 @@ onnx_value *wf_onnx_gather(onnx_translator *t) {
     if (!y)
         return NULL;
     size_t inner = (size_t)wf_onnx_product(&x->dims, axis + 1, rank);
-    for (size_t i = 0; i < y->count; i++) {
+    for (size_t i = 0; picks->count && i < y->count; i++) {
         size_t row = i / inner, outer = row / picks->count;
         size_t pick = (size_t)((wf_onnx_integer(picks, row % picks->count) + size) % size);
         wf_onnx_copy_item(y, i, x, (outer * (size_t)size + pick) * inner + i % inner);

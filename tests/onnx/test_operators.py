@@ -93,6 +93,9 @@ CASES = {
     "square": lambda m: m.Mul(m.x, m.x),
     "sum with an activation": lambda m: m.Add(m.x, m.Relu(m.x)),
     "scaled activations": lambda m: m.Sub(1.0, m.Tanh(m.Mul(m.Softplus(m.x), 0.5))),
+    "a narrow bump": lambda m: m.Add(
+        m.Relu(m.x), m.Mul(m.Relu(m.Sub(m.x, 0.8)), m.Relu(m.Sub(1.2, m.x)))
+    ),
     "mask": lambda m: m.Mul(m.x, m.Sigmoid(channel_mean(m))),
     "plane added": lambda m: m.conv(m.Add(channel_mean(m), m.x), 4, 2),
     "plain gate": lambda m: m.Mul(m.x, m.Sigmoid(m.GlobalMaxPool(m.x))),
