@@ -182,9 +182,10 @@ wf_node_id wf_graph_concat(wf_graph *graph, wf_node_id x, wf_node_id z) {
 }
 
 wf_node_id wf_graph_slice(wf_graph *graph, wf_node_id x, uint32_t first, uint32_t count) {
-    return append(
-        graph,
-        (wf_node){.op = WF_OP_SLICE, .in = {x, WF_NO_NODE}, .shape = {count}, .first = first});
+    return append(graph, (wf_node){.op = WF_OP_SLICE,
+                                   .in = {x, WF_NO_NODE},
+                                   .shape.channels = count,
+                                   .first = first});
 }
 
 wf_node_id wf_graph_flatten(wf_graph *graph, wf_node_id x, wf_node_id z) {

@@ -54,8 +54,9 @@ uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_s
     int32_t *table = new_table(p, store, count);
     for (uint32_t i = 0; table && i < count; i++) {
         uint32_t flat = i % channels * (count / channels) + i / channels;
-        table[i] = step->gather == WF_NO_NODE ? stored_offset(wf_shape_at(p, step->source), flat)
-                                              : source_offset(p, step->gather, flat);
+        table[i] = step->gather == WF_NO_NODE
+                       ? stored_offset(wf_node_at(p, step->source)->shape, flat)
+                       : source_offset(p, step->gather, flat);
     }
     return store_table(p, store, table, count);
 }

@@ -59,14 +59,14 @@ static void check_katago(katago_options options, uint32_t algorithm) {
 
 static void katago_mixes_boards(void **state) {
     (void)state;
-    check_katago((katago_options){17, "o(go)", .meta = true, .tip = SPATIAL_TIP},
+    check_katago((katago_options){"o(go)", .version = 17, .meta = true, .tip = SPATIAL_TIP},
                  usual_algorithm());
 }
 
 /* As the file has them, the trunk's sums pass 65504. Winograd's products would need more room. */
 static void large_sums_fit_fp16(void **state) {
     (void)state;
-    check_katago((katago_options){14, "o(o)", .gain = 15}, WF_ALGORITHM_DIRECT);
+    check_katago((katago_options){"o(o)", .version = 14, .gain = 15}, WF_ALGORITHM_DIRECT);
 }
 
 static void leela_zero(void **state) {

@@ -7,9 +7,9 @@
 #define KATAGO_CHANNELS 6 /* of the trunk */
 
 typedef struct katago_options {
-    uint32_t version;
     const char *blocks;     /* "o" is ordinary, "g" pools, and "(...)" nests */
     const char *activation; /* "MISH" unless stated */
+    uint32_t version;
     bool binary, meta;
     enum {
         NORM_TIP,

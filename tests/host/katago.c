@@ -60,8 +60,9 @@ static void every_version_loads_in_both_flavours(void **state) {
     (void)state;
     static const uint32_t policies[] = {1, 1, 1, 1, 2, 2, 2, 2, 4, 2};
     for (uint32_t version = 8; version <= 17; version++) {
-        wf_model *text = load((katago_options){version, EVERY_KIND});
-        check_same_model(load((katago_options){version, EVERY_KIND, .binary = true}), text, 0);
+        wf_model *text = load((katago_options){EVERY_KIND, .version = version});
+        check_same_model(load((katago_options){EVERY_KIND, .version = version, .binary = true}),
+                         text, 0);
         assert_int_equal(wf_model_output(text, POLICY)->dims[0], policies[version - 8]);
         assert_int_equal(wf_model_output(text, SCORE)->elements, version == 8 ? 4 : 6);
         assert_int_equal(strstr(wf_model_get_info(text)->description, "Mish") != NULL,
@@ -72,7 +73,7 @@ static void every_version_loads_in_both_flavours(void **state) {
 
 static void a_model_tells_its_ports(void **state) {
     (void)state;
-    wf_model *model = load((katago_options){17, "o(o)", .meta = true});
+    wf_model *model = load((katago_options){"o(o)", .version = 17, .meta = true});
     const wf_model_info *info = wf_model_get_info(model);
     assert_string_equal(info->format, "katago");
     assert_string_equal(
@@ -94,7 +95,7 @@ static void a_model_tells_its_ports(void **state) {
 
 static void a_name_may_be_a_number(void **state) {
     (void)state;
-    wf_model *model = load((katago_options){8, "", .label = "name", .text = "1"});
+    wf_model *model = load((katago_options){"", .version = 8, .label = "name", .text = "1"});
     assert_string_equal(wf_model_get_info(model)->format, "katago");
     wf_model_destroy(model);
 }
@@ -111,10 +112,11 @@ static void check_corner(const float *got, const float *expected) {
 
 static void a_small_board_gives_the_same_in_any_buffer(void **state) {
     (void)state;
-    static const katago_options nets[] = {{8, EVERY_KIND},
-                                          {14, "g", "IDENTITY"},
-                                          {16, EVERY_KIND, "SILU", .tip = RMS_TIP},
-                                          {17, EVERY_KIND, .meta = true, .tip = SPATIAL_TIP}};
+    static const katago_options nets[] = {
+        {EVERY_KIND, .version = 8},
+        {"g", "IDENTITY", .version = 14},
+        {EVERY_KIND, "SILU", .version = 16, .tip = RMS_TIP},
+        {EVERY_KIND, .version = 17, .meta = true, .tip = SPATIAL_TIP}};
     for (size_t i = 0; i < WF_COUNT(nets); i++) {
         result large = evaluate(load(nets[i]), 5, 7);
         result small = evaluate(on_board(load(nets[i]), 5, 7), 5, 7);
@@ -131,7 +133,7 @@ static void a_small_board_gives_the_same_in_any_buffer(void **state) {
 
 static void shrinking_the_trunk_changes_no_result(void **state) {
     (void)state;
-    katago_options options = {15, EVERY_KIND, .meta = true, .gain = -8};
+    katago_options options = {EVERY_KIND, .version = 15, .meta = true, .gain = -8};
     result plain = evaluate(load(options), 9, 9);
     for (options.gain = -2; options.gain <= 4; options.gain += 2) {
         result shrunk = evaluate(load(options), 9, 9);
@@ -195,17 +197,18 @@ static void each_fault_is_named_with_its_place(void **state) {
     };
     for (size_t i = 0; i < WF_COUNT(faults); i++) {
         wf_error err = refuse_file(
-            katago_file((katago_options){17, EVERY_KIND, .meta = true, .tip = RMS_TIP,
+            katago_file((katago_options){EVERY_KIND, .version = 17, .meta = true, .tip = RMS_TIP,
                                          .label = faults[i].label, .text = faults[i].text}));
         require_error(&err, faults[i].status, faults[i].words);
     }
-    wf_error err = refuse_file(katago_file((katago_options){8, "(((((((((o)))))))))"}));
+    wf_error err = refuse_file(katago_file((katago_options){"(((((((((o)))))))))", .version = 8}));
     require_error(&err, WF_UNSUPPORTED, "nested more than 8 deep");
 }
 
 static void binary_arrays_are_checked(void **state) {
     (void)state;
-    katago_options options = {8, "o", .binary = true, .label = "c1.mark", .text = "@BAD@"};
+    katago_options options = {"o", .version = 8, .binary = true, .label = "c1.mark",
+                              .text = "@BAD@"};
     wf_error err = refuse_file(katago_file(options));
     require_error(&err, WF_INVALID, "layer 'c1': an array does not start with @BIN@");
     options.text = "@BIN@\xff\xff\xff\x7f";
@@ -215,7 +218,8 @@ static void binary_arrays_are_checked(void **state) {
 
 static void a_cut_file_is_truncated(void **state) {
     (void)state;
-    wf_text file = katago_file((katago_options){17, "(g)", .binary = true, .meta = true});
+    wf_text file =
+        katago_file((katago_options){"(g)", .version = 17, .binary = true, .meta = true});
     for (size_t size = 30; size < file.length - 1; size += size < 300 ? 1 : 7) {
         wf_text cut = {0};
         wf_text_append(&cut, file.chars, size);
@@ -227,7 +231,7 @@ static void a_cut_file_is_truncated(void **state) {
 
 static void the_rest_is_ignored_but_for_its_checksum(void **state) {
     (void)state;
-    wf_text file = katago_file((katago_options){8, "o"});
+    wf_text file = katago_file((katago_options){"o", .version = 8});
     wf_text_printf(&file, "%200000s", "more");
     byte_string packed = {0};
     bytes_append_gzipped(&packed, file.chars, file.length);

@@ -189,8 +189,8 @@ static void preactivation_is_fused_on_19x19(void **state) {
 
 static void katago_has_no_pointwise_passes(void **state) {
     (void)state;
-    wf_model *model =
-        load_file(katago_file((katago_options){17, "og(og)", .meta = true, .tip = RMS_TIP}));
+    wf_model *model = load_file(
+        katago_file((katago_options){"og(og)", .version = 17, .meta = true, .tip = RMS_TIP}));
     request r = portable();
     wf_schedule schedule = plan(model, r);
     assert_false(schedule_uses(&schedule, "pointwise"));
