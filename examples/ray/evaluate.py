@@ -158,9 +158,7 @@ def run(arguments: argparse.Namespace) -> None:
     inputs, count = open_inputs(arguments.input)
     winofuse.Model(arguments.net)  # a bad file fails here, before a cluster starts
     network = Path(arguments.net).read_bytes() if Path(arguments.net).is_file() else arguments.net
-    options = winofuse.Options(
-        precision=arguments.precision, algorithm=arguments.algorithm, max_batch=arguments.batch
-    )
+    options = winofuse.Options(precision=arguments.precision, max_batch=arguments.batch)
     with connect(arguments.address):
         workers = start_workers(network, options)
         write(evaluate(workers, inputs, arguments.chunk), count, arguments.output)
@@ -180,8 +178,7 @@ def main() -> None:
     parser.add_argument("--input", action="append", required=True, metavar="NAME=F.npy")
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--address", help="of a running cluster; default: start one here")
-    parser.add_argument("--precision", default="auto", help="as for the winofuse program")
-    parser.add_argument("--algorithm", default="auto", help="as for the winofuse program")
+    parser.add_argument("--precision", choices=["auto", "fp32", "fp16"], default="auto")
     parser.add_argument("--batch", type=positive, default=256, help="default 256")
     parser.add_argument("--chunk", type=positive, default=4096, help="positions in one message")
     try:

@@ -16,6 +16,6 @@ wf_python_test(python_opencl test_opencl.py NEEDS ${modules} pyopencl LABELS pyt
                ENVIRONMENT ${environment} PYOPENCL_NO_CACHE=1)
 wf_python_test(python_cuda test_cuda.py NEEDS ${modules} LABELS python slow
                ENVIRONMENT ${environment})
-wf_python_test(python_ray test_ray.py NEEDS ${modules} ray LABELS python slow
+wf_python_test(python_ray test_ray.py NEEDS ${modules} onnx ray LABELS python slow
                ENVIRONMENT ${environment})
 set_tests_properties(python_ray PROPERTIES TIMEOUT 300) # Ray retries a failing worker for ever
