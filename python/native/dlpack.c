@@ -69,7 +69,7 @@ static PyObject *dlpack_read(PyObject *Py_UNUSED(self), PyObject *args) {
 
 typedef struct exported {
     dl_managed managed;
-    int64_t shape[MAX_RANK];
+    int64_t shape[MAX_RANK], strides[MAX_RANK];
 } exported;
 
 /* A consumer may call this on any thread, and after Python has ended. */
@@ -102,8 +102,12 @@ static PyObject *dlpack_make(PyObject *Py_UNUSED(self), PyObject *args) {
         return PyErr_NoMemory();
     tensor.rank = (int32_t)PyTuple_Size(shape);
     tensor.shape = made->shape;
-    *made = (exported){{tensor, Py_NewRef(owner), delete_exported},
-                       {dims[0], dims[1], dims[2], dims[3]}};
+    tensor.strides = made->strides;
+    for (int64_t i = tensor.rank - 1, stride = 1; i >= 0; stride *= dims[i--]) {
+        made->shape[i] = dims[i];
+        made->strides[i] = stride;
+    }
+    made->managed = (dl_managed){tensor, Py_NewRef(owner), delete_exported};
     PyObject *capsule = PyCapsule_New(made, CAPSULE, destroy_capsule);
     if (!capsule)
         delete_exported(&made->managed);
