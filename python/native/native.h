@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
 
-#define MAX_TENSORS 64 /* inputs, and outputs */
+#define MAX_TENSORS 64
 
 #define WITHOUT_GIL(statement)                                                                     \
     do {                                                                                           \

@@ -23,8 +23,7 @@ static PyObject *net_info(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_net *net;
     if (!PyArg_ParseTuple(args, "O&", as_net, &net))
         return NULL;
-    const wf_net_params *params = wf_net_get_params(net);
-    return Py_BuildValue("IIy", params->max_batch, params->precision, wf_net_describe(net));
+    return Py_BuildValue("Iy", wf_net_get_params(net)->precision, wf_net_describe(net));
 }
 
 static PyObject *net_set_weights(PyObject *Py_UNUSED(self), PyObject *args) {

@@ -7,35 +7,27 @@
 /* Any number of positions, which go to the runner in batches. The inputs come first. */
 typedef struct job {
     wf_runner *runner;
-    Py_ssize_t count, max_batch, input_count, tensor_count;
-    struct {
-        void *memory; /* a cl_mem, or a CUDA pointer */
-        Py_ssize_t offset_bytes, position_bytes;
-    } tensors[2 * MAX_TENSORS];
+    const wf_net *net;
+    Py_ssize_t count, max_batch;
+    uint32_t input_count, tensor_count;
+    void *memories[MAX_TENSORS]; /* each a cl_mem, or a CUDA pointer */
 } job;
-
-static bool add_tensors(job *work, PyObject *list) {
-    Py_ssize_t count = tensor_count(list);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        Py_ssize_t at = work->tensor_count++;
-        if (!PyArg_ParseTuple(PyList_GetItem(list, i), "O&nn", as_pointer,
-                              &work->tensors[at].memory, &work->tensors[at].offset_bytes,
-                              &work->tensors[at].position_bytes))
-            return false;
-    }
-    return count >= 0;
-}
 
 static int as_job(PyObject *tuple, void *out) {
     job *work = out;
-    PyObject *inputs, *outputs;
-    work->tensor_count = 0;
-    if (!PyArg_ParseTuple(tuple, "O&nnOO", as_runner, &work->runner, &work->max_batch, &work->count,
-                          &inputs, &outputs) ||
-        !add_tensors(work, inputs))
+    PyObject *memories;
+    if (!PyArg_ParseTuple(tuple, "O&O&nO", as_runner, &work->runner, as_net, &work->net,
+                          &work->count, &memories))
         return 0;
-    work->input_count = work->tensor_count;
-    return add_tensors(work, outputs);
+    Py_ssize_t count = tensor_count(memories);
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!as_pointer(PyList_GetItem(memories, i), &work->memories[i]))
+            return 0;
+    work->tensor_count = (uint32_t)count;
+    work->max_batch = wf_net_get_params(work->net)->max_batch;
+    for (work->input_count = 0; wf_net_input_bytes(work->net, work->input_count);)
+        work->input_count++;
+    return count >= 0;
 }
 
 static uint32_t batch_at(const job *work, Py_ssize_t first) {
@@ -43,9 +35,10 @@ static uint32_t batch_at(const job *work, Py_ssize_t first) {
     return (uint32_t)(left < work->max_batch ? left : work->max_batch);
 }
 
-static size_t offset_at(const job *work, Py_ssize_t tensor, Py_ssize_t first) {
-    return (size_t)(work->tensors[tensor].offset_bytes +
-                    first * work->tensors[tensor].position_bytes);
+static size_t bytes_of(const job *work, uint32_t tensor, Py_ssize_t positions) {
+    return (size_t)positions * (tensor < work->input_count
+                                    ? wf_net_input_bytes(work->net, tensor)
+                                    : wf_net_output_bytes(work->net, tensor - work->input_count));
 }
 
 static PyObject *runner_create(PyObject *Py_UNUSED(self), PyObject *args) {
@@ -60,13 +53,14 @@ static PyObject *runner_create(PyObject *Py_UNUSED(self), PyObject *args) {
 }
 
 /* A runner's batches are in order, so only the first waits and only the last has an event. */
-static wf_status enqueue_cl(const job *work, cl_command_queue queue, cl_uint wait_count,
-                            const cl_event *wait_list, cl_event *event, wf_error *err) {
+static wf_status enqueue_cl(const job *work, const size_t *offsets, cl_command_queue queue,
+                            cl_uint wait_count, const cl_event *wait_list, cl_event *event,
+                            wf_error *err) {
     wf_status status = WF_OK;
     for (Py_ssize_t first = 0; first < work->count && status == WF_OK; first += work->max_batch) {
-        wf_cl_buffer buffers[2 * MAX_TENSORS];
-        for (Py_ssize_t i = 0; i < work->tensor_count; i++)
-            buffers[i] = (wf_cl_buffer){work->tensors[i].memory, offset_at(work, i, first)};
+        wf_cl_buffer buffers[MAX_TENSORS];
+        for (uint32_t i = 0; i < work->tensor_count; i++)
+            buffers[i] = (wf_cl_buffer){work->memories[i], offsets[i] + bytes_of(work, i, first)};
         bool waits = first == 0 && wait_count, last = first + work->max_batch >= work->count;
         status = wf_runner_enqueue_cl(work->runner, queue, batch_at(work, first), buffers,
                                       buffers + work->input_count, waits ? wait_count : 0,
@@ -78,15 +72,16 @@ static wf_status enqueue_cl(const job *work, cl_command_queue queue, cl_uint wai
 static PyObject *runner_enqueue_cl(PyObject *Py_UNUSED(self), PyObject *args) {
     job work;
     cl_command_queue queue;
-    const char *events; /* an array of cl_event */
-    Py_ssize_t event_bytes;
-    if (!PyArg_ParseTuple(args, "O&O&y#", as_job, &work, as_pointer, &queue, &events, &event_bytes))
+    const void *offsets, *events; /* arrays of size_t and of cl_event */
+    Py_ssize_t offset_bytes, event_bytes;
+    if (!PyArg_ParseTuple(args, "O&y#O&y#", as_job, &work, &offsets, &offset_bytes, as_pointer,
+                          &queue, &events, &event_bytes))
         return NULL;
+    cl_uint event_count = (cl_uint)((size_t)event_bytes / sizeof(cl_event));
     cl_event event = NULL;
     wf_error err;
     wf_status status;
-    WITHOUT_GIL(status = enqueue_cl(&work, queue, (cl_uint)((size_t)event_bytes / sizeof(cl_event)),
-                                    (const cl_event *)events, &event, &err));
+    WITHOUT_GIL(status = enqueue_cl(&work, offsets, queue, event_count, events, &event, &err));
     return status == WF_OK ? PyLong_FromVoidPtr(event) : raise_error(&err);
 }
 
@@ -94,11 +89,10 @@ static wf_status enqueue_cuda(const job *work, struct CUstream_st *stream, wf_er
     wf_status status = WF_OK;
     for (Py_ssize_t first = 0; first < work->count && status == WF_OK; first += work->max_batch) {
         uint32_t batch = batch_at(work, first);
-        wf_cuda_buffer buffers[2 * MAX_TENSORS];
-        for (Py_ssize_t i = 0; i < work->tensor_count; i++)
-            buffers[i] =
-                (wf_cuda_buffer){(char *)work->tensors[i].memory + offset_at(work, i, first),
-                                 (size_t)work->tensors[i].position_bytes * batch};
+        wf_cuda_buffer buffers[MAX_TENSORS];
+        for (uint32_t i = 0; i < work->tensor_count; i++)
+            buffers[i] = (wf_cuda_buffer){(char *)work->memories[i] + bytes_of(work, i, first),
+                                          bytes_of(work, i, batch)};
         status = wf_runner_enqueue_cuda(work->runner, stream, batch, buffers,
                                         buffers + work->input_count, err);
     }

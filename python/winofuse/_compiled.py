@@ -26,7 +26,6 @@ class Port:
     name: str
     shape: Shape
     dtype: np.dtype[Any]
-    bytes: int
 
     def refuse_type(self, found: object) -> InvalidError:
         wanted = "winofuse.PACKED_PLANE" if self.dtype == PACKED_PLANE else self.dtype
@@ -49,7 +48,7 @@ def _ports(shapes: dict[str, Shape], layout: str, board_type: str) -> list[Port]
             shape = shape[:1]
         elif len(shape) == 3 and layout == "nhwc":
             shape = (*shape[1:], shape[0])
-        return Port(name, shape, dtype, math.prod(shape) * dtype.itemsize)
+        return Port(name, shape, dtype)
 
     return [port(name, shape) for name, shape in shapes.items()]
 
@@ -63,7 +62,7 @@ class Compiled:
     def __init__(self, device: Device, model: Model, params: dict[str, int]) -> None:
         self.device = device
         self.handle = _native.net_create(device.handle, model._handle, tuple(params.values()))
-        self.max_batch, precision, plans = _native.net_info(self.handle)
+        precision, plans = _native.net_info(self.handle)
         self.precision = choices("precision")[precision]
         self.plans = os.fsdecode(plans)
         self.inputs = input_ports(model, params)
@@ -71,16 +70,9 @@ class Compiled:
         self._runner: _native.Runner | None = None
         self._runner_lock = threading.Lock()
 
-    def enqueue(
-        self,
-        call: Any,
-        count: int,
-        inputs: list[_native.Tensor],
-        outputs: list[_native.Tensor],
-        *where: object,
-    ) -> Any:
+    def enqueue(self, call: Any, count: int, memories: list[int], *rest: object) -> Any:
         """Makes one of the runner's calls. Only nets that meet device arrays pay for a runner."""
         with self._runner_lock:
             if self._runner is None:
                 self._runner = _native.runner_create(self.handle)
-            return call((self._runner, self.max_batch, count, inputs, outputs), *where)
+            return call((self._runner, self.handle, count, memories), *rest)

@@ -14,17 +14,6 @@ from ._device import Site
 from ._model import Shape
 
 
-def enqueue(net: Compiled, count: int, inputs: list[int], outputs: list[int], stream: int) -> None:
-    """`inputs` and `outputs` are addresses."""
-    net.enqueue(
-        _native.runner_enqueue_cuda,
-        count,
-        [(inputs[i], 0, port.bytes) for i, port in enumerate(net.inputs)],
-        [(outputs[i], 0, port.bytes) for i, port in enumerate(net.outputs)],
-        stream,
-    )
-
-
 @functools.cache
 def _torch_type(dtype: np.dtype[Any]) -> Any:
     return getattr(sys.modules["torch"], dtype.name, None)
@@ -50,10 +39,13 @@ class TorchTensors:
         return array.contiguous()
 
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
-        first, float32 = arrays[0], _torch_type(FLOAT32)
-        outputs = [first.new_empty(shape, dtype=float32) for shape in shapes]
-        stream = _torch_stream_getter()(first.get_device())
-        enqueue(net, count, [a.data_ptr() for a in arrays], [a.data_ptr() for a in outputs], stream)
+        like, float32 = arrays[0], _torch_type(FLOAT32)
+        if like.dtype is not float32:
+            like = like.new_empty(0, dtype=float32)
+        outputs = list(map(like.new_empty, shapes))
+        addresses = [tensor.data_ptr() for tensor in arrays + outputs]
+        stream = _torch_stream_getter()(like.get_device())
+        net.enqueue(_native.runner_enqueue_cuda, count, addresses, stream)
         return outputs
 
 
@@ -71,8 +63,11 @@ class CupyArrays:
 
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
         cupy = sys.modules["cupy"]
-        with arrays[0].device:
-            outputs = [cupy.ndarray(shape, FLOAT32) for shape in shapes]
-            stream = cupy.cuda.get_current_stream().ptr
-        enqueue(net, count, [a.data.ptr for a in arrays], [a.data.ptr for a in outputs], stream)
+        if arrays[0].device.id != cupy.cuda.runtime.getDevice():
+            with arrays[0].device:
+                return self.run(net, count, arrays, shapes)
+        outputs = [cupy.ndarray(shape, FLOAT32) for shape in shapes]
+        addresses = [array.data.ptr for array in arrays + outputs]
+        stream = cupy.cuda.get_current_stream().ptr
+        net.enqueue(_native.runner_enqueue_cuda, count, addresses, stream)
         return outputs

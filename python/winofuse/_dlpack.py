@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from . import _cuda, _errors, _native
+from . import _errors, _native
 from ._compiled import Compiled, Port, check_device_cast
 from ._device import Site
 from ._errors import InvalidError, UnsupportedError
@@ -126,8 +126,8 @@ class DlpackTensors:
         with _primary_context(index):
             outputs = [CudaTensor(net, index, shape) for shape in shapes]
             try:
-                addresses = [a.address for a in arrays], [a._address for a in outputs]
-                _cuda.enqueue(net, count, *addresses, stream=0)
+                addresses = [a.address for a in arrays] + [a._address for a in outputs]
+                net.enqueue(_native.runner_enqueue_cuda, count, addresses, 0)
             finally:
                 _call("cuStreamSynchronize", None)
         library = arrays[0].namespace()

@@ -58,10 +58,6 @@ def _new_output(cl: Any, like: Any, shape: Shape) -> Any:
     return output
 
 
-def _tensors(arrays: list[Any], ports: list[Port]) -> list[_native.Tensor]:
-    return [(a.base_data.int_ptr, a.offset, p.bytes) for a, p in zip(arrays, ports, strict=True)]
-
-
 class OpenclArrays:
     def site(self, array: Any) -> Site:
         if array.queue is None:
@@ -91,10 +87,14 @@ class OpenclArrays:
             array.queue.flush()  # or its events might never come, for a queue that waits for them
         events = [event for array in arrays for event in array.events]
         wait_list = struct.pack(f"{len(events)}P", *[event.int_ptr for event in events])
-        tensors = _tensors(arrays, net.inputs), _tensors(outputs, net.outputs)
-        address = net.enqueue(_native.runner_enqueue_cl, count, *tensors, queue.int_ptr, wait_list)
+        every = arrays + outputs
+        memories = [array.base_data.int_ptr for array in every]
+        offsets = struct.pack(f"{len(every)}N", *[array.offset for array in every])
+        address = net.enqueue(
+            _native.runner_enqueue_cl, count, memories, offsets, queue.int_ptr, wait_list
+        )
         done = cl.Event.from_int_ptr(address, retain=False)
         queue.flush()
-        for array in (*arrays, *outputs):  # what next writes to an input must wait too
+        for array in every:  # what next writes to an input must wait too
             array.add_event(done)
         return outputs

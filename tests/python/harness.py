@@ -6,7 +6,6 @@ import unittest
 import numpy as np
 
 import winofuse
-from testing import missing
 
 TINY = "random:8x1-se4"
 OTHER_WEIGHTS = "random:8x1-se4-seed7"
@@ -30,14 +29,6 @@ def go_inputs(count, height, width):
 @functools.cache
 def reference(source=TINY):
     return winofuse.load(source, "reference")
-
-
-def first_device(api):
-    return next((device for device in winofuse.devices() if device.id.startswith(api)), None)
-
-
-def opencl_device():
-    return first_device("opencl:") or missing("OpenCL device")
 
 
 class DlpackOnly:

@@ -16,7 +16,6 @@ from harness import (
     TINY,
     DlpackOnly,
     NetTest,
-    first_device,
     go_inputs,
     random_planes,
     reference,
@@ -31,7 +30,7 @@ DELAY_CYCLES = 400_000_000  # long enough for a call that ignores the stream to 
 
 
 def library(name):
-    if not first_device("cuda:"):
+    if not any(device.id == "cuda:0" for device in winofuse.devices()):
         raise unittest.SkipTest("there is no CUDA device")
     try:
         return importlib.import_module(name)
@@ -70,7 +69,7 @@ class Common:
         real = _native.runner_enqueue_cuda
         with mock.patch.object(_native, "runner_enqueue_cuda", wraps=real) as spy:
             outputs = cuda_net()(planes)
-        self.assertEqual(spy.call_args.args[0][3][0][0], address)
+        self.assertEqual(spy.call_args.args[0][3][0], address)
         self.check(outputs)
 
 

@@ -10,19 +10,27 @@ import pyopencl.array as cl_array
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 import winofuse
-from harness import OTHER_WEIGHTS, QUICK, TINY, NetTest, opencl_device, random_planes, reference
-from testing import main
+from harness import OTHER_WEIGHTS, QUICK, TINY, NetTest, random_planes, reference
+from testing import main, missing
 from winofuse import _native
 
 COMPLETE = cl.command_execution_status.COMPLETE
 
 
+def common_device():
+    """pyopencl's wheel has an ICD loader of its own, which may not find the same platforms."""
+    theirs = {d.name.strip(): d for platform in cl.get_platforms() for d in platform.get_devices()}
+    for device in winofuse.devices():
+        if device.id.startswith("opencl:") and device.name in theirs:
+            return device, theirs[device.name]
+    return missing("OpenCL device")
+
+
 class Opencl(NetTest):
     @classmethod
     def setUpClass(cls):
-        name = opencl_device().name
-        found = (device for platform in cl.get_platforms() for device in platform.get_devices())
-        cls.context = cl.Context([next(device for device in found if device.name.strip() == name)])
+        cls.device, theirs = common_device()
+        cls.context = cl.Context([theirs])
         cls.queue = cl.CommandQueue(cls.context)
         cls.net = winofuse.load(TINY, cls.queue, **QUICK)
         cls.planes = random_planes(10)  # more than two batches
@@ -45,8 +53,7 @@ class Opencl(NetTest):
             _native, "runner_enqueue_cl", wraps=_native.runner_enqueue_cl
         ) as spy:
             self.assert_on_device(self.net(planes))
-        (given,) = spy.call_args.args[0][3]
-        self.assertEqual(given[:2], (planes.base_data.int_ptr, self.planes[0].nbytes))
+        self.assertEqual(spy.call_args.args[0][3][0], planes.base_data.int_ptr)
 
     def test_outputs_are_ordinary_arrays_from_the_inputs_allocator(self):
         pool = MemoryPool(ImmediateAllocator(self.queue))
@@ -95,7 +102,7 @@ class Opencl(NetTest):
         self.assert_on_device(outputs)
 
     def test_a_net_follows_arrays_into_their_context_and_takes_new_weights_there(self):
-        net = winofuse.load(TINY, opencl_device().id, **QUICK)
+        net = winofuse.load(TINY, self.device, **QUICK)
         self.assert_on_device(net(self.on_device(self.planes)))
         net.set_weights(OTHER_WEIGHTS)
         expected = reference(OTHER_WEIGHTS)(self.planes)
