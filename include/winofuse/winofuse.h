@@ -303,8 +303,9 @@ WF_API wf_status wf_slot_submit_callback(wf_slot *slot, uint32_t batch, wf_done_
 /* Valid from a successful wait until the next submit or release; NULL at other times. */
 WF_API const float *wf_slot_output(wf_slot *slot, uint32_t index);
 
-/* Gives the slot back, after waiting for a batch in flight or a running callback. If one is due, it
- * returns at once, and the slot goes back after the callback, which then may only read it. */
+/* Gives the slot back, after waiting for a batch in flight, or for its callback to return if that
+ * is running on another thread. If a callback is still due, this returns at once, and the slot goes
+ * back after the callback. */
 WF_API void wf_slot_release(wf_slot *slot);
 
 /* ---- Runners ----
@@ -319,7 +320,7 @@ typedef struct wf_runner wf_runner;
 WF_API wf_status wf_runner_create(wf_net *net, wf_runner **out, wf_error *err);
 
 /* Batches in flight still complete. It waits for them only to give memory back to the caller's
- * allocator, or when the CUDA driver does. */
+ * allocator; and on CUDA, if the net uses cuBLAS or nothing else holds the device. */
 WF_API void wf_runner_destroy(wf_runner *runner);
 
 /* ---- Profiling ---- */

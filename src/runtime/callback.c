@@ -22,7 +22,7 @@ static void serve_first(wf_net *net) {
     callbacks->running = slot;
     pthread_mutex_unlock(&net->lock);
     done(user, slot, status == WF_OK ? NULL : &failure);
-    if (release)
+    if (release && callbacks->running) /* or else the callback has released it itself */
         wf_slot_release(slot);
 
     pthread_mutex_lock(&net->lock);
