@@ -121,7 +121,7 @@ static bool run_crowd(crowd *c, const session *s, double seconds, timing *out) {
         watch(c, seconds, out);
     c->stop = true;
     wf_batcher_flush(c->batcher);
-    for (uint32_t i = 0; i < c->started; i++)
+    for (uint32_t i = 0; c->senders && i < c->started; i++)
         pthread_join(c->senders[i].thread, NULL);
     ok = ok && collect(c, s, out);
     for (uint32_t i = 0; c->senders && i < c->count; i++)

@@ -136,34 +136,18 @@ static bool prepare_net(run *r, const options *opts) {
     return r->batches != NULL;
 }
 
-/* An ONNX output can have any name, such as "/head/Gemm_output_0". Its file stays in the folder. */
-static char *output_path(const char *folder, const char *name) {
-    size_t size = strlen(folder) + strlen(name) + sizeof "/.npy";
-    char *path = allocate(size, 1);
-    if (!path)
-        return NULL;
-    int start = snprintf(path, size, "%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/");
-    snprintf(path + start, size - start, "%s.npy", name);
-    for (char *slash = path + start; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    return path;
-}
-
-static bool open_output(run *r, uint32_t index, const char *path) {
-    const wf_tensor_info *tensor = wf_model_output(r->session.model, index);
-    for (uint32_t i = 0; i < index; i++)
-        if (strcmp(r->outputs[i].path, path) == 0)
-            return fail("outputs '%s' and '%s' would both be written to %s",
-                        wf_model_output(r->session.model, i)->name, tensor->name, path);
-    return outfile_open(&r->outputs[index], path) &&
-           npy_write_header(&r->outputs[index], tensor, r->positions);
-}
-
 static bool open_outputs(run *r, const char *folder) {
     bool ok = make_folder(folder, &r->made_folder);
     for (uint32_t i = 0; ok && i < r->session.info->output_count; i++) {
-        char *path = output_path(folder, wf_model_output(r->session.model, i)->name);
-        ok = path && open_output(r, i, path);
+        const wf_tensor_info *tensor = wf_model_output(r->session.model, i);
+        size_t size = strlen(folder) + strlen(tensor->name) + sizeof "/.npy";
+        char *path = allocate(size, 1);
+        if (!path)
+            return false;
+        const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
+        snprintf(path, size, "%s%s%s.npy", folder, separator, tensor->name);
+        ok = outfile_open(&r->outputs[i], path) &&
+             npy_write_header(&r->outputs[i], tensor, r->positions);
         free(path);
     }
     return ok;

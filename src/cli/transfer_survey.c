@@ -92,9 +92,10 @@ static uint32_t best_mode(const survey *s, uint32_t usual) {
 }
 
 static void compare_with_pageable(const survey *s, uint32_t mode, advice *out) {
-    uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = s->size_count - 1;
-    while (last > 0 && !(is_measured(s, mode, last) && is_measured(s, pageable, last)))
-        last--;
+    uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = 0;
+    for (uint32_t size = 0; size < s->size_count; size++)
+        if (is_measured(s, mode, size) && is_measured(s, pageable, size))
+            last = size;
     size_t used = strlen(out->text);
     if (mode != pageable && last > 0)
         snprintf(out->text + used, sizeof out->text - used,
