@@ -1,5 +1,5 @@
-# The batcher and the pool run on fake nets, in small programs of their own. That lets them run under
-# ThreadSanitizer, which cannot see into a driver; the sanitized build gives them the other two.
+# The batcher and the pool run on fake nets, in small programs of their own. That lets them run
+# under ThreadSanitizer, which cannot see into a driver. The sanitized build gives them ASan instead.
 
 set(thread_sanitizer)
 if(NOT WINOFUSE_SANITIZE)
