@@ -21,3 +21,4 @@ foreach(name install deb fetch_content)
     wf_package_test(${name})
 endforeach()
 wf_package_test(pip NEEDS pip scikit_build_core numpy mypy)
+set_tests_properties(package_fetch_content package_pip PROPERTIES COST 60) # long ones start first

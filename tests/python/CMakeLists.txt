@@ -18,4 +18,5 @@ wf_python_test(python_cuda test_cuda.py NEEDS ${modules} LABELS python slow
                ENVIRONMENT ${environment})
 wf_python_test(python_ray test_ray.py NEEDS ${modules} onnx ray LABELS python slow
                ENVIRONMENT ${environment})
-set_tests_properties(python_ray PROPERTIES TIMEOUT 300) # Ray retries a failing worker for ever
+# Ray starts a failing worker again for ever.
+set_tests_properties(python_ray PROPERTIES TIMEOUT 400 COST 60)
