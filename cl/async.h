@@ -42,7 +42,7 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
 #define wf_signal_init(signal, arrivals)
 #define wf_signal_expect(signal, bytes)
 #define wf_signal_arrive(signal)
-#define wf_signal_wait(signal, phase) wf_barrier()
+#define wf_signal_wait(signal, phase) wf_barrier_global()
 #define wf_signal_wait_alone(signal, phase)
 #define wf_fence_async()
 #define wf_fence_async_global()

@@ -42,8 +42,6 @@ typedef unsigned long long wf_u64;
 #define wf_float4 make_float4
 #define wf_float_of_bits __uint_as_float
 #define wf_bits_of_float __float_as_uint
-#define wf_exp __expf
-#define wf_divide __fdividef
 #define wf_expm1 expm1f
 #define wf_tanh tanhf
 #define wf_sqrt sqrtf
@@ -84,13 +82,6 @@ typedef ulong wf_u64;
 #define wf_float4(x, y, z, w) ((float4)(x, y, z, w))
 #define wf_float_of_bits as_float
 #define wf_bits_of_float as_uint
-#if PTX && !EMULATE
-#define wf_exp native_exp
-#define wf_divide native_divide
-#else
-#define wf_exp exp
-#define wf_divide(a, b) ((a) / (b))
-#endif
 #define wf_expm1 expm1
 #define wf_tanh tanh
 #define wf_sqrt sqrt
@@ -103,6 +94,17 @@ typedef ulong wf_u64;
 
 /* Two halves travel as one uint, the first in the low bits, so no device needs cl_khr_fp16. */
 #if defined(__CUDACC_RTC__) || (PTX && !EMULATE)
+
+/* These two flush subnormal numbers, which saves three instructions each. */
+WF_FN float wf_exp(float x) {
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+    return x;
+}
+
+WF_FN float wf_divide(float a, float b) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
+    return a * b;
+}
 
 WF_FN uint wf_pack(float2 v) {
     uint bits;
@@ -125,6 +127,9 @@ WF_FN float2 wf_unpack(uint bits) {
 }
 
 #else
+
+#define wf_exp exp
+#define wf_divide(a, b) ((a) / (b))
 
 WF_FN uint wf_pack(float2 v) {
     union {

@@ -56,8 +56,14 @@ static uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
 WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
 }
 
-WF_FN uint wf_fma_packed(float a, uint b, uint c) {
-    return wf_pack(wf_unpack(wf_pack(wf_float2(a, a))) * wf_unpack(b) + wf_unpack(c));
+#define wf_forget(value) (value)
+
+static uint wf_fma_packed(uint a, uint b, uint c) {
+    return wf_pack(wf_unpack(a) * wf_unpack(b) + wf_unpack(c));
+}
+
+static uint wf_add_packed(uint a, uint b) {
+    return wf_pack(wf_unpack(a) + wf_unpack(b));
 }
 
 #else
@@ -93,9 +99,20 @@ WF_FN void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
 }
 
 /* a * b + c on two packed halves, in fp16. */
-WF_FN uint wf_fma_packed(float a, uint b, uint c) {
-    asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(wf_pack(wf_float2(a, a))), "r"(b));
+WF_FN uint wf_fma_packed(uint a, uint b, uint c) {
+    asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
     return c;
+}
+
+WF_FN uint wf_add_packed(uint a, uint b) {
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+/* The value, of which the compiler then knows nothing. */
+WF_FN uint wf_forget(uint value) {
+    asm volatile("" : "+r"(value));
+    return value;
 }
 
 /* Starts to bring a line of global memory into the L2 cache. */
@@ -104,6 +121,10 @@ WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
 }
 
 #endif
+
+WF_FN uint wf_add_times(float a, uint b, uint c) {
+    return wf_fma_packed(wf_pack(wf_float2(a, a)), b, c);
+}
 
 /* 32 depths at once: the lane holds the same eight of rows g and g + 8 and of column g. */
 WF_FN void wf_mma32(wf_lanes lanes, float sums[4], uint4 upper, uint4 lower, uint4 column) {

@@ -13,6 +13,14 @@ WF_FN void put(WF_GLOBAL uchar *target, uint to_half, size_t at, float value) {
         ((WF_GLOBAL float *)target)[at] = value;
 }
 
+/* Of the weight from input `c` to output `o`, in halves. */
+WF_FN size_t place_in_lines(uint o, uint c, uint in_stride, uint slot, uint slots, uint tap,
+                            uint taps) {
+    uint line = o % 64 / 16 * 16 + o % 2 * 8 + o % 16 / 2;
+    size_t step = (size_t)(o / 64 * slots + slot) * (in_stride / 16) + c / 16;
+    return ((step * taps + tap) * TAP_BYTES + wf_swizzle(line, c % 16 * 2)) / 2;
+}
+
 /* Element `i` of the left operands of wf_squeeze. */
 WF_FN float squeeze_weight(const WF_GLOBAL float *a, const WF_GLOBAL float *b, uint i, uint outputs,
                            uint inputs, uint units, uint unit_stride) {
@@ -43,6 +51,13 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         return;
     }
 
+    if (form == PACK_PLAIN_LINES) {
+        for (uint slot = 0; slot < 4; slot++)
+            put(target, to_half, place_in_lines(o, c, in_stride, slot, 4, 0, 1),
+                o < outputs && c < inputs ? a[(size_t)o * inputs + c] : 0);
+        return;
+    }
+
     float across[3][6];
     for (uint row = 0; row < 3; row++) {
         float g[3] = {0.0f, 0.0f, 0.0f};
@@ -51,12 +66,9 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         wf_transform_taps(g[0], g[1], g[2], across[row]);
     }
     for (uint j = 0; j < 6; j++) {
-        if (form == PACK_TOWER) {
-            uint line = o % 64 / 16 * 16 + o % 2 * 8 + o % 16 / 2;
-            size_t step = (size_t)(o / 64 * 6 + j) * (in_stride / 16) + c / 16;
+        if (form == PACK_LINES) {
             for (uint row = 0; row < 3; row++)
-                put(target, to_half,
-                    (step * WEIGHT_STEP_BYTES + row * TAP_BYTES + wf_swizzle(line, c % 16 * 2)) / 2,
+                put(target, to_half, place_in_lines(o, c, in_stride, j, 6, row, 3),
                     across[row][wf_point_of(j)]);
         } else {
             float u[6];

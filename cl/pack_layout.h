@@ -3,10 +3,11 @@
 #ifndef WF_PACK_LAYOUT_H
 #define WF_PACK_LAYOUT_H
 
-#define PACK_MATRIX 0     /* [out_stride][taps][in_stride] */
-#define PACK_WINOGRAD 1   /* F(4x4,3x3): [36][out_stride][in_stride] */
-#define PACK_WINOGRAD_T 2 /* F(4x4,3x3): [36][in_stride][out_stride] */
-#define PACK_TOWER 3      /* the weights of tower.h */
-#define PACK_SQUEEZE 4    /* b * a for wf_squeeze, where b is [taps][outputs] and a has 9 taps */
+#define PACK_MATRIX 0      /* [out_stride][taps][in_stride] */
+#define PACK_WINOGRAD 1    /* F(4x4,3x3): [36][out_stride][in_stride] */
+#define PACK_WINOGRAD_T 2  /* F(4x4,3x3): [36][in_stride][out_stride] */
+#define PACK_LINES 3       /* the weights of lines.h */
+#define PACK_SQUEEZE 4     /* b * a for wf_squeeze, where b is [taps][outputs] and a has 9 taps */
+#define PACK_PLAIN_LINES 5 /* the same for one tap, repeated for each of four slots */
 
 #endif

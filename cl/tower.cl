@@ -2,14 +2,20 @@
  * method and the layouts.
  *
  * A group takes 4 * QUADS positions and GROUP / 2 output channels at a time. `tiles_across` groups
- * share a layer. If that is 1, no group depends on another, and one launch can run many layers.
- *
- * The six points are multiplied one after another into the same sums, and the output transform is
- * applied on the way. That takes three tensors of packed halves beside the sums, where six sets of
- * sums would leave room for a tile of less than half the size. */
-#include "tower_ring.h"
+ * share a layer. If that is 1, no group depends on another, and one launch can run many layers. */
+#include "tower.h"
 
-#define PAIRS (SUMS / 2) /* [row][quad][tile] */
+#define TAPS 3
+#define BLOCKS (8 * QUADS)
+#define V_BYTES V_STEP_BYTES
+#define V_TAP_BYTES ROW_BYTES
+#define V_FIRST_TAP 0
+#define WHOLE_BOARDS 1
+#include "points.h"
+
+#if RING_BYTES + 4 * POSITIONS * SE_STRIDE != LOCAL_BYTES
+#error "the planner and the kernel disagree on local memory"
+#endif
 
 WF_FN void prefetch_for_seam(const wf_work *work) {
     for (uint at = work->layer.bias + 8 * wf_item(); at <= work->layer.se_bias; at += 8 * GROUP)
@@ -22,131 +28,94 @@ WF_FN void prefetch_for_seam(const wf_work *work) {
         wf_prefetch(work->constants + work->layer.squeeze + work->block * SQUEEZE_UNITS + at);
 }
 
-/* The share of points 1 to 4 in the outputs, as in wf_transform_out but on packed halves: in
- * fp32 it takes four times the instructions, and more registers than there are. */
-WF_FN void transform_packed(uint m1, uint m2, uint m3, uint m4, uint y[4]) {
-    uint sum_a = wf_fma_packed(1.0f, m2, m1), odd_a = wf_fma_packed(-1.0f, m2, m1);
-    uint sum_b = wf_fma_packed(1.0f, m4, m3), odd_b = wf_fma_packed(-1.0f, m4, m3);
-    y[0] = wf_fma_packed(1.0f, sum_b, sum_a);
-    y[1] = wf_fma_packed(POINT_B, odd_b, wf_fma_packed(POINT_A, odd_a, 0));
-    y[2] = wf_fma_packed(2.0f, sum_b, wf_fma_packed(0.5f, sum_a, 0));
-    y[3] = wf_fma_packed(2 * POINT_B, odd_b, wf_fma_packed(POINT_A / 2, odd_a, 0));
-}
+/* Whether there are registers to load a board's skip while the one before is finished. If not, it
+ * is loaded half a board at a time. */
+#define SKIP_AHEAD (ACT <= ACT_RELU && (PTX >= 90 || QUADS == 1))
+#define SKIP_ROWS (SKIP_AHEAD ? 8 : 4)
 
-/* Adds one point's product to `start`, and leaves the result in `result`. */
-WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint *start,
-                          uint result[PAIRS]) {
-    float sums[SUMS];
+WF_FN void load_skips(const wf_work *work, uint row, uint quad, uint4 skip[2 * SKIP_ROWS]) {
     WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++) {
-        float2 pair = start ? wf_unpack(start[i]) : WF_ZERO2;
-        sums[i / 2 * 4 + i % 2] = pair.x;
-        sums[i / 2 * 4 + 2 + i % 2] = pair.y;
-    }
-    /* With a path round this loop, the assembler would serialise wgmma. */
-    uint step = 0;
-    WF_NO_UNROLL
-    do
-        ring_multiply(ring, lanes, sums, step == 0);
-    while ((step += STAGE_STEPS) < steps);
-    ring_settle(ring, sums);
-    WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++)
-        result[i] = wf_pack(wf_float2(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + 2 + i % 2]));
-}
-
-/* Leaves the four outputs of each tile in `held`. Points 0 and 5 belong to one output each, so
- * their products are added straight onto it. */
-WF_FN void multiply(wf_ring *ring, wf_lanes lanes, const wf_work *work, uint held[4][PAIRS]) {
-    WF_UNROLL
-    for (uint slot = 0; slot < 4; slot++)
-        multiply_point(ring, lanes, work->layer.steps, 0, held[slot]);
-    WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++) {
-        uint y[4];
-        transform_packed(held[0][i], held[1][i], held[2][i], held[3][i], y);
-        WF_UNROLL
-        for (uint j = 0; j < 4; j++)
-            held[j][i] = y[j];
-    }
-    multiply_point(ring, lanes, work->layer.steps, held[0], held[0]);
-    prefetch_for_seam(work);
-    multiply_point(ring, lanes, work->layer.steps, held[3], held[3]);
-}
-
-WF_FN void load_skip(const wf_work *work, uint row, uint quad, uint4 skip[2]) {
+    for (uint i = 0; i < 2 * SKIP_ROWS; i++)
+        skip[i] = WF_ZERO_WORDS;
     if (quad < QUADS && work->layer.flags & LAYER_SKIP) {
-        skip[0] = wf_kept_row(work, row, quad)[0];
-        skip[1] = wf_kept_row(work, row, quad)[32];
-    }
-}
-
-/* `board` holds the lane's 16 tiles, GROUP apart. `skip` runs two rows ahead, into the next quad.
- */
-WF_FN void finish_board(const wf_work *work, uint quad, wf_gate gate,
-                        const WF_LOCAL_PTR uint4 *board, uint4 skip[2][2], uint means[9]) {
-    wf_regions regions = {{WF_ZERO2, WF_ZERO2, WF_ZERO2}};
-    WF_NO_UNROLL
-    for (uint even = 0; even < 8; even += 2) {
+        const WF_GLOBAL uint4 *kept = wf_kept_row(work, row, quad);
         WF_UNROLL
-        for (uint odd = 0; odd < 2; odd++) {
-            uint row = even + odd;
-            float2 x[8], sums[3];
-            wf_unpack4(board[2 * row * GROUP], x);
-            wf_unpack4(board[(2 * row + 1) * GROUP], x + 4);
-            wf_gate_row(work, gate, skip[odd], x);
-            load_skip(work, (row + 2) % 8, quad + (row + 2) / 8, skip[odd]);
-            wf_finish_row(work, row, quad, x);
-            if (work->layer.flags & LAYER_SQUEEZE) {
-                wf_sum_row(x, sums);
-                wf_add_row(row, sums, &regions);
-            }
-        }
+        for (uint i = 0; i < 2 * SKIP_ROWS; i++)
+            skip[i] = kept[i / 2 * QUADS * 64 + i % 2 * 32];
     }
-    wf_pack_means(&regions, means);
 }
 
-/* The seam is a loop, because unrolled it outgrows the instruction cache and takes as long as the
- * products. A loop cannot index registers, so the boards pass through the ring's memory. */
+/* The seam is a loop over the lane's boards, which keeps it within the instruction cache. A loop
+ * cannot index registers, so the second board moves into the place of the first. */
 WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float *hidden,
-                  uint held[4][PAIRS], WF_LOCAL_PTR uint4 *board) {
+                  uint held[4][PAIRS]) {
     uint means[QUADS][9] = {{0}};
-    uint4 skip[2][2] = {{WF_ZERO_WORDS, WF_ZERO_WORDS}, {WF_ZERO_WORDS, WF_ZERO_WORDS}};
+    uint4 skip[2 * SKIP_ROWS];
+    if (SKIP_AHEAD)
+        load_skips(work, 0, 0, skip);
     wf_gate gates[QUADS];
-    load_skip(work, 0, 0, skip[0]);
-    load_skip(work, 1, 0, skip[1]);
-    wf_barrier_global();
     wf_open_gates(work, lanes, hidden, gates);
     WF_NO_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
+        uint x[64], sums[8][3];
         WF_UNROLL
-        for (uint which = 0; which < QUADS; which++) {
-            WF_UNROLL
-            for (uint tile = 0; tile < 16 && quad == which; tile++) {
-                uint i = (tile / 2 * QUADS + which) * 2 + tile % 2;
-                board[tile * GROUP] = wf_uint4(held[0][i], held[1][i], held[2][i], held[3][i]);
-            }
+        for (uint i = 0; i < 64; i++) {
+            uint *tile = held[i % 4] + i / 8 * 2 * QUADS + i / 4 % 2;
+            x[i] = tile[0];
+            tile[0] = tile[2 * (QUADS - 1)];
         }
         WF_UNROLL
-        for (uint tap = 0; tap < 9 && quad > 0; tap++)
-            means[0][tap] = means[QUADS - 1][tap];
-        finish_board(work, quad, quad ? gates[QUADS - 1] : gates[0], board, skip, means[QUADS - 1]);
+        for (uint row = 0; row < 8; row++) {
+            if (!SKIP_AHEAD && row % SKIP_ROWS == 0)
+                load_skips(work, row, quad, skip);
+            wf_gate_row(gates[0], skip + row % SKIP_ROWS * 2, x + 8 * row);
+        }
+        gates[0] = gates[QUADS - 1];
+        if (SKIP_AHEAD)
+            load_skips(work, 0, quad + 1, skip);
+        wf_finish_rows(work, 0, 8, quad, x);
+        if (work->layer.flags & LAYER_SQUEEZE) {
+            WF_UNROLL
+            for (uint row = 0; row < 8; row++)
+                wf_sum_row(x + 8 * row, sums[row]);
+            WF_UNROLL
+            for (uint tap = 0; tap < 9; tap++)
+                means[0][tap] = means[QUADS - 1][tap];
+            wf_tap_means(sums, means[QUADS - 1]);
+        }
     }
     if (work->layer.flags & LAYER_SQUEEZE)
         wf_squeeze(work, lanes, means, true);
 }
 
-WF_KERNEL void tower(TOWER_PARAMETERS) {
+/* With PAIRED, on CUDA, two groups that read the same v start together on neighbouring
+ * multiprocessors. The grid is then even, and may reach past the batch. */
+#if PAIRED
+#define PLACEMENT __cluster_dims__(2, 1, 1)
+#else
+#define PLACEMENT
+#endif
+
+WF_KERNEL PLACEMENT void tower(TOWER_PARAMETERS) {
+    /* Every other layer walks the batch backwards, and so starts with what is still in the cache.
+     */
+    uint set = wf_group() / tiles_across, sets = WF_CEIL_DIV(batch, POSITIONS);
+    if (set >= sets)
+        return;
+    if (first_layer % 2)
+        set = sets - 1 - set;
+
     WF_LOCAL_BYTES(memory);
     WF_LANES(lanes);
-    WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(memory + HIDDEN_START);
+    WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(memory + RING_BYTES);
     wf_ring ring = {wf_shared_of(memory)};
     ring.warp = wf_warp();
+    ring.step_bytes = V_STEP_BYTES;
     ring_init(&ring);
 
     wf_work work;
     work.constants = constants;
-    work.first_position = wf_group() / tiles_across * POSITIONS;
+    work.first_position = set * POSITIONS;
     work.batch = batch;
     work.workspace = workspace + (size_t)work.first_position * workspace_bytes;
     WF_NO_UNROLL
@@ -159,12 +128,19 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
             work.block = tile * 4 * TEAMS + ring.warp;
             ring_publish(layer != first_layer);
             wf_barrier_global();
-            ring_start(&ring, &work, tile * 4 * TEAMS);
-            if (work.layer.flags & LAYER_SE)
+            uint steps = work.layer.steps, held[4][PAIRS];
+            ring_start(&ring, constants + work.layer.weights, wf_area(&work, work.layer.v_in), tile,
+                       6 * steps);
+            if (work.layer.flags & LAYER_SE) {
                 wf_sum_hidden(&work, hidden);
-            uint held[4][PAIRS];
-            multiply(&ring, lanes, &work, held);
-            finish(&work, lanes, hidden, held, (WF_LOCAL_PTR uint4 *)memory + wf_item());
+                wf_barrier();
+            }
+            multiply_four(&ring, lanes, steps, held);
+            multiply_fifth(&ring, lanes, steps, held);
+            prefetch_for_seam(&work);
+            multiply_point(&ring, lanes, steps, held[3], held[3]);
+            work.layer = layers[wf_forget(layer)]; /* cheaper than registers to hold it */
+            finish(&work, lanes, hidden, held);
         }
     }
 }

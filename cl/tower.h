@@ -1,17 +1,13 @@
-/* What the tower kernels share: 3x3 convolutions on 8x8 boards by F(4,3) along rows.
+/* What the tower kernels share: 3x3 convolutions on 8x8 boards, by the method of lines.h.
  *
- * A row of the board is two tiles. For each of the six points, the product takes the weights as its
- * left operand, and sums over the channels and the three vertical taps. Its columns are ordered
- * [row][quad][position in the quad][tile], for QUADS quads of four positions. A lane of the matrix
- * instructions then holds two channels of whole boards, and needs no other lane for the seam.
+ * A row of the board is two tiles. The product's columns are ordered
+ * [row][quad][position in the quad][tile], for QUADS quads of four positions. A lane then holds two
+ * channels of whole boards, and needs no other lane for the seam.
  *
- * Operands are kept as the instructions read them: lines of 16 channels in fp16, whose two halves
- * change places in lines 4 to 7 of every 8. Points are stored in the order 1, 2, 3, 4, 0, 5. One
- * point and 16 channels make a step.
- *   weights   [channels / 64][step][tap][64 lines]; of 16 lines, g is channel 2g and g + 8 is 2g +
- * 1 Each group of 4 * QUADS positions has its own workspace: v         [step][column] kept
- * [channels / 16][row][quad][2][lane], each four points of a pair of channels hidden    [channels /
- * 16][position][SE_STRIDE] in fp32
+ * Each group of 4 * QUADS positions has its own workspace:
+ *   v         [step][column]
+ *   kept      [channels / 16][row][quad][tile][lane], each four points of a pair of channels
+ *   hidden    [channels / 16][position][SE_STRIDE] in fp32
  *
  * SE needs the mean of every output channel, which no one group has. But that mean, and the hidden
  * layer's sum after it, are linear in the convolution's input: they follow from nine sums of each
@@ -22,13 +18,10 @@
 #ifndef WF_TOWER_H
 #define WF_TOWER_H
 
-#include "activation.h"
-#include "mma.h"
-#include "tower_layout.h"
-#include "winograd.h"
+#include "lines.h"
 
 #define POSITIONS (4 * QUADS)
-#define ROW_BYTES (8 * QUADS * LINE_BYTES)
+#define ROW_BYTES (QUADS * BLOCK_BYTES)
 #define V_STEP_BYTES (8 * ROW_BYTES)
 #define SQUEEZE_UNITS (9 * SE_STRIDE * 2) /* of 16 bytes, for 16 channels */
 #define HIDDEN_FLOATS WF_MAX(POSITIONS *SE_STRIDE, 1)
@@ -51,7 +44,7 @@ typedef struct {
 
 /* What the product is multiplied by, and what is added then. */
 typedef struct {
-    float2 gain, offset;
+    uint gain, offset;
 } wf_gate;
 
 WF_FN WF_GLOBAL uchar *wf_area(const wf_work *work, uint place) {
@@ -63,72 +56,52 @@ WF_FN WF_GLOBAL uint4 *wf_kept_row(const wf_work *work, uint row, uint quad) {
            wf_lane() + (row * QUADS + quad) * 64;
 }
 
-/* Transforms a row of a lane's two channels, and stores it in `v`, which has `steps` to a point. */
-WF_FN void wf_store_transformed(const float2 x[8], WF_GLOBAL uchar *v, uint steps, uint block,
-                                uint row, uint quad) {
-    const float2 left[6] = {WF_ZERO2, x[0], x[1], x[2], x[3], x[4]};
-    const float2 right[6] = {x[3], x[4], x[5], x[6], x[7], WF_ZERO2};
-    float2 points[2][6];
-    wf_transform_in(left, points[0]);
-    wf_transform_in(right, points[1]);
-    v += block * V_STEP_BYTES + wf_swizzle(2 * wf_lane_t(), 4 * wf_lane_g());
+/* Transforms `count` rows of a lane's board, and stores them in `v`, which has `steps` to a slot.
+ */
+WF_FN void wf_store_rows(const uint *x, uint count, WF_GLOBAL uchar *v, uint steps, uint block,
+                         uint row, uint quad) {
+    v += block * V_STEP_BYTES + row * ROW_BYTES + quad * BLOCK_BYTES + wf_own_line();
     WF_UNROLL
-    for (uint slot = 0; slot < 6; slot++) {
-        WF_GLOBAL uchar *to = v + slot * steps * V_STEP_BYTES;
-        to += row * ROW_BYTES + quad * 8 * LINE_BYTES;
-        *(WF_GLOBAL uint *)to = wf_pack(points[0][wf_point_of(slot)]);
-        *(WF_GLOBAL uint *)(to + LINE_BYTES) = wf_pack(points[1][wf_point_of(slot)]);
+    for (uint i = 0; i < count; i++, x += 8) {
+        wf_store_tile(0, x, x[4], v, steps * V_STEP_BYTES, i * ROW_BYTES);
+        wf_store_tile(x[3], x + 4, 0, v, steps * V_STEP_BYTES, i * ROW_BYTES + LINE_BYTES);
     }
-}
-
-WF_FN void wf_unpack4(uint4 words, float2 x[4]) {
-    x[0] = wf_unpack(words.x);
-    x[1] = wf_unpack(words.y);
-    x[2] = wf_unpack(words.z);
-    x[3] = wf_unpack(words.w);
 }
 
 /* The first half of the seam, on the product for one row of one board. */
-WF_FN void wf_gate_row(const wf_work *work, wf_gate gate, const uint4 skip[2], float2 x[8]) {
+WF_FN void wf_gate_row(wf_gate gate, const uint4 skip[2], uint x[8]) {
     WF_UNROLL
     for (uint i = 0; i < 8; i++)
-        x[i] = gate.gain * x[i] + gate.offset;
-    if (work->layer.flags & LAYER_SKIP) {
-        float2 kept[8];
-        wf_unpack4(skip[0], kept);
-        wf_unpack4(skip[1], kept + 4);
-        WF_UNROLL
-        for (uint i = 0; i < 8; i++)
-            x[i] = x[i] + kept[i];
-    }
+        x[i] = wf_fma_packed(gate.gain, x[i], gate.offset);
+    wf_add_words(skip[0], x);
+    wf_add_words(skip[1], x + 4);
 }
 
-/* The second half, which stores the row wherever it is needed and leaves it in `x`. */
-WF_FN void wf_finish_row(const wf_work *work, uint row, uint quad, float2 x[8]) {
+/* The second half, which stores `count` rows wherever they are needed and leaves them in `x`. */
+WF_FN void wf_finish_rows(const wf_work *work, uint row, uint count, uint quad, uint *x) {
     uint flags = work->layer.flags;
-    if (flags & LAYER_ACT) {
-        WF_UNROLL
-        for (uint i = 0; i < 8; i++)
-            x[i] = wf_activate2(ACT, x[i]);
+    WF_UNROLL
+    for (uint i = 0; i < 8 * count; i++) {
+        uint activated = wf_activate_packed(ACT, x[i]);
+        x[i] = flags & LAYER_ACT ? activated : x[i];
     }
     if (flags & LAYER_KEEP) {
+        WF_GLOBAL uint4 *kept = wf_kept_row(work, row, quad);
         WF_UNROLL
-        for (uint i = 0; i < 2; i++)
-            wf_kept_row(work, row, quad)[32 * i] =
-                wf_uint4(wf_pack(x[4 * i]), wf_pack(x[4 * i + 1]), wf_pack(x[4 * i + 2]),
-                         wf_pack(x[4 * i + 3]));
+        for (uint i = 0; i < 2 * count; i++)
+            kept[i / 2 * QUADS * 64 + i % 2 * 32] = wf_words_of(x + 4 * i);
     }
     if (flags & LAYER_NEXT)
-        wf_store_transformed(x, wf_area(work, work->layer.v_out), work->layer.channels / 16,
-                             work->block, row, quad);
+        wf_store_rows(x, count, wf_area(work, work->layer.v_out), work->layer.channels / 16,
+                      work->block, row, quad);
     if (flags & (LAYER_OUT_A | LAYER_OUT_B)) {
         uint position = work->first_position + 4 * quad + wf_lane_t();
         uint pairs = work->layer.out_stride / 2, pair = 8 * work->block + wf_lane_g();
         WF_GLOBAL uint *out = work->out + (size_t)(position * 64 + row * 8) * pairs + pair;
         if (position < work->batch && pair < pairs) {
             WF_UNROLL
-            for (uint i = 0; i < 8; i++)
-                out[i * pairs] = wf_pack(x[i]);
+            for (uint i = 0; i < 8 * count; i++, out += pairs)
+                *out = x[i];
         }
     }
 }
@@ -157,10 +130,11 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
                          wf_gate gates[QUADS]) {
     uint pairs = work->layer.channels / 2, pair = 8 * work->block + wf_lane_g();
     const WF_GLOBAL float2 *bias = (const WF_GLOBAL float2 *)(work->constants + work->layer.bias);
+    float2 own_bias = bias[pair];
     WF_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
-        gates[quad].gain = wf_float2(1.0f, 1.0f);
-        gates[quad].offset = bias[pair];
+        gates[quad].gain = wf_pack(wf_float2(1.0f, 1.0f));
+        gates[quad].offset = wf_pack(own_bias);
     }
 #if SE_STRIDE
     if (!(work->layer.flags & LAYER_SE))
@@ -187,44 +161,32 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
     WF_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
         float2 gain = wf_float2(wf_sigmoid(sums[0][quad]), wf_sigmoid(sums[0][2 + quad]));
-        gates[quad].gain = gain;
-        gates[quad].offset =
-            gain * gates[quad].offset + wf_float2(sums[1][quad], sums[1][2 + quad]);
+        gates[quad].gain = wf_pack(gain);
+        gates[quad].offset = wf_pack(gain * own_bias + wf_float2(sums[1][quad], sums[1][2 + quad]));
     }
 #endif
 }
 
 /* The sums of what the left, middle and right taps read of one row. */
-WF_FN void wf_sum_row(const float2 x[8], float2 sums[3]) {
-    float2 inner = ((x[1] + x[2]) + (x[3] + x[4])) + (x[5] + x[6]);
-    sums[0] = inner + x[0];
-    sums[1] = sums[0] + x[7];
-    sums[2] = inner + x[7];
+WF_FN void wf_sum_row(const uint x[8], uint sums[3]) {
+    uint inner = wf_add_packed(wf_add_packed(x[1], x[2]), wf_add_packed(x[3], x[4]));
+    inner = wf_add_packed(inner, wf_add_packed(x[5], x[6]));
+    sums[0] = wf_add_packed(inner, x[0]);
+    sums[1] = wf_add_packed(sums[0], x[7]);
+    sums[2] = wf_add_packed(inner, x[7]);
 }
 
-/* Those sums over all rows, and for the first and the last. `all` starts at zero. */
-typedef struct {
-    float2 all[3], first[3], last[3];
-} wf_regions;
-
-WF_FN void wf_add_row(uint row, const float2 sums[3], wf_regions *regions) {
+/* What each tap reads, as a mean over the board, from those sums of each row. */
+WF_FN void wf_tap_means(uint sums[8][3], uint means[9]) {
     WF_UNROLL
     for (uint i = 0; i < 3; i++) {
-        regions->all[i] = regions->all[i] + sums[i];
-        if (row == 0)
-            regions->first[i] = sums[i];
-        if (row % 2)
-            regions->last[i] = sums[i];
-    }
-}
-
-/* What each tap reads, as a mean over the board. */
-WF_FN void wf_pack_means(const wf_regions *regions, uint means[9]) {
-    WF_UNROLL
-    for (uint i = 0; i < 3; i++) {
-        means[i] = wf_pack((1.0f / 64) * (regions->all[i] - regions->last[i]));
-        means[3 + i] = wf_pack((1.0f / 64) * regions->all[i]);
-        means[6 + i] = wf_pack((1.0f / 64) * (regions->all[i] - regions->first[i]));
+        uint inner = 0;
+        WF_UNROLL
+        for (uint row = 1; row < 7; row++)
+            inner = wf_add_times(1.0f / 64, sums[row][i], inner);
+        means[i] = wf_add_times(1.0f / 64, sums[0][i], inner);
+        means[3 + i] = wf_add_times(1.0f / 64, sums[7][i], means[i]);
+        means[6 + i] = wf_add_times(1.0f / 64, sums[7][i], inner);
     }
 }
 

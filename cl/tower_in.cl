@@ -14,22 +14,24 @@ WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
     uint block = warp / (8 * QUADS) % steps, group = warp / (8 * QUADS * steps);
     uint position = group * POSITIONS + 4 * quad + wf_lane_t(), c = 16 * block + 2 * wf_lane_g();
 
-    float2 x[8];
+    uint x[8];
     WF_UNROLL
     for (uint i = 0; i < 8; i++) {
-        x[i] = WF_ZERO2;
+        x[i] = 0;
         if (position >= batch || c >= channels)
             continue;
 #if FROM_TENSOR
         size_t at = (size_t)(position * 64 + 8 * row + i) * WF_ROUND_UP(channels, 16) + c;
-        x[i] = wf_unpack(((const WF_GLOBAL uint *)source)[at / 2]);
+        x[i] = ((const WF_GLOBAL uint *)source)[at / 2];
 #else
         size_t plane = (size_t)position * channels + c;
-        x[i].x = wf_read_input(source + source_offset, TYPE, plane, 64, 8 * row + i);
+        float2 pair =
+            wf_float2(wf_read_input(source + source_offset, TYPE, plane, 64, 8 * row + i), 0.0f);
         if (c + 1 < channels)
-            x[i].y = wf_read_input(source + source_offset, TYPE, plane + 1, 64, 8 * row + i);
+            pair.y = wf_read_input(source + source_offset, TYPE, plane + 1, 64, 8 * row + i);
+        x[i] = wf_pack(pair);
 #endif
     }
-    wf_store_transformed(x, workspace + (size_t)group * POSITIONS * workspace_bytes, steps, block,
-                         row, quad);
+    wf_store_rows(x, 1, workspace + (size_t)group * POSITIONS * workspace_bytes, steps, block, row,
+                  quad);
 }

@@ -11,15 +11,6 @@
 #error "tower_split takes one quad, with two warps for each point"
 #endif
 
-/* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
- * to end, and then lets the next one start. */
-WF_FN void take_turn(void) {
-#if OVERLAP
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 /* DEPTH steps of loads are in flight at once. */
 WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8][4]) {
     uint count = work->layer.steps / PARTS, own = wf_swizzle(wf_lane_g(), 8 * wf_lane_t());
@@ -37,7 +28,7 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8
             taps[i / 6][i % 6] =
                 *(const WF_GLOBAL uint2 *)(weights + i / 2 * TAP_BYTES + i % 2 * 8 * LINE_BYTES);
         if (step == 0)
-            take_turn();
+            wf_take_turn();
         WF_UNROLL
         for (uint i = 0; i < 8 * DEPTH; i++)
             rows[i / 8][i % 8] =
@@ -56,8 +47,8 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8
 }
 
 /* Adds up the warps' products for one row, and applies the output transform. */
-WF_FN void join_row(const WF_LOCAL_PTR float4 *products, uint row, float2 x[8]) {
-    float2 m[2][6];
+WF_FN void join_row(const WF_LOCAL_PTR float4 *products, uint row, uint x[8]) {
+    float2 m[2][6], y[8];
     WF_UNROLL
     for (uint slot = 0; slot < 6; slot++) {
         float4 a = products[(2 * slot * 8 + row) * 32 + wf_lane()];
@@ -65,8 +56,11 @@ WF_FN void join_row(const WF_LOCAL_PTR float4 *products, uint row, float2 x[8]) 
         m[0][wf_point_of(slot)] = wf_float2(a.x + b.x, a.z + b.z);
         m[1][wf_point_of(slot)] = wf_float2(a.y + b.y, a.w + b.w);
     }
-    wf_transform_out(m[0], x);
-    wf_transform_out(m[1], x + 4);
+    wf_transform_out(m[0], y);
+    wf_transform_out(m[1], y + 4);
+    WF_UNROLL
+    for (uint i = 0; i < 8; i++)
+        x[i] = wf_pack(y[i]);
 }
 
 WF_KERNEL void tower_split(TOWER_PARAMETERS) {
@@ -109,30 +103,26 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
     wf_gate gate;
     wf_open_gates(&work, lanes, hidden, &gate);
     /* A row's sums take the place of products that only its own warp reads. */
-    WF_LOCAL_PTR float2 *row_sums = (WF_LOCAL_PTR float2 *)(products + wf_lane());
+    WF_LOCAL_PTR uint *row_sums = (WF_LOCAL_PTR uint *)(products + wf_lane());
     if (warp < 8) {
-        float2 x[8], own[3];
+        uint x[8], own[3];
         join_row(products, warp, x);
-        wf_gate_row(&work, gate, skip, x);
-        wf_finish_row(&work, warp, 0, x);
+        wf_gate_row(gate, skip, x);
+        wf_finish_rows(&work, warp, 1, 0, x);
         wf_sum_row(x, own);
         WF_UNROLL
         for (uint i = 0; i < 3; i++)
-            row_sums[(i * 8 + warp) * 64] = own[i];
+            row_sums[(i * 8 + warp) * 128] = own[i];
     }
     if (!(work.layer.flags & LAYER_SQUEEZE))
         return;
     wf_barrier();
     if (EMULATE || warp == 0) {
-        wf_regions regions = {{WF_ZERO2, WF_ZERO2, WF_ZERO2}};
-        uint means[1][9];
+        uint of_rows[8][3], means[1][9];
         WF_UNROLL
-        for (uint row = 0; row < 8; row++) {
-            const float2 own[3] = {row_sums[row * 64], row_sums[(8 + row) * 64],
-                                   row_sums[(16 + row) * 64]};
-            wf_add_row(row, own, &regions);
-        }
-        wf_pack_means(&regions, means[0]);
+        for (uint i = 0; i < 24; i++)
+            of_rows[i % 8][i / 8] = row_sums[i * 128];
+        wf_tap_means(of_rows, means[0]);
         wf_squeeze(&work, lanes, means, warp == 0);
     }
 }

@@ -1,7 +1,8 @@
 /* Hopper's matrix instruction: four warps add a[64][16] * b[16][columns] to their sums, reading
- * both from local memory as the swizzled lines of tower.h. Warp w has rows from 16w, and a lane
+ * both from local memory as the swizzled lines of lines.h. Warp w has rows from 16w, and a lane
  * holds four sums for each 8 columns, placed as in mma.h. The instruction runs in the background:
- * fence, issue, commit, and wait before touching the sums.
+ * fence, issue, commit, and wait before touching the sums. The swizzle follows from each line's own
+ * address, so an operand may start at any line.
  *
  * NVIDIA's OpenCL compiler refuses these instructions, so there they are written as comments, which
  * src/opencl/program.c removes from the PTX before it builds that again. */
@@ -18,13 +19,14 @@ typedef wf_shared wf_operand;
 
 static float16 wf_read_line(wf_shared base, uint line) {
     const WF_LOCAL_PTR half *at = (const WF_LOCAL_PTR half *)base + 16 * line;
-    return (float16)(vload_half8(line / 4 % 2, at), vload_half8(1 - line / 4 % 2, at));
+    uint swapped = (size_t)at / 128 % 2;
+    return (float16)(vload_half8(swapped, at), vload_half8(1 - swapped, at));
 }
 
-static void wf_wgmma(uint columns, float *sums, wf_shared a, wf_shared b) {
+static void wf_wgmma(uint blocks, float *sums, wf_shared a, wf_shared b) {
     uint row = wf_warp() % 4 * 16 + wf_lane_g();
     float16 rows[2] = {wf_read_line(a, row), wf_read_line(a, row + 8)};
-    for (uint i = 0; i < columns / 4; i++) {
+    for (uint i = 0; i < 2 * blocks; i++) {
         float16 column = wf_read_line(b, i / 2 * 8 + 2 * wf_lane_t() + i % 2);
         for (uint lower = 0; lower < 2; lower++) {
             float16 terms = rows[lower] * column;
@@ -65,33 +67,51 @@ WF_FN wf_u64 wf_describe(wf_operand operand) {
 }
 
 /* clang-format off */
-#define SUMS4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SUMS28(i) SUMS4(i), SUMS4(i + 4), SUMS4(i + 8), SUMS4(i + 12), SUMS4(i + 16), \
-                  SUMS4(i + 20), SUMS4(i + 24)
-#define NAMES28 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, " \
-                "%17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27"
-#define NAMES32 NAMES28 ", %28, %29, %30, %31"
-#define NAMES56 NAMES32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, " \
-                "%45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55"
-#define NAMES64 NAMES56 ", %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA(shape, names, operands) \
-    SM90A("wgmma.mma_async.sync.aligned." shape ".f32.f16.f16 {" names "}, " operands \
-          ", 1, 1, 1, 0, 0;")
+#define BLOCK_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define SUMS1 BLOCK_SUMS(0)
+#define SUMS2 SUMS1, BLOCK_SUMS(4)
+#define SUMS3 SUMS2, BLOCK_SUMS(8)
+#define SUMS4 SUMS3, BLOCK_SUMS(12)
+#define SUMS5 SUMS4, BLOCK_SUMS(16)
+#define SUMS6 SUMS5, BLOCK_SUMS(20)
+#define SUMS7 SUMS6, BLOCK_SUMS(24)
+#define SUMS8 SUMS7, BLOCK_SUMS(28)
+#define SUMS9 SUMS8, BLOCK_SUMS(32)
+#define SUMS10 SUMS9, BLOCK_SUMS(36)
+#define SUMS11 SUMS10, BLOCK_SUMS(40)
+#define SUMS12 SUMS11, BLOCK_SUMS(44)
+#define SUMS13 SUMS12, BLOCK_SUMS(48)
+#define SUMS14 SUMS13, BLOCK_SUMS(52)
+#define SUMS15 SUMS14, BLOCK_SUMS(56)
+#define SUMS16 SUMS15, BLOCK_SUMS(60)
+#define NAMES1 "%2, %3, %4, %5"
+#define NAMES2 NAMES1 ", %6, %7, %8, %9"
+#define NAMES3 NAMES2 ", %10, %11, %12, %13"
+#define NAMES4 NAMES3 ", %14, %15, %16, %17"
+#define NAMES5 NAMES4 ", %18, %19, %20, %21"
+#define NAMES6 NAMES5 ", %22, %23, %24, %25"
+#define NAMES7 NAMES6 ", %26, %27, %28, %29"
+#define NAMES8 NAMES7 ", %30, %31, %32, %33"
+#define NAMES9 NAMES8 ", %34, %35, %36, %37"
+#define NAMES10 NAMES9 ", %38, %39, %40, %41"
+#define NAMES11 NAMES10 ", %42, %43, %44, %45"
+#define NAMES12 NAMES11 ", %46, %47, %48, %49"
+#define NAMES13 NAMES12 ", %50, %51, %52, %53"
+#define NAMES14 NAMES13 ", %54, %55, %56, %57"
+#define NAMES15 NAMES14 ", %58, %59, %60, %61"
+#define NAMES16 NAMES15 ", %62, %63, %64, %65"
+#define WGMMA(count, columns) \
+    if (blocks == count) \
+        asm volatile(SM90A("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" \
+                           NAMES##count "}, %0, %1, 1, 1, 1, 0, 0;") \
+                     : "+l"(left), "+l"(right), SUMS##count)
 
-/* `columns` is a constant: 56, 64, 112 or 128. */
-WF_FN void wf_wgmma(uint columns, float *sums, wf_operand a, wf_operand b) {
+/* `blocks` of eight columns is a constant from 3 to 16. */
+WF_FN void wf_wgmma(uint blocks, float *sums, wf_operand a, wf_operand b) {
     wf_u64 left = wf_describe(a), right = wf_describe(b);
-    if (columns == 56)
-        asm volatile(WGMMA("m64n56k16", NAMES28, "%28, %29") : SUMS28(0) : "l"(left), "l"(right));
-    else if (columns == 64)
-        asm volatile(WGMMA("m64n64k16", NAMES32, "%32, %33")
-                     : SUMS28(0), SUMS4(28) : "l"(left), "l"(right));
-    else if (columns == 112)
-        asm volatile(WGMMA("m64n112k16", NAMES56, "%56, %57")
-                     : SUMS28(0), SUMS28(28) : "l"(left), "l"(right));
-    else
-        asm volatile(WGMMA("m64n128k16", NAMES64, "%64, %65")
-                     : SUMS28(0), SUMS28(28), SUMS4(56), SUMS4(60) : "l"(left), "l"(right));
+    WGMMA(3, 24);   WGMMA(4, 32);   WGMMA(5, 40);   WGMMA(6, 48);   WGMMA(7, 56);
+    WGMMA(8, 64);   WGMMA(9, 72);   WGMMA(10, 80);  WGMMA(11, 88);  WGMMA(12, 96);
+    WGMMA(13, 104); WGMMA(14, 112); WGMMA(15, 120); WGMMA(16, 128);
 }
 /* clang-format on */
 

@@ -1,4 +1,4 @@
-#include "plan/planner.h"
+#include "plan/board.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -102,6 +102,8 @@ wf_arg wf_read_node(wf_planner *p, wf_node_id id) {
         return WF_NO_BUFFER;
     if (p->nodes[id].tensor == WF_NO_TENSOR && wf_node_at(p, id)->op == WF_OP_INPUT)
         expand_input(p, id);
+    if (p->nodes[id].tensor == WF_NO_TENSOR && p->nodes[id].offer.first_arg)
+        return wf_read_form(p, id, WF_FORM_TENSOR);
     return (wf_arg){WF_ARG_BUFFER, p->nodes[id].tensor};
 }
 

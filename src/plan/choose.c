@@ -1,66 +1,61 @@
 /* The cost model: estimates in clock cycles, from which the planner picks algorithms and shapes. */
-#include "plan/planner.h"
+#include "plan/board.h"
+#include "plan/rates.h"
 
 #include "tower_layout.h"
 
 #include <math.h>
 
-/* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
- * are rough estimates, not measured on any card. */
-typedef struct rates {
-    double products; /* fp16 multiply-adds */
-    double cache;    /* bytes from L2 while all multiprocessors read */
-    double cache_alone;
-    double memory; /* its share of the bytes from device memory */
-} rates;
-
-#define LAUNCH_CYCLES 5000.0
 #define SEAM_CYCLES 1000.0     /* for a group to start and end a layer */
 #define POSITION_CYCLES 2400.0 /* more for each position, where a warp runs whole boards */
 
-static rates rates_of(uint32_t matrix) {
-    if (matrix == WF_MATRIX_SM90)
-        return (rates){1800, 45, 60, 13};
-    return matrix == WF_MATRIX_SM80 ? (rates){450, 20, 40, 5} : (rates){400, 16, 30, 5};
+bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
+    return p->use_mma && shape.height == 8 && shape.width == 8 && !p->preactivates;
 }
 
-static bool tower_applies(const wf_planner *p, wf_shape shape) {
-    return p->use_mma && shape.height == 8 && shape.width == 8;
-}
-
-/* With the vendor's GEMM, F(4x4,3x3) has half the products of the tower but goes through memory
- * four times, so it wins only on very wide layers. */
-static bool tower_is_faster(const wf_planner *p, double in, double out) {
-    rates r = rates_of(p->schedule->matrix);
+/* With the vendor's GEMM, F(4x4,3x3) has half the products of F(4,3) but goes through memory four
+ * times, so it wins only on very wide layers. */
+static bool rows_are_faster(const wf_planner *p, double in, double out) {
+    wf_rates r = wf_rates_of(p);
     double two_kernels = 144 * in * out / r.products + 640 * (in + out) / r.memory;
     return !p->vendor_gemm || 276 * in * out / r.products < two_kernels;
 }
 
-uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
-    const wf_node *node = wf_node_at(p, conv);
-    wf_shape shape = node->shape;
-    if (!wf_is_conv3(node))
-        return WF_ALGORITHM_DIRECT;
+static uint32_t choose_for_3x3(const wf_planner *p, wf_node_id conv) {
+    wf_shape shape = wf_node_at(p, conv)->shape;
     if (p->params.algorithm != WF_ALGORITHM_AUTO)
         return p->params.algorithm;
     bool wants_two_kernels =
         p->params.fusion == WF_FUSION_OFF || *wf_vendor_gemm_name(p->params.gemm) != '\0';
-    if (!wants_two_kernels && tower_applies(p, shape) &&
-        tower_is_faster(p, wf_input_shape(p, conv).channels, shape.channels))
-        return WF_ALGORITHM_WINOGRAD_1D;
     /* On small or ragged boards, most of each tile is wasted. */
+    bool rows_pay = 18 * wf_position_columns(shape) < 9 * wf_shape_points(shape);
+    if (!wants_two_kernels && rows_pay && (wf_suits_tower(p, shape) || wf_suits_board(p, shape)) &&
+        rows_are_faster(p, wf_input_shape(p, conv).channels, shape.channels))
+        return WF_ALGORITHM_WINOGRAD_1D;
     uint32_t tiles = wf_ceil_div(shape.height, 4) * wf_ceil_div(shape.width, 4);
     return 36 * tiles < 6 * wf_shape_points(shape) ? WF_ALGORITHM_WINOGRAD : WF_ALGORITHM_DIRECT;
 }
 
-static uint32_t ring_bytes(const wf_tower_config *c, bool hopper) {
-    uint32_t steps = c->stages * c->stage_steps, boards = 256 * c->group;
-    uint32_t weights = steps * c->channels / 64 * WEIGHT_STEP_BYTES;
-    uint32_t ring = wf_max(weights, hopper ? boards : 0) + steps * 18 * c->positions * LINE_BYTES;
-    return wf_max(ring, boards) + 16 * c->stages;
+/* A 1x1 convolution stays in the layouts of cl/board.cl if its input comes from there. */
+static bool follows_board(const wf_planner *p, const wf_node *node) {
+    return p->nodes[node->in[0]].offer.first_arg && node->shape.channels >= 32;
 }
 
-/* Fills in all but `whole_layers`, as cl/tower_ring.h and cl/tower_split.cl lay out local memory.
+uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
+    const wf_node *node = wf_node_at(p, conv);
+    if (wf_is_conv3(node))
+        return choose_for_3x3(p, conv);
+    return node->op == WF_OP_CONV && node->kernel == 1 && follows_board(p, node)
+               ? WF_ALGORITHM_WINOGRAD_1D
+               : WF_ALGORITHM_DIRECT;
+}
+
+static uint32_t ring_bytes(const wf_tower_config *c) {
+    uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
+    return c->stages * (c->stage_steps * step + 16);
+}
+
+/* Fills in all but `whole_layers`, as cl/ring.h and cl/tower_split.cl lay out local memory.
  */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_stride,
                       wf_tower_config *c) {
@@ -83,21 +78,19 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
     bool hopper = p->schedule->matrix == WF_MATRIX_SM90;
     c->group = 2 * c->channels;
     c->stage_steps = hopper ? 2 : 1;
-    /* Two groups of 64 channels share a multiprocessor if they can. The driver keeps 1 KB for each.
-     */
     uint32_t fewest = hopper ? 3 : 2, room = p->caps.local_bytes;
-    uint32_t share = c->channels == 64 ? (room - 1024) / 2 : room;
+    uint32_t share = wf_local_share(p, c->group);
     c->stages = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
-    while (c->stages > fewest && ring_bytes(c, hopper) + hidden_bytes > share)
+    while (c->stages > fewest && ring_bytes(c) + hidden_bytes > share)
         c->stages--;
-    c->local_bytes = ring_bytes(c, hopper) + hidden_bytes;
+    c->local_bytes = ring_bytes(c) + hidden_bytes;
     return c->group <= p->caps.max_group && c->local_bytes <= room;
 }
 
 /* Cycles for one group's products in a layer, when `busy` of the multiprocessors are at work. */
 static double product_cycles(const wf_planner *p, const wf_tower_config *c, uint32_t steps,
                              double busy) {
-    rates r = rates_of(p->schedule->matrix);
+    wf_rates r = wf_rates_of(p);
     double depth = 6.0 * 16 * steps, cache = fmin(r.cache_alone, r.cache / busy);
     return fmax(depth * c->channels * c->positions * 46 / r.products,
                 depth * 2 * (3 * c->channels + 16 * c->positions) / cache);
@@ -108,8 +101,7 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
                            const wf_tower_layer *layers, uint32_t count, double in_flight) {
     double seam = SEAM_CYCLES + (c->shape == WF_TOWER_SPLIT ? 0 : c->positions * POSITION_CYCLES);
     double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
-    /* The middle of the plan's range, which for large batches is the top fifth or less. */
-    uint32_t batch = p->plan.max_batch - p->plan.max_batch / 12;
+    uint32_t batch = wf_usual_batch(p);
     double total = 0;
     for (uint32_t i = 0; i < count; i++) {
         double tiles = wf_ceil_div(layers[i].channels, c->channels);
@@ -118,7 +110,7 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
         double products = product_cycles(p, c, layers[i].steps, fmin(load, 1));
         /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
         double wave = products * fmax(1, fmin(load, residents)) + seam;
-        wave = c->whole_layers ? wave * tiles : wave + LAUNCH_CYCLES;
+        wave = c->whole_layers ? wave * tiles : wave + WF_LAUNCH_CYCLES;
         total += wave * (in_flight > 1 ? fmax(waves, 1) : ceil(waves)) / in_flight;
     }
     return total;
@@ -130,9 +122,7 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
     for (uint32_t i = 0; i < count; i++)
         if (layers[i].channels % common)
             common = 64;
-    /* Callers of small batches wait for each answer. Large ones overlap if there are slots, each of
-     * which spends some of its time on copies. */
-    double in_flight = p->plan.max_batch <= 32 ? 1 : fmax(1, 0.75 * fmin(p->params.slots, 4));
+    double in_flight = wf_in_flight(p, (wf_shape){usual, 8, 8});
     double best = INFINITY;
     wf_tower_shape forced = p->overrides.tower_shape;
     for (wf_tower_shape shape = WF_TOWER_SPLIT; shape < WF_TOWER_SHAPES; shape++) {
@@ -141,6 +131,8 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
+        c.paired = p->caps.overlaps_launches && p->schedule->matrix == WF_MATRIX_SM90 &&
+                   shape == WF_TOWER_128X8 && usual % 256 == 0;
         double cost = tower_cycles(p, &c, layers, count, in_flight) +
                       0.05 * tower_cycles(p, &c, layers, count, 1);
         if (cost < best) {

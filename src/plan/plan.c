@@ -1,4 +1,4 @@
-#include "plan/planner.h"
+#include "plan/board.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,17 +25,26 @@ uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index) {
     return (uint32_t)count;
 }
 
-static void check_tower_options(wf_planner *p) {
+static void check_row_options(wf_planner *p) {
     if (!p->use_mma)
         wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs fp16 and matrix instructions");
     if (p->params.fusion == WF_FUSION_OFF)
         wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
     for (wf_node_id id = 0; id < p->graph->node_count; id++) {
         const wf_node *node = wf_node_at(p, id);
-        if (wf_is_conv3(node) && (node->shape.height != 8 || node->shape.width != 8))
-            wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs a board of 8x8, not %ux%u",
+        if (wf_is_conv3(node) && !wf_suits_tower(p, node->shape) && !wf_suits_board(p, node->shape))
+            wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no kernel for a board of %ux%u",
                       node->shape.height, node->shape.width);
     }
+}
+
+static bool preactivates(const wf_graph *graph) {
+    for (const wf_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        const wf_node *before = node->op == WF_OP_SCALE_BIAS ? &graph->nodes[node->in[0]] : NULL;
+        if (node->op == WF_OP_MASK || (before && before->op == WF_OP_ADD))
+            return true;
+    }
+    return false;
 }
 
 static void resolve_options(wf_planner *p) {
@@ -54,6 +63,7 @@ static void resolve_options(wf_planner *p) {
                          ? schedule->matrix != WF_MATRIX_OFF
                          : params->precision == WF_PRECISION_FP16;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
+    p->preactivates = preactivates(p->graph);
 
     const char *wanted = wf_vendor_gemm_name(params->gemm);
     if (*wanted && params->gemm != p->caps.vendor_gemm)
@@ -67,20 +77,24 @@ static void resolve_options(wf_planner *p) {
     if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
         p->vendor_gemm = p->caps.vendor_gemm;
     if (params->algorithm == WF_ALGORITHM_WINOGRAD_1D)
-        check_tower_options(p);
+        check_row_options(p);
 }
 
 static void emit_node(wf_planner *p, wf_node_id id) {
-    wf_op op = wf_node_at(p, id)->op;
-    if (op != WF_OP_CONV && op != WF_OP_DENSE) {
+    const wf_node *node = wf_node_at(p, id);
+    bool product = node->op == WF_OP_CONV || node->op == WF_OP_DENSE;
+    uint32_t algorithm = product ? wf_choose_algorithm(p, id) : WF_ALGORITHM_AUTO;
+    bool gates_board = node->op == WF_OP_CHANNEL_AFFINE && p->nodes[node->in[0]].offer.first_arg;
+    if (algorithm == WF_ALGORITHM_DIRECT)
+        wf_emit_direct(p, id);
+    else if (algorithm == WF_ALGORITHM_WINOGRAD)
+        wf_emit_winograd(p, id);
+    else if (product && wf_suits_tower(p, node->shape))
+        wf_emit_tower(p, id);
+    else if (product || gates_board)
+        wf_emit_board(p, id);
+    else
         wf_emit_op(p, id);
-        return;
-    }
-    switch (wf_choose_algorithm(p, id)) {
-    case WF_ALGORITHM_WINOGRAD: wf_emit_winograd(p, id); break;
-    case WF_ALGORITHM_WINOGRAD_1D: wf_emit_tower(p, id); break;
-    default: wf_emit_direct(p, id); break;
-    }
 }
 
 static void make_plan(wf_planner *p, uint32_t max_batch) {

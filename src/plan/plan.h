@@ -35,11 +35,22 @@ typedef enum wf_tower_shape {
     WF_TOWER_SHAPES
 } wf_tower_shape;
 
+/* Those of cl/board.cl: channels for each group, and from one chunk of columns to all that fit. */
+typedef enum wf_board_shape {
+    WF_BOARD_AUTO = 0,
+    WF_BOARD_64_SHORT,
+    WF_BOARD_64_MEDIUM,
+    WF_BOARD_64_LONG,
+    WF_BOARD_128_LONG,
+    WF_BOARD_SHAPES
+} wf_board_shape;
+
 /* Switches that let tests reach every kernel on any device. All zero in normal use. */
 typedef struct wf_overrides {
     uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
     wf_tower_shape tower_shape;
-    bool separate_buffers; /* one buffer for each tensor, of just its size */
+    wf_board_shape board_shape; /* for the layers that it fits */
+    bool separate_buffers;      /* one buffer for each tensor, of just its size */
 } wf_overrides;
 
 typedef struct wf_kernel_spec {

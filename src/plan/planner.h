@@ -9,6 +9,11 @@
 
 #define WF_NO_TENSOR UINT32_MAX
 
+/* A pass that can store a node's value if asked; see emit_board.c. `first_arg` is 0 if none can. */
+typedef struct wf_offer {
+    uint32_t pass, first_arg;
+} wf_offer;
+
 typedef struct wf_node_state {
     uint32_t uses;        /* by nodes that reach an output, and by outputs */
     int32_t first_use;    /* an edge, 2 * user + operand; -1 ends the list */
@@ -16,6 +21,7 @@ typedef struct wf_node_state {
     bool claimed;         /* some pass computes it */
     uint32_t tensor;      /* holds its value */
     uint32_t transformed; /* for a convolution: its input, if a seam has transformed it already */
+    wf_offer offer;
 } wf_node_state;
 
 typedef struct wf_planner {
@@ -24,6 +30,7 @@ typedef struct wf_planner {
     wf_net_params params;
     wf_overrides overrides;
     bool use_mma;         /* products run on matrix instructions */
+    bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
     wf_schedule *schedule;
     wf_node_state *nodes;
@@ -121,6 +128,7 @@ typedef enum wf_role {
     WF_ROLE_OUTPUT_INDICES,
     WF_ROLE_HEADS,
     WF_ROLE_HEADS_TABLE,
+    WF_ROLE_BOARD,
     WF_ROLE_TOWER,
     WF_ROLE_TOWER_TABLE /* and the numbers above it, one for each way to run the tower */
 } wf_role;
@@ -207,6 +215,7 @@ typedef struct wf_tower_config {
     wf_tower_shape shape;
     uint32_t channels, positions; /* for each group */
     uint32_t group, local_bytes, stages, stage_steps;
+    bool paired;       /* groups start in clusters of two */
     bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
 } wf_tower_config;
 

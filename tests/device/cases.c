@@ -98,6 +98,10 @@ static void broken_tower(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "y", wf_graph_activation(g, conv(g, x, 3, 5), WF_ACT_TANH));
 }
 
+static wf_node_id activate_masked(wf_graph *g, wf_node_id x, wf_node_id mask, wf_activation act) {
+    return wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, x), act), mask);
+}
+
 /* KataGo's kind of tower: pre-activation, masked, with vectors added to the board. */
 static void preactivation(wf_graph *g, const kernel_case *c) {
     wf_node_id x = wf_graph_input(g, "x", c->in);
@@ -106,12 +110,32 @@ static void preactivation(wf_graph *g, const kernel_case *c) {
     wf_node_id shift = dense(g, globals, c->channels, 1);
     wf_node_id y = x = wf_graph_channel_affine(g, conv(g, x, c->extra, c->channels), shift);
     for (int i = 0; i < 2; i++) {
-        y = wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, y), c->act), mask);
+        y = activate_masked(g, y, mask, c->act);
         y = conv(g, y, c->extra, c->channels);
     }
     x = wf_graph_add(g, x, y);
-    wf_graph_output(g, "y",
-                    wf_graph_mask(g, wf_graph_activation(g, scale_bias(g, x), c->act), mask));
+    wf_graph_output(g, "y", activate_masked(g, x, mask, c->act));
+}
+
+/* A nested bottleneck, `extra` wide, after a stem with a shift. Its sum is an output too. */
+static void bottleneck(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    wf_node_id shift = dense(g, wf_graph_input(g, "globals", (wf_shape){19, 1, 1}), c->channels, 1);
+    x = wf_graph_channel_affine(g, conv(g, x, 3, c->channels), shift);
+    wf_node_id y = conv(g, activate_masked(g, x, mask, c->act), 1, c->extra);
+    y = wf_graph_add(g, y, conv(g, activate_masked(g, y, mask, c->act), 3, c->extra));
+    x = wf_graph_add(g, x, conv(g, activate_masked(g, y, mask, c->act), 1, c->channels));
+    wf_graph_output(g, "sum", x);
+    wf_graph_output(g, "y", activate_masked(g, x, mask, c->act));
+}
+
+/* A skip from an ordinary tensor, and a sum that a convolution reads as well as its own seam. */
+static void conversions(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    x = wf_graph_add(g, x, conv(g, x, 3, c->in.channels));
+    wf_graph_output(g, "scaled", scale_bias(g, x));
+    wf_graph_output(g, "y", conv(g, x, 3, c->channels));
 }
 
 static void pointwise(wf_graph *g, const kernel_case *c) {
@@ -243,7 +267,18 @@ static void layouts(wf_graph *g, const kernel_case *c) {
 
 #define DIRECT WF_ALGORITHM_DIRECT
 #define WINOGRAD WF_ALGORITHM_WINOGRAD
-#define ROWS WF_ALGORITHM_WINOGRAD_1D
+#define SPLIT                                                                                      \
+    WF_ALGORITHM_WINOGRAD_1D, "tower_split", {                                                     \
+        .tower_shape = WF_TOWER_SPLIT                                                              \
+    }
+#define TOWER(shape)                                                                               \
+    WF_ALGORITHM_WINOGRAD_1D, "tower", {                                                           \
+        .tower_shape = WF_TOWER_##shape                                                            \
+    }
+#define BOARD(shape)                                                                               \
+    WF_ALGORITHM_WINOGRAD_1D, "board", {                                                           \
+        .board_shape = WF_BOARD_##shape                                                            \
+    }
 #define RELU WF_ACT_RELU
 #define MISH WF_ACT_MISH
 
@@ -288,58 +323,25 @@ const kernel_case matrix_cases[] = {
     {"mma_wide", one_conv, {48, 8, 8}, 128, 1, RELU, 301, DIRECT, "conv_mma", .big = true},
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
-    {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT},
-    {"short_64x4", half_block, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4},
-    {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8},
-    {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, ROWS, "tower", WF_TOWER_128X4},
-    {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, ROWS, "tower_split", WF_TOWER_SPLIT, true},
-    {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, ROWS, "tower", WF_TOWER_64X4, true},
-    {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, ROWS, "tower", WF_TOWER_64X8, true},
-    {"tower_broken", broken_tower, {5, 8, 8}, 20, 5, MISH, 5, ROWS, "tower", WF_TOWER_64X4, true},
-    {"tower_mixed_split",
-     mixed_tower,
-     {112, 8, 8},
-     256,
-     40,
-     RELU,
-     6,
-     ROWS,
-     "tower_split",
-     WF_TOWER_SPLIT,
-     true},
-    {"tower_mixed_64x8",
-     mixed_tower,
-     {112, 8, 8},
-     192,
-     32,
-     RELU,
-     9,
-     ROWS,
-     "tower",
-     WF_TOWER_64X8,
-     true},
-    {"tower_mixed_128x4",
-     mixed_tower,
-     {112, 8, 8},
-     128,
-     32,
-     MISH,
-     5,
-     ROWS,
-     "tower",
-     WF_TOWER_128X4,
-     true},
-    {"tower_mixed_128x8",
-     mixed_tower,
-     {112, 8, 8},
-     250,
-     32,
-     RELU,
-     11,
-     ROWS,
-     "tower",
-     WF_TOWER_128X8,
-     true},
+    {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},
+    {"short_64x4", half_block, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4)},
+    {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
+    {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, TOWER(128X4)},
+    {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, SPLIT, true},
+    {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4), true},
+    {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8), true},
+    {"tower_broken", broken_tower, {5, 8, 8}, 20, 5, MISH, 5, TOWER(64X4), true},
+    {"tower_mixed_split", mixed_tower, {112, 8, 8}, 256, 40, RELU, 6, SPLIT, true},
+    {"tower_mixed_64x8", mixed_tower, {112, 8, 8}, 192, 32, RELU, 9, TOWER(64X8), true},
+    {"tower_mixed_128x4", mixed_tower, {112, 8, 8}, 128, 32, MISH, 5, TOWER(128X4), true},
+    {"tower_mixed_128x8", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(128X8), true},
+    {"short_board", one_conv, {5, 2, 10}, 7, 3, RELU, 3, BOARD(64_SHORT)},
+    {"board_nested", bottleneck, {3, 2, 9}, 32, 33, MISH, 2, BOARD(64_SHORT)},
+    {"board_gate", half_block, {3, 2, 12}, 19, 5, RELU, 2, BOARD(64_SHORT)},
+    {"board_forms", conversions, {5, 19, 19}, 7, 0, RELU, 2, BOARD(64_MEDIUM), true},
+    {"board_19x19", bottleneck, {22, 19, 19}, 250, 96, MISH, 3, BOARD(128_LONG), true},
+    {"board_5x16", bottleneck, {22, 5, 16}, 192, 128, RELU, 7, BOARD(64_LONG), true},
+    {"board_9x56", residual, {22, 9, 56}, 128, 20, RELU, 2, BOARD(128_LONG), true},
 };
 const size_t matrix_case_count = WF_COUNT(matrix_cases);
 
@@ -357,8 +359,8 @@ wf_model *build_case(const kernel_case *c) {
 }
 
 uint32_t first_level(const kernel_case *c) {
-    return c->tower == WF_TOWER_64X8 || c->tower == WF_TOWER_128X8 ? WF_MATRIX_SM80
-                                                                   : WF_MATRIX_SM75;
+    wf_tower_shape shape = c->forced.tower_shape;
+    return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;
 }
 
 bool schedule_uses(const wf_schedule *schedule, const char *kernel) {

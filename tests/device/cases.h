@@ -15,9 +15,9 @@ struct kernel_case {
     wf_activation act;
     uint32_t batch;
     uint32_t algorithm;
-    const char *kernel;   /* that its fused plan must use */
-    wf_tower_shape tower; /* to force */
-    bool big;             /* too slow for a simulator */
+    const char *kernel; /* that its fused plan must use */
+    wf_overrides forced;
+    bool big; /* too slow for a simulator */
 };
 
 /* The first list runs anywhere. The second needs fp16 and matrix instructions. */

@@ -68,8 +68,9 @@ static void matrix(void **state) {
     const variant *v = *state;
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = v->matrix;
-    run(v->c, params,
-        (wf_overrides){.emulated_matrix = emulated ? v->matrix : 0, .tower_shape = v->c->tower});
+    wf_overrides overrides = v->c->forced;
+    overrides.emulated_matrix = emulated ? v->matrix : 0;
+    run(v->c, params, overrides);
 }
 
 static void add_test(const kernel_case *c, uint32_t level) {
@@ -87,8 +88,9 @@ static void add_test(const kernel_case *c, uint32_t level) {
 
 static void add_matrix_tests(uint32_t best) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++) {
-        /* The emulation is the same for all levels, but for the ring of the tower. */
-        bool one_level = emulated && strcmp(c->kernel, "tower") != 0;
+        /* The emulation is the same for all levels, but for cl/ring.h. */
+        bool one_level =
+            emulated && strcmp(c->kernel, "tower") != 0 && strcmp(c->name, "short_board") != 0;
         for (uint32_t level = one_level ? best : first_level(c); level <= best; level++)
             add_test(c, level);
     }

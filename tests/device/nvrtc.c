@@ -3,7 +3,8 @@
  *
  *   test_nvrtc CAPABILITY [brief]
  *
- * "brief" leaves out the test cases whose kernels differ from an earlier one in sizes alone. */
+ * Test cases whose kernels differ from an earlier one in sizes alone are left out, unless those are
+ * the sizes of a ring's tile. "brief" leaves out those too. */
 #include "cuda/nvrtc.h"
 #include "base/driver.h"
 #include "device/cases.h"
@@ -20,14 +21,29 @@ static WF_LIST(wf_kernel_spec) compiled;
 static unsigned faults;
 static bool brief, any_sizes;
 
+/* Those that decide how many registers a kernel of cl/ring.h needs. */
+static bool shapes_a_ring(const char *define) {
+    static const char *const names[] = {"GROUP=", "QUADS=", "TAPS=", "BLOCKS=", "ACT="};
+    for (size_t i = 0; i < WF_COUNT(names); i++)
+        if (strncmp(define, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 /* Whether the same defines are zero in both, which is how the kernels switch their parts off. */
 static bool same_parts(const wf_kernel_spec *a, const wf_kernel_spec *b) {
     if (strcmp(a->name, b->name) != 0)
         return false;
-    const char *x = a->defines, *y = b->defines;
-    while ((x = strchr(x, '=')) && (y = strchr(y, '=')))
-        if ((*++x == '0') != (*++y == '0'))
+    bool ring = !brief && strstr(a->defines, "STAGES=");
+    for (const char *x = a->defines, *y = b->defines; x && y;
+         x = strchr(x, ' '), y = strchr(y, ' ')) {
+        x += *x == ' ';
+        y += *y == ' ';
+        long first = strtol(strchr(x, '=') + 1, NULL, 10),
+             second = strtol(strchr(y, '=') + 1, NULL, 10);
+        if (ring && shapes_a_ring(x) ? first != second : !first != !second)
             return false;
+    }
     return true;
 }
 
@@ -50,16 +66,15 @@ static void compile(wf_kernel_spec spec) {
     free(report);
 }
 
-static void compile_model(wf_model *model, wf_net_params params, wf_tower_shape tower) {
+static void compile_model(wf_model *model, wf_net_params params, wf_overrides forced) {
     assert_non_null(model);
     wf_schedule schedule;
     params.slots = 4;
     /* A forced shape is compiled even if the real card has too little local memory to choose it. */
     wf_caps roomy = caps;
-    if (tower != WF_TOWER_AUTO)
+    if (forced.tower_shape != WF_TOWER_AUTO)
         roomy.local_bytes = wf_max(caps.local_bytes, 96 * 1024);
-    assert_ok(wf_schedule_make(&model->graph, &roomy, &params,
-                               &(wf_overrides){.tower_shape = tower}, &schedule, &err));
+    assert_ok(wf_schedule_make(&model->graph, &roomy, &params, &forced, &schedule, &err));
     for (uint32_t i = 0; i < schedule.kernels.count; i++)
         compile(schedule.kernels.at[i]);
     wf_schedule_clear(&schedule);
@@ -76,12 +91,12 @@ static int expect_no_faults(void **state) {
 static void compile_case(const kernel_case *c, uint32_t precision) {
     wf_net_params params = {
         .max_batch = c->batch, .precision = precision, .algorithm = c->algorithm};
-    compile_model(build_case(c), params, c->tower);
+    compile_model(build_case(c), params, c->forced);
 }
 
 static void test_cases(void **state) {
     (void)state;
-    any_sizes = brief;
+    any_sizes = true;
     for (size_t i = 0; i < portable_case_count; i++)
         compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
     for (size_t i = 0; i < matrix_case_count; i++)
@@ -109,7 +124,7 @@ static void real_shapes(void **state) {
                                       .input_type = WF_INPUT_PACKED,
                                       .precision = nets[i].precision,
                                       .algorithm = nets[i].algorithm},
-                      WF_TOWER_AUTO);
+                      (wf_overrides){0});
     }
 }
 

@@ -176,7 +176,9 @@ static void preactivation_is_fused_on_19x19(void **state) {
     wf_model *model = go_model(19);
     const request requests[] = {portable(), hopper()};
     for (size_t i = 0; i < WF_COUNT(requests); i++) {
-        wf_schedule schedule = plan(model, requests[i]);
+        request r = requests[i];
+        r.params.algorithm = i ? WF_ALGORITHM_WINOGRAD : WF_ALGORITHM_AUTO;
+        wf_schedule schedule = plan(model, r);
         assert_passes(&schedule, "input transform", 1);
         assert_passes(&schedule, "seam 96 shift mask", 1);
         assert_passes(&schedule, "seam 96 mask", 1);
@@ -205,6 +207,23 @@ static void katago_has_no_pointwise_passes(void **state) {
     assert_false(schedule_uses(&schedule, "pointwise"));
     wf_schedule_clear(&schedule);
     wf_model_destroy(model);
+}
+
+/* The tower kernel has no scale and bias, so 8x8 is no exception. */
+static void preactivation_takes_one_pass_for_each_layer_on_matrix_units(void **state) {
+    (void)state;
+    static const uint32_t sides[] = {8, 9, 19};
+    for (size_t i = 0; i < WF_COUNT(sides); i++) {
+        wf_model *model = go_model(sides[i]);
+        wf_schedule schedule = plan(model, hopper());
+        assert_passes(&schedule, "board input", 1);
+        assert_passes(&schedule, "board 3x3 22>96 shift mask", 1);
+        assert_passes(&schedule, "board 3x3 96>96 mask", 1);
+        assert_passes(&schedule, "board 3x3 96>96 skip mask", 1);
+        assert_false(schedule_uses(&schedule, "pointwise"));
+        wf_schedule_clear(&schedule);
+        wf_model_destroy(model);
+    }
 }
 
 /* ---- What holds for every plan ---- */
@@ -409,7 +428,9 @@ static void options_that_cannot_be_honoured_are_refused(void **state) {
     UNSUPPORTED(chess, hopper(), "needs fp16 and matrix", .algorithm = rows,
                 .precision = WF_PRECISION_FP16, .matrix = WF_MATRIX_OFF);
     UNSUPPORTED(chess, hopper(), "no unfused form", .algorithm = rows, .fusion = WF_FUSION_OFF);
-    UNSUPPORTED(go, hopper(), "not 19x19", .algorithm = rows);
+    wf_model *wide = go_model(35);
+    UNSUPPORTED(wide, hopper(), "a board of 35x35", .algorithm = rows);
+    wf_model_destroy(wide);
     UNSUPPORTED(chess, on_device(WF_MATRIX_SM80, 0, 8 * KB, 1024), "fits this device",
                 .algorithm = rows);
     UNSUPPORTED(chess, on_device(WF_MATRIX_OFF, 0, 32 * KB, 32), "groups of 64", 0);
@@ -427,6 +448,7 @@ int main(void) {
         cmocka_unit_test(fusion_leaves_one_input_transform),
         cmocka_unit_test(wide_se_is_fused_on_a_small_device),
         cmocka_unit_test(preactivation_is_fused_on_19x19),
+        cmocka_unit_test(preactivation_takes_one_pass_for_each_layer_on_matrix_units),
         cmocka_unit_test(katago_has_no_pointwise_passes),
         cmocka_unit_test(every_kernel_fits_the_device),
         cmocka_unit_test(live_tensors_never_share_a_buffer),

@@ -1,0 +1,44 @@
+/* What the cost models know of a card. */
+#ifndef WF_RATES_H
+#define WF_RATES_H
+
+#include "plan/planner.h"
+
+/* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
+ * are rough estimates, not measured on any card. */
+typedef struct wf_rates {
+    double products; /* fp16 multiply-adds */
+    double cache;    /* bytes from L2 while all multiprocessors read */
+    double cache_alone;
+    double memory; /* its share of the bytes from device memory */
+} wf_rates;
+
+#define WF_LAUNCH_CYCLES 5000.0
+
+static inline wf_rates wf_rates_of(const wf_planner *p) {
+    if (p->schedule->matrix == WF_MATRIX_SM90)
+        return (wf_rates){1800, 45, 60, 13};
+    return p->schedule->matrix == WF_MATRIX_SM80 ? (wf_rates){450, 20, 40, 5}
+                                                 : (wf_rates){400, 16, 30, 5};
+}
+
+/* Batches that share the device. Callers of small ones wait for each answer. Large ones overlap if
+ * there are slots, each of which spends some of its time on copies. */
+static inline double wf_in_flight(const wf_planner *p, wf_shape board) {
+    uint32_t slots = p->params.slots < 4 ? p->params.slots : 4;
+    bool small = (uint64_t)p->plan.max_batch * wf_shape_points(board) <= 2048;
+    return small || slots < 2 ? 1 : 0.75 * slots;
+}
+
+/* The middle of the plan's range, which for large batches is the top fifth or less. */
+static inline uint32_t wf_usual_batch(const wf_planner *p) {
+    return p->plan.max_batch - p->plan.max_batch / 12;
+}
+
+/* The local memory for one group of a ring. Two groups of one team share a multiprocessor if they
+ * can, and the driver keeps 1 KB for each. */
+static inline uint32_t wf_local_share(const wf_planner *p, uint32_t group) {
+    return group == 128 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
+}
+
+#endif
