@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import REFERENCE, ProgramTest, main, winofuse
+from harness import REFERENCE, ProgramTest, main
 from tiny_lc0 import message
 
 IMAGE = (3, 24, 20)

@@ -262,7 +262,10 @@ class Dlpack(NetTest):
 
     def test_reading(self):
         array = np.zeros((3, 4, 1), np.float16)
-        for version in ({}, {"max_version": (1, 0)}):
+        versioned = (
+            {"max_version": (1, 0)} if np.lib.NumpyVersion(np.__version__) >= "2.1.0" else {}
+        )
+        for version in ({}, versioned):
             read = _native.dlpack_read(array[1:].__dlpack__(**version))
             self.assertEqual(read, (array[1:].ctypes.data, 2, 16, [2, 4, 1], True))
             self.assertFalse(_native.dlpack_read(array.T.__dlpack__(**version))[-1])
@@ -275,7 +278,7 @@ class Dlpack(NetTest):
             __dlpack_device__=lambda: (1, 0),
         )
         producer.__dlpack__()  # which nobody takes over
-        taken = np.from_dlpack(producer)
+        taken = np.from_dlpack(DlpackOnly(producer))
         self.assertEqual(taken.tolist(), [[0, 1, 2], [3, 4, 5]])
         self.assertEqual(sys.getrefcount(owner), before + 1)
         del taken
