@@ -51,9 +51,14 @@ WF_FN WF_GLOBAL uchar *wf_area(const wf_work *work, uint place) {
     return work->workspace + place * POSITIONS;
 }
 
+/* The lane's first tile of a row. Its second lies 32 further. */
+WF_FN WF_GLOBAL uint4 *wf_row_in(WF_GLOBAL uchar *kept, uint block, uint row, uint quad) {
+    return (WF_GLOBAL uint4 *)kept + block * (8 * QUADS * 64) + wf_lane() +
+           (row * QUADS + quad) * 64;
+}
+
 WF_FN WF_GLOBAL uint4 *wf_kept_row(const wf_work *work, uint row, uint quad) {
-    return (WF_GLOBAL uint4 *)wf_area(work, work->layer.kept) + work->block * (8 * QUADS * 64) +
-           wf_lane() + (row * QUADS + quad) * 64;
+    return wf_row_in(wf_area(work, work->layer.kept), work->block, row, quad);
 }
 
 /* Transforms `count` rows of a lane's board, and stores them in `v`, which has `steps` to a slot.

@@ -1,5 +1,6 @@
 /* tower_in: the first transformed input of a tower; tower.h gives the layout.
  *   source   the caller's input of wf_input_type TYPE, or a tensor if FROM_TENSOR is 1
+ *   kept     the place of the kept tensor if a skip needs the source, else 0
  * A warp takes 16 channels of one row of four positions. Positions past the batch become zeros. */
 #include "input.h"
 #include "tower.h"
@@ -9,7 +10,7 @@ WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
                         wf_u64 source_offset,
 #endif
                         WF_GLOBAL uchar *WF_RESTRICT workspace, uint channels, uint steps,
-                        uint workspace_bytes, uint batch) {
+                        uint kept, uint workspace_bytes, uint batch) {
     uint warp = wf_global_item() / 32, row = warp % 8, quad = warp / 8 % QUADS;
     uint block = warp / (8 * QUADS) % steps, group = warp / (8 * QUADS * steps);
     uint position = group * POSITIONS + 4 * quad + wf_lane_t(), c = 16 * block + 2 * wf_lane_g();
@@ -32,6 +33,11 @@ WF_KERNEL void tower_in(const WF_GLOBAL uchar *WF_RESTRICT source,
         x[i] = wf_pack(pair);
 #endif
     }
-    wf_store_rows(x, 1, workspace + (size_t)group * POSITIONS * workspace_bytes, steps, block, row,
-                  quad);
+    workspace += (size_t)group * POSITIONS * workspace_bytes;
+    wf_store_rows(x, 1, workspace, steps, block, row, quad);
+    if (kept) {
+        WF_GLOBAL uint4 *words = wf_row_in(workspace + kept * POSITIONS, block, row, quad);
+        words[0] = wf_words_of(x);
+        words[32] = wf_words_of(x + 4);
+    }
 }

@@ -18,6 +18,7 @@ typedef struct tower {
     uint32_t last_skip; /* the latest layer that adds the kept tensor */
     uint32_t channels;  /* the most that a layer puts out, padded */
     uint32_t workspace_bytes;
+    bool keeps_source; /* the first kept tensor is the tower's input */
     wf_tower_config config;
 } tower;
 
@@ -33,6 +34,10 @@ static wf_tower_layer *find_keeper(const tower *t, wf_node_id node) {
     return NULL;
 }
 
+static bool can_keep_source(const wf_planner *p, const tower *t, wf_node_id node) {
+    return t->layers.count && !t->last_skip && wf_node_at(p, t->layers.at[0].conv)->in[0] == node;
+}
+
 /* What the tower cannot do of a layer is left to other passes, and the tower ends there. */
 static wf_layer match(const wf_planner *p, const tower *t, wf_node_id conv) {
     unsigned take = WF_TAKE_SE | WF_TAKE_SKIP | WF_TAKE_ACT;
@@ -40,7 +45,8 @@ static wf_layer match(const wf_planner *p, const tower *t, wf_node_id conv) {
     if (layer.se1 != WF_NO_NODE &&
         (!t->layers.count || wf_node_at(p, layer.se1)->shape.channels > WF_TOWER_MAX_SE))
         take &= ~WF_TAKE_SE;
-    if (layer.skip != WF_NO_NODE && !find_keeper(t, layer.skip))
+    if (layer.skip != WF_NO_NODE && !find_keeper(t, layer.skip) &&
+        !can_keep_source(p, t, layer.skip))
         take &= ~WF_TAKE_SKIP;
     if (t->act != WF_ACT_NONE && layer.act != t->act)
         take &= ~WF_TAKE_ACT;
@@ -63,9 +69,12 @@ static bool add_layer(wf_planner *p, tower *t, wf_node_id conv) {
         t->se_stride = wf_max(stride, t->se_stride);
         entry.flags |= LAYER_SE;
     }
-    wf_tower_layer *keeper = find_keeper(t, layer.skip);
-    if (keeper) {
-        keeper->flags |= LAYER_KEEP;
+    if (layer.skip != WF_NO_NODE) {
+        wf_tower_layer *keeper = find_keeper(t, layer.skip);
+        if (keeper)
+            keeper->flags |= LAYER_KEEP;
+        else
+            t->keeps_source = true;
         entry.flags |= LAYER_SKIP;
         t->last_skip = t->layers.count;
     }
@@ -179,7 +188,7 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
                                 raw ? p->params.input_type : 0),
         .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p, source)} : wf_read_node(p, source),
                  workspace, WF_VALUE(shape.channels), WF_VALUE(steps),
-                 WF_VALUE(t->workspace_bytes)},
+                 WF_VALUE(t->keeps_source ? t->table.at[0].kept : 0), WF_VALUE(t->workspace_bytes)},
         .grid = {1, t->config.positions, quads * steps},
         .bytes = 16.0 * steps * V_BYTES + (raw ? (double)wf_input_bytes(shape, p->params.input_type)
                                                : wf_stored_bytes(p, shape))};

@@ -132,6 +132,7 @@ static void assert_fused(wf_model *model) {
 static void towers_are_fused(void **state) {
     (void)state;
     wf_block blocks[] = {seeded_block(64, 2), seeded_block(64, 1), seeded_block(64, 0)};
+    assert_fused(tower(64, 8, blocks, WF_COUNT(blocks)));
     assert_fused(tower(64, 19, blocks, WF_COUNT(blocks)));
 }
 

@@ -89,6 +89,11 @@ static void mixed_tower(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "policy", conv(g, x, 3, 73));
 }
 
+/* As wf_model_tower makes it: the first skip is the input. */
+static void bare_tower(wf_graph *g, const kernel_case *c) {
+    wf_graph_output(g, "y", block(g, wf_graph_input(g, "x", c->in), c->extra, c->act));
+}
+
 /* What a tower must hand to other passes: SE on its first layer, a skip from outside, and a second
  * activation. */
 static void broken_tower(wf_graph *g, const kernel_case *c) {
@@ -330,6 +335,8 @@ const kernel_case matrix_cases[] = {
     {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, SPLIT, true},
     {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4), true},
     {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8), true},
+    {"tower_bare", bare_tower, {20, 8, 8}, 20, 5, RELU, 5, TOWER(64X8), true},
+    {"tower_bare_split", bare_tower, {20, 8, 8}, 20, 5, RELU, 3, SPLIT, true},
     {"tower_broken", broken_tower, {5, 8, 8}, 20, 5, MISH, 5, TOWER(64X4), true},
     {"tower_mixed_split", mixed_tower, {112, 8, 8}, 256, 40, RELU, 6, SPLIT, true},
     {"tower_mixed_64x8", mixed_tower, {112, 8, 8}, 192, 32, RELU, 9, TOWER(64X8), true},
