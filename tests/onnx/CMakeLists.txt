@@ -12,7 +12,7 @@ function(wf_onnx_test name)
                                "WINOFUSE_MUTATE=$<TARGET_FILE:mutate>")
 endfunction()
 
-wf_onnx_test(networks)
+wf_onnx_test(networks slow)
 wf_onnx_test(operators)
 wf_onnx_test(refusals)
 wf_onnx_test(device slow)
