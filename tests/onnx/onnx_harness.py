@@ -107,11 +107,6 @@ def plan_lines(network, devices=DEVICES):
     return sorted(re.sub(r"^ +\d+ +| +kernel \d+$", "", line) for line in text.splitlines())
 
 
-def devices_that_fuse(board, pre_activation):
-    """The tower kernel, which an H100 uses on 8x8, has post-activation seams only."""
-    return DEVICES[:1] if pre_activation and board == (8, 8) else DEVICES
-
-
 def relative_error(got, expected):
     expected = expected.astype(np.float64)
     return np.linalg.norm(got - expected) / np.linalg.norm(expected)
@@ -174,10 +169,8 @@ class OnnxTest(unittest.TestCase):
             self.assertLessEqual(relative_error(got.ravel(), expected.ravel()), tolerance)
         return path
 
-    def assert_fused(self, path, devices=DEVICES):
-        self.assertEqual(
-            [line for line in plan_lines(path, devices) if re.match(UNFUSED, line)], []
-        )
+    def assert_fused(self, path):
+        self.assertEqual([line for line in plan_lines(path) if re.match(UNFUSED, line)], [])
 
     def assert_refused(self, model, *causes):
         """One line that matches every pattern in `causes`, which it returns."""

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from networks import ACTIVATIONS, SE_FORMS, attention_policy, leela, resnet, tower
-from onnx_harness import OnnxTest, devices_that_fuse, main, plan_lines
+from onnx_harness import OnnxTest, main, plan_lines
 
 BOARDS = [(6, 7), (8, 8), (9, 9), (15, 15), (19, 19)]
 
@@ -17,7 +17,7 @@ class TowerTest(OnnxTest):
             opset, se = next(opsets), next(forms)
             with self.subTest(board=board, pre=pre, opset=opset, se=se):
                 path = self.assert_agrees(tower(board, se=se, pre=pre, opset=opset))
-                self.assert_fused(path, devices_that_fuse(board, pre))
+                self.assert_fused(path)
 
     def test_every_spelling_of_an_activation_gives_the_same_passes(self):
         for name, spellings in ACTIVATIONS.items():

@@ -6,7 +6,7 @@ import itertools
 import logging
 import warnings
 
-from onnx_harness import OnnxTest, devices_that_fuse, main, plan_lines, skip_file
+from onnx_harness import OnnxTest, main, plan_lines, skip_file
 
 try:
     import onnxscript  # noqa: F401
@@ -128,7 +128,7 @@ class PyTorchTest(OnnxTest):
                     model = shuffle_norms(Tower(board, ACTIVATIONS[act], se, pre))
                     path = self.export(model, (5, *board), exporter, opset, batch)
                     self.assert_agrees(path)
-                    self.assert_fused(path, devices_that_fuse(board, pre))
+                    self.assert_fused(path)
 
     def test_every_way_to_export_gives_the_same_passes(self):
         model = shuffle_norms(Tower((8, 8), functional.mish, "chunk"))
