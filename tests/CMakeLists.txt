@@ -4,6 +4,7 @@ set(WINOFUSE_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Folder that holds goldens/ and formats/; tests that need it are skipped without it")
 
 set(wf_test_environment "WINOFUSE_SHARED=${WINOFUSE_SHARED}"
+    "WINOFUSE_CACHE=${PROJECT_BINARY_DIR}/test-cache/winofuse"
     "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0")
 
 # wf_test(NAME SOURCES... [LABELS ...]) builds test_NAME with cmocka and the library's objects.

@@ -160,7 +160,8 @@ typedef void (*wf_deallocate_fn)(void *user, void *block, size_t bytes);
 /* As `slots`: the net is for runners only, and holds no workspace and no host memory. */
 #define WF_NO_SLOTS UINT32_MAX
 
-/* Called from wf_net_create as work advances. `done` reaches `total` at the end of each stage. */
+/* Called from wf_net_create, on its caller's thread, as work advances. `done` reaches `total` at
+ * the end of each stage. */
 typedef void (*wf_progress_fn)(void *user, const char *stage, uint32_t done, uint32_t total);
 
 /* Start from WF_NET_PARAMS_INIT. Zero is the default of every field but `size`. An option that the
@@ -187,10 +188,22 @@ typedef struct wf_net_params {
     wf_allocate_fn allocate;
     wf_deallocate_fn deallocate;
     void *allocator_user;
+    /* Where compiled kernels are kept from run to run, such as wf_user_cache_folder(). It is made
+     * if need be; if it cannot be used, kernels are compiled. It holds code that will be run, so
+     * nobody untrusted may write to it. The text is copied. Default: no cache. */
+    const char *cache_folder;
 } wf_net_params;
 
 #define WF_NET_PARAMS_INIT                                                                         \
-    { sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL }
+    {                                                                                              \
+        sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL,   \
+            NULL                                                                                   \
+    }
+
+/* The cache of the program and the Python package: $WINOFUSE_CACHE, else $XDG_CACHE_HOME/winofuse,
+ * else ~/.cache/winofuse. NULL if the first is "off" or there is no home. The environment is read
+ * at the first call, and the result lives as long as the process. */
+WF_API const char *wf_user_cache_folder(void);
 
 /* Plans the model for the device, compiles its kernels and uploads its weights. `params` may be
  * NULL. The model and the device may be destroyed afterwards. */

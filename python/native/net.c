@@ -12,6 +12,7 @@ static PyObject *net_create(PyObject *Py_UNUSED(self), PyObject *args) {
                           &max_pinned_bytes))
         return NULL;
     p.max_pinned_bytes = (size_t)max_pinned_bytes;
+    p.cache_folder = wf_user_cache_folder();
     wf_net *net;
     wf_error err;
     wf_status status;

@@ -37,6 +37,12 @@ void wf_error_prefix(wf_error *err, const char *format, ...) {
     wf_error_set(err, cause.status, cause.driver_code, "%s: %s", context, cause.message);
 }
 
+uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3u;
+    return hash;
+}
+
 double wf_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

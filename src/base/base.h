@@ -38,6 +38,10 @@ static inline uint32_t wf_round_up(uint32_t n, uint32_t multiple) {
     return wf_ceil_div(n, multiple) * multiple;
 }
 
+/* FNV-1a, which goes on from `hash`. */
+#define WF_HASH_START 0xcbf29ce484222325u
+uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes);
+
 /* On a clock that never goes back. */
 double wf_seconds(void);
 

@@ -4,6 +4,12 @@
 
 #include "base/base.h"
 
+/* A compiled kernel. Some are text, so a zero byte ends or follows it. Release it with free. */
+typedef struct wf_binary {
+    char *data;
+    size_t bytes;
+} wf_binary;
+
 /* A function to look up, and the function pointer that receives it. */
 typedef struct wf_symbol {
     const char *name;

@@ -77,6 +77,7 @@ uint32_t session_input_type(const session *s, uint32_t asked) {
 static wf_net_params complete(const session *s, wf_net_params params) {
     params.input_type = session_input_type(s, params.input_type);
     params.progress = show_stage;
+    params.cache_folder = wf_user_cache_folder();
     return params;
 }
 

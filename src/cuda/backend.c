@@ -36,22 +36,38 @@ static wf_status load_kernel(wf_kernel *kernel, const char *name, const char *im
     return WF_OK;
 }
 
-static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                         wf_kernel **out, wf_error *err) {
+static wf_status load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
+                      wf_kernel **out, wf_error *err) {
     wf_kernel *kernel = malloc(sizeof *kernel);
     if (!kernel)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel");
     *kernel = (wf_kernel){context, NULL, NULL, spec->group, spec->local_bytes, spec->overlaps};
-    char *image = NULL;
-    wf_status status = wf_nvrtc_compile(spec->name, source, context->capability, &image, NULL, err);
-    if (status == WF_OK)
-        status = load_kernel(kernel, spec->name, image, err);
-    free(image);
+    wf_status status = load_kernel(kernel, spec->name, binary->data, err);
     if (status == WF_OK)
         *out = kernel;
     else
         kernel_destroy(kernel);
     return status;
+}
+
+static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
+                         wf_binary *binary, wf_kernel **out, wf_error *err) {
+    wf_binary image = {0};
+    wf_status status = wf_nvrtc_compile(spec->name, source, context->capability, &image, NULL, err);
+    if (status == WF_OK)
+        status = load(context, spec, &image, out, err);
+    if (binary)
+        *binary = image;
+    else
+        free(image.data);
+    return status;
+}
+
+/* NVRTC's guide allows distinct programs on distinct threads, and WF_CU makes the context current
+ * on whichever thread calls. */
+static void describe_compiler(wf_context *context, wf_compiler *out) {
+    wf_nvrtc_identify(context->capability, out->identity, sizeof out->identity);
+    out->parallel = out->worth_caching = true;
 }
 
 wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err) {
@@ -154,7 +170,9 @@ WF_API const wf_backend wf_cuda_backend = {
     .staging_destroy = wf_cu_staging_destroy,
     .to_device = wf_cu_to_device,
     .to_host = wf_cu_to_host,
+    .describe_compiler = describe_compiler,
     .compile = compile,
+    .load = load,
     .kernel_destroy = kernel_destroy,
     .launch = launch_kernel,
     .gemm = wf_cu_gemm,

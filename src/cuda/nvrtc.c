@@ -1,21 +1,25 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for dladdr */
+
 #include "cuda/nvrtc.h"
 
-#include "base/driver.h"
-
+#include <dlfcn.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetErrorString) \
     X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
-    X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
+    X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
+    X(nvrtcVersion)
 /* clang-format on */
 #define DECLARE(function) __typeof__(function) *(function);
 #define SYMBOL(function) {#function, &rtc.function},
 
 #define MAX_ARCHS 64
+#define TARGET_BYTES 48
 
 static struct { FUNCTIONS(DECLARE) } rtc;
 
@@ -50,27 +54,46 @@ static uint32_t best_arch(uint32_t capability) {
     return best;
 }
 
-static wf_status take(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
-                      nvrtcResult (*get)(nvrtcProgram, char *), char **out, wf_error *err) {
-    size_t size = 0;
-    WF_TRY(check(get_size(program, &size), err));
-    *out = calloc(size + 1, 1);
-    if (!*out)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a compiled kernel");
-    return check(get(program, *out), err);
+static void name_target(uint32_t capability, char out[TARGET_BYTES]) {
+    uint32_t arch = best_arch(capability);
+    snprintf(out, TARGET_BYTES, "--gpu-architecture=%s_%u%s", arch == capability ? "sm" : "compute",
+             arch, capability == 90 ? "a" : "");
 }
 
-wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capability, char **image,
-                           char **report, wf_error *err) {
+/* NVRTC does not give its patch level, so the size and the date of its file stand in for that. */
+void wf_nvrtc_identify(uint32_t capability, char *out, size_t size) {
+    int major = 0, minor = 0;
+    char target[TARGET_BYTES];
+    Dl_info library;
+    struct stat file = {0};
+    rtc.nvrtcVersion(&major, &minor);
+    if (dladdr((void *)rtc.nvrtcVersion, &library))
+        stat(library.dli_fname, &file);
+    name_target(capability, target);
+    snprintf(out, size, "NVRTC %d.%d, %lld bytes, dated %lld\n%s", major, minor,
+             (long long)file.st_size, (long long)file.st_mtime, target);
+}
+
+static wf_status take(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                      nvrtcResult (*get)(nvrtcProgram, char *), wf_binary *out, wf_error *err) {
+    WF_TRY(check(get_size(program, &out->bytes), err));
+    out->data = calloc(out->bytes + 1, 1);
+    if (!out->data)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a compiled kernel");
+    return check(get(program, out->data), err);
+}
+
+wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capability,
+                           wf_binary *image, char **report, wf_error *err) {
     uint32_t arch = best_arch(capability);
     if (!arch)
         return wf_fail(err, WF_UNSUPPORTED,
                        "this NVRTC cannot compile for sm_%u; use the card through OpenCL",
                        capability);
     bool native = arch == capability;
-    char target[48], *log = NULL;
-    snprintf(target, sizeof target, "--gpu-architecture=%s_%u%s", native ? "sm" : "compute", arch,
-             capability == 90 ? "a" : "");
+    char target[TARGET_BYTES];
+    wf_binary log = {0};
+    name_target(capability, target);
     const char *options[] = {target, "--ptxas-options=-v"};
 
     nvrtcProgram program;
@@ -78,15 +101,15 @@ wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capabi
     nvrtcResult code = rtc.nvrtcCompileProgram(program, report ? 2 : 1, options);
     wf_status status = take(program, rtc.nvrtcGetProgramLogSize, rtc.nvrtcGetProgramLog, &log, err);
     if (code != NVRTC_SUCCESS)
-        status = wf_fail_build(err, (int32_t)code, name, log);
+        status = wf_fail_build(err, (int32_t)code, name, log.data);
     else if (status == WF_OK && native)
         status = take(program, rtc.nvrtcGetCUBINSize, rtc.nvrtcGetCUBIN, image, err);
     else if (status == WF_OK)
         status = take(program, rtc.nvrtcGetPTXSize, rtc.nvrtcGetPTX, image, err);
     rtc.nvrtcDestroyProgram(&program);
     if (report)
-        *report = log;
+        *report = log.data;
     else
-        free(log);
+        free(log.data);
     return status;
 }

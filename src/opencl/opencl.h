@@ -122,8 +122,11 @@ wf_status wf_cl_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf
 wf_status wf_cl_to_host(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
 
 /* program.c */
+void wf_cl_describe_compiler(wf_context *context, wf_compiler *out);
 wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                        wf_kernel **out, wf_error *err);
+                        wf_binary *binary, wf_kernel **out, wf_error *err);
+wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
+                     wf_kernel **out, wf_error *err);
 void wf_cl_kernel_destroy(wf_kernel *kernel);
 /* The kernel object for a launch. Hold the kernel's lock. */
 wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err);

@@ -3,15 +3,30 @@
 
 #include "base/driver.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Some compilers print their count of warnings, so there must be none. */
+#define OPTIONS "-cl-std=CL1.2 -w"
 #define SM90A_MARK "//sm_90a "
 #define SM90_TARGET ".target sm_90"
 
+void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
+    cl_platform_id platform = NULL;
+    char platform_version[512] = "", device_version[256] = "";
+    WF_CL_QUERY(clGetDeviceInfo, context->device, CL_DEVICE_PLATFORM, platform);
+    WF_CL_QUERY(clGetDeviceInfo, context->device, CL_DEVICE_VERSION, device_version);
+    WF_CL_QUERY(clGetPlatformInfo, platform, CL_PLATFORM_VERSION, platform_version);
+    snprintf(out->identity, sizeof out->identity, "%s\n%s\n" OPTIONS, platform_version,
+             device_version);
+    bool is_pocl = strstr(context->desc.driver, "Portable Computing Language");
+    bool is_oclgrind = strstr(context->desc.driver, "Oclgrind");
+    out->parallel = out->worth_caching = !is_pocl && !is_oclgrind;
+}
+
 static wf_status build(wf_context *context, cl_program program, const char *name, wf_error *err) {
-    /* Some compilers print their count of warnings, so there must be none. */
-    cl_int code = clBuildProgram(program, 1, &context->device, "-cl-std=CL1.2 -w", NULL, NULL);
+    cl_int code = clBuildProgram(program, 1, &context->device, OPTIONS, NULL, NULL);
     if (code == CL_SUCCESS)
         return WF_OK;
     size_t size = 0;
@@ -41,64 +56,93 @@ char *wf_cl_enable_sm90a(const char *ptx) {
     return text.failed ? NULL : text.chars;
 }
 
-/* On NVIDIA, a program's binary is PTX text. */
-static wf_status read_ptx(cl_program program, char **out, wf_error *err) {
-    size_t size = 0;
-    WF_CL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
-    *out = calloc(size + 1, 1);
-    if (!*out)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel's PTX");
-    WF_CL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, sizeof *out, out, NULL);
+/* A program has a binary for each device of its context, and only ours was built. */
+static wf_status read_binary(const wf_context *context, cl_program program, wf_binary *out,
+                             wf_error *err) {
+    cl_device_id devices[WF_MAX_DEVICES];
+    size_t sizes[WF_MAX_DEVICES], listed_bytes = 0, ours = 0;
+    char *binaries[WF_MAX_DEVICES] = {0};
+    WF_CL(clGetProgramInfo, program, CL_PROGRAM_DEVICES, sizeof devices, devices, &listed_bytes);
+    size_t count = listed_bytes / sizeof(cl_device_id);
+    while (ours < count && devices[ours] != context->device)
+        ours++;
+    if (ours == count)
+        return wf_fail(err, WF_DRIVER, "a program has no binary for its device");
+    WF_CL(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes, NULL);
+    out->data = binaries[ours] = calloc(sizes[ours] + 1, 1);
+    if (!out->data)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a compiled kernel");
+    WF_CL(clGetProgramInfo, program, CL_PROGRAM_BINARIES, count * sizeof *binaries, binaries, NULL);
+    out->bytes = sizes[ours];
     return WF_OK;
 }
 
-static wf_status rebuild_for_sm90a(wf_context *context, cl_program *program, const char *name,
-                                   wf_error *err) {
-    char *ptx = NULL;
-    wf_status status = read_ptx(*program, &ptx, err);
-    char *patched = status == WF_OK && strstr(ptx, SM90A_MARK) ? wf_cl_enable_sm90a(ptx) : NULL;
-    free(ptx);
-    WF_TRY(status);
-    if (!patched)
-        return wf_fail(err, WF_DRIVER, "the binary of kernel '%s' is not the PTX expected", name);
-    size_t size = strlen(patched) + 1;
-    const unsigned char *binary = (const unsigned char *)patched;
-    cl_int code;
-    clReleaseProgram(*program);
-    *program = clCreateProgramWithBinary(context->context, 1, &context->device, &size, &binary,
-                                         NULL, &code);
-    free(patched);
-    WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
-    return build(context, *program, name, err);
-}
-
-static wf_status make_kernel(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                             cl_program *program, cl_kernel *kernel, wf_error *err) {
-    cl_int code;
-    *program = clCreateProgramWithSource(context->context, 1, &source, NULL, &code);
-    WF_TRY(wf_cl_check(code, "clCreateProgramWithSource", err));
-    WF_TRY(build(context, *program, spec->name, err));
-    if (spec->uses_wgmma)
-        WF_TRY(rebuild_for_sm90a(context, program, spec->name, err));
-    *kernel = clCreateKernel(*program, spec->name, &code);
-    return wf_cl_check(code, "clCreateKernel", err);
-}
-
-wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                        wf_kernel **out, wf_error *err) {
+static wf_status new_kernel(cl_program program, const wf_kernel_spec *spec, wf_kernel **out,
+                            wf_error *err) {
     wf_kernel *kernel = calloc(1, sizeof *kernel);
     if (!kernel)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel");
     pthread_mutex_init(&kernel->lock, NULL);
     kernel->group = spec->group;
-    cl_program program = NULL;
-    wf_status status = make_kernel(context, spec, source, &program, &kernel->kernel, err);
-    if (program)
-        clReleaseProgram(program);
-    if (status == WF_OK)
+    cl_int code;
+    kernel->kernel = clCreateKernel(program, spec->name, &code);
+    if (code == CL_SUCCESS)
         *out = kernel;
     else
         wf_cl_kernel_destroy(kernel);
+    return wf_cl_check(code, "clCreateKernel", err);
+}
+
+wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
+                     wf_kernel **out, wf_error *err) {
+    const unsigned char *data = (const unsigned char *)binary->data;
+    cl_int code;
+    cl_program program = clCreateProgramWithBinary(context->context, 1, &context->device,
+                                                   &binary->bytes, &data, NULL, &code);
+    WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
+    wf_status status = build(context, program, spec->name, err);
+    if (status == WF_OK)
+        status = new_kernel(program, spec, out, err);
+    clReleaseProgram(program);
+    return status;
+}
+
+/* On NVIDIA, a program's binary is PTX text. `ptx` gets the patched one. */
+static wf_status rebuild_for_sm90a(wf_context *context, cl_program program,
+                                   const wf_kernel_spec *spec, wf_binary *ptx, wf_kernel **out,
+                                   wf_error *err) {
+    WF_TRY(read_binary(context, program, ptx, err));
+    char *patched = strstr(ptx->data, SM90A_MARK) ? wf_cl_enable_sm90a(ptx->data) : NULL;
+    if (!patched)
+        return wf_fail(err, WF_DRIVER, "the binary of kernel '%s' is not the PTX expected",
+                       spec->name);
+    free(ptx->data);
+    *ptx = (wf_binary){patched, strlen(patched) + 1};
+    return wf_cl_load(context, spec, ptx, out, err);
+}
+
+static wf_status build_source(wf_context *context, cl_program program, const wf_kernel_spec *spec,
+                              wf_binary *binary, wf_kernel **out, wf_error *err) {
+    WF_TRY(build(context, program, spec->name, err));
+    if (spec->uses_wgmma) {
+        wf_binary unwanted = {0};
+        wf_status status =
+            rebuild_for_sm90a(context, program, spec, binary ? binary : &unwanted, out, err);
+        free(unwanted.data);
+        return status;
+    }
+    if (binary)
+        read_binary(context, program, binary, NULL);
+    return new_kernel(program, spec, out, err);
+}
+
+wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
+                        wf_binary *binary, wf_kernel **out, wf_error *err) {
+    cl_int code;
+    cl_program program = clCreateProgramWithSource(context->context, 1, &source, NULL, &code);
+    WF_TRY(wf_cl_check(code, "clCreateProgramWithSource", err));
+    wf_status status = build_source(context, program, spec, binary, out, err);
+    clReleaseProgram(program);
     return status;
 }
 

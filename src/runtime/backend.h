@@ -5,6 +5,7 @@
 #ifndef WF_BACKEND_H
 #define WF_BACKEND_H
 
+#include "base/driver.h"
 #include "plan/plan.h"
 
 #include <stdlib.h>
@@ -27,6 +28,13 @@ typedef struct wf_device_desc {
     uint64_t memory_bytes;
     wf_caps caps; /* names the vendor's GEMM even if its library is missing */
 } wf_device_desc;
+
+typedef struct wf_compiler {
+    /* All that shapes a binary, beyond the source and the device's name and driver. */
+    char identity[1024];
+    bool parallel; /* several threads may compile and load at once, and gain by it */
+    bool worth_caching;
+} wf_compiler;
 
 typedef enum wf_queue_kind {
     WF_QUEUE_PLAIN,
@@ -155,8 +163,13 @@ typedef struct wf_backend {
     wf_status (*to_device)(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
     wf_status (*to_host)(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
 
+    void (*describe_compiler)(wf_context *context, wf_compiler *out);
+    /* `binary` is NULL, or empty and to be filled in for `load`, if the driver has one to give. The
+     * caller frees it, even after a failure. */
     wf_status (*compile)(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                         wf_kernel **out, wf_error *err);
+                         wf_binary *binary, wf_kernel **out, wf_error *err);
+    wf_status (*load)(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
+                      wf_kernel **out, wf_error *err);
     void (*kernel_destroy)(wf_kernel *kernel);
     /* These two enqueue; but with `seconds` they wait, and give the time on the device. */
     wf_status (*launch)(wf_queue *queue, const wf_launch *launch, double *seconds, wf_error *err);

@@ -39,7 +39,8 @@ static wf_status best_time(const bench *b, bool copy, uint32_t ptx, uint32_t gro
         .groups = groups,
         .arg_count = 3,
         .args = {WF_BUFFER_ARG(b->source), WF_BUFFER_ARG(b->target), {.value = turns}}};
-    WF_TRY(wf_device_kernel(b->net->device, &spec, &launch.kernel, err));
+    WF_TRY(
+        wf_device_kernel(b->net->device, &spec, b->net->params.cache_folder, &launch.kernel, err));
     for (int run = 0; run < 3; run++) {
         double seconds;
         WF_TRY(b->net->backend->launch(b->queue, &launch, &seconds, err));

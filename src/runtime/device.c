@@ -1,7 +1,5 @@
 #include "runtime/device.h"
 
-#include "runtime/source.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -11,12 +9,15 @@ static wf_status new_device(const wf_found *found, wf_device **out, wf_error *er
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a device");
     atomic_init(&device->references, 1);
     pthread_mutex_init(&device->lock, NULL);
+    pthread_cond_init(&device->kernel_settled, NULL);
     device->found = *found;
     device->backend = found->backend;
     return WF_OK;
 }
 
 static wf_status keep_if_ok(wf_status status, wf_device *device, wf_device **out) {
+    if (status == WF_OK && device->backend)
+        device->backend->describe_compiler(device->context, &device->compiler);
     if (status == WF_OK)
         *out = device;
     else
@@ -72,6 +73,7 @@ void wf_device_destroy(wf_device *device) {
         device->backend->kernel_destroy(device->kernels.at[i].kernel);
     if (device->backend)
         device->backend->close(device->context);
+    pthread_cond_destroy(&device->kernel_settled);
     pthread_mutex_destroy(&device->lock);
     free(device->kernels.at);
     free(device);
@@ -87,32 +89,4 @@ const wf_device_info *wf_device_get_info(const wf_device *device) {
         wf_found_describe(&shared->found);
     pthread_mutex_unlock(&shared->lock);
     return &device->found.info;
-}
-
-static wf_status compile(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
-                         wf_error *err) {
-    char *source;
-    WF_TRY(wf_kernel_source(spec, &source, err));
-    wf_compiled compiled = {.spec = *spec};
-    wf_status status =
-        device->backend->compile(device->context, spec, source, &compiled.kernel, err);
-    free(source);
-    if (status == WF_OK && !wf_list_append(&device->kernels, compiled)) {
-        device->backend->kernel_destroy(compiled.kernel);
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for the list of kernels");
-    }
-    *out = compiled.kernel;
-    return status;
-}
-
-wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
-                           wf_error *err) {
-    *out = NULL;
-    pthread_mutex_lock(&device->lock);
-    for (uint32_t i = 0; i < device->kernels.count && !*out; i++)
-        if (wf_same_kernel(&device->kernels.at[i].spec, spec))
-            *out = device->kernels.at[i].kernel;
-    wf_status status = *out ? WF_OK : compile(device, spec, out, err);
-    pthread_mutex_unlock(&device->lock);
-    return status;
 }

@@ -18,7 +18,7 @@ typedef struct wf_found {
 
 typedef struct wf_compiled {
     wf_kernel_spec spec;
-    wf_kernel *kernel;
+    wf_kernel *kernel; /* NULL while a thread builds it */
 } wf_compiled;
 
 struct wf_device {
@@ -26,7 +26,9 @@ struct wf_device {
     wf_found found;
     const wf_backend *backend;
     wf_context *context;
+    wf_compiler compiler;
     pthread_mutex_t lock; /* of `kernels` and `found.info` */
+    pthread_cond_t kernel_settled;
     WF_LIST(wf_compiled) kernels;
 };
 
@@ -40,9 +42,14 @@ wf_status wf_check_api(const wf_device *device, const char *api, wf_error *err);
 /* Adds a reference, which wf_device_destroy drops. */
 wf_device *wf_device_retain(wf_device *device);
 
-/* Compiles a kernel, unless that was done before. The device owns it. */
-wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, wf_kernel **out,
-                           wf_error *err);
+/* ---- kernels.c ---- */
+
+/* Builds a kernel, unless that was done before. The device owns it. The folder may be NULL. */
+wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, const char *cache_folder,
+                           wf_kernel **out, wf_error *err);
+
+/* NULL unless it is built already. */
+wf_kernel *wf_device_ready_kernel(wf_device *device, const wf_kernel_spec *spec);
 
 /* ---- discover.c ---- */
 

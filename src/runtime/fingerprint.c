@@ -3,25 +3,16 @@
 
 #include <string.h>
 
-#define FNV_BASIS 0xcbf29ce484222325u
-#define FNV_PRIME 0x100000001b3u
-
 /* Reading all the weights would take as long as the upload that a fingerprint is to save. */
 #define SAMPLES 256
 #define SAMPLE_BYTES 16
 
-static uint64_t mix(uint64_t hash, const void *data, size_t bytes) {
-    for (size_t i = 0; i < bytes; i++)
-        hash = (hash ^ ((const uint8_t *)data)[i]) * FNV_PRIME;
-    return hash;
-}
-
-#define MIX(hash, value) (hash) = mix(hash, &(value), sizeof(value))
+#define MIX(hash, value) (hash) = wf_hash(hash, &(value), sizeof(value))
 
 /* ---- Graphs ---- */
 
 static uint64_t hash_node(const wf_node *node) {
-    uint64_t hash = FNV_BASIS;
+    uint64_t hash = WF_HASH_START;
     MIX(hash, node->op);
     MIX(hash, node->shape);
     MIX(hash, node->in);
@@ -37,7 +28,7 @@ static uint64_t hash_node(const wf_node *node) {
 }
 
 static uint64_t hash_ports(const wf_graph *graph) {
-    uint64_t hash = FNV_BASIS;
+    uint64_t hash = WF_HASH_START;
     for (uint32_t i = 0; i < graph->input_count + graph->output_count; i++) {
         const wf_port *port =
             i < graph->input_count ? &graph->inputs[i] : &graph->outputs[i - graph->input_count];
@@ -110,15 +101,15 @@ bool wf_same_schedule(const wf_schedule *a, const wf_schedule *b) {
 static uint64_t mix_sample(uint64_t hash, const void *data, size_t bytes) {
     size_t step = bytes / SAMPLES;
     if (step <= SAMPLE_BYTES)
-        return mix(hash, data, bytes);
+        return wf_hash(hash, data, bytes);
     for (size_t i = 0; i < SAMPLES; i++)
-        hash = mix(hash, (const uint8_t *)data + i * step, SAMPLE_BYTES);
+        hash = wf_hash(hash, (const uint8_t *)data + i * step, SAMPLE_BYTES);
     return hash;
 }
 
 void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out) {
     for (uint32_t i = 0; i < schedule->constants.count; i++) {
-        out[i] = FNV_BASIS;
+        out[i] = WF_HASH_START;
         MIX(out[i], schedule->constants.at[i].node);
         MIX(out[i], schedule->constants.at[i].role);
         MIX(out[i], schedule->constants.at[i].bytes);
@@ -130,7 +121,7 @@ void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out) {
         MIX(*hash, fill->bytes);
         MIX(*hash, fill->packing);
         /* The planner's tables may differ in one word, so they are read whole. */
-        *hash = (fill->owned ? mix : mix_sample)(*hash, fill->data[0], fill->bytes[0]);
+        *hash = (fill->owned ? wf_hash : mix_sample)(*hash, fill->data[0], fill->bytes[0]);
         *hash = mix_sample(*hash, fill->data[1], fill->bytes[1]);
     }
 }

@@ -122,15 +122,7 @@ static wf_status warm_up(wf_net *net, wf_error *err) {
 }
 
 static wf_status realise(wf_net *net, wf_net *source, wf_error *err) {
-    const wf_schedule *schedule = &net->schedule;
-    net->kernels = calloc(schedule->kernels.count, sizeof(wf_kernel *));
-    if (!net->kernels)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
-    for (uint32_t i = 0; i < schedule->kernels.count; i++) {
-        wf_report_progress(net, "compiling kernels", i, schedule->kernels.count);
-        WF_TRY(wf_device_kernel(net->device, &schedule->kernels.at[i], &net->kernels[i], err));
-    }
-    wf_report_progress(net, "compiling kernels", schedule->kernels.count, schedule->kernels.count);
+    WF_TRY(wf_compile_kernels(net, err));
     WF_TRY(wf_create_constants(net, source, err));
     WF_TRY(init_slots(net, err));
     return warm_up(net, err);
@@ -260,6 +252,7 @@ void wf_net_release(wf_net *net) {
         return;
     tear_down(net);
     free(net->slots);
+    free((char *)net->params.cache_folder);
     free(net->structure.at);
     free(net->description.chars);
     pthread_cond_destroy(&net->callbacks.changed);

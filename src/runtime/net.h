@@ -156,6 +156,11 @@ wf_status wf_prepare_queue(const wf_net *net, wf_queue *queue, const wf_workspac
 /* Fills in `net->memory` from the schedule, as if no pinning fails. */
 void wf_count_memory(wf_net *net);
 
+/* ---- compile.c ---- */
+
+/* Fills in `net->kernels`. If several fail, the error is that of the first in the schedule. */
+wf_status wf_compile_kernels(wf_net *net, wf_error *err);
+
 /* ---- upload.c ---- */
 
 /* Bytes of the buffer through which the fills' array `index` goes to pack.cl. */

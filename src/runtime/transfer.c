@@ -104,7 +104,7 @@ static wf_status prepare(trial *t, wf_device *device, wf_error *err) {
     t->copy = (wf_launch){.groups = (uint32_t)(bytes / 16 / spec.group),
                           .arg_count = 3,
                           .args = {WF_BUFFER_ARG(t->other), WF_BUFFER_ARG(t->other)}};
-    WF_TRY(wf_device_kernel(device, &spec, &t->copy.kernel, err));
+    WF_TRY(wf_device_kernel(device, &spec, NULL, &t->copy.kernel, err));
     WF_TRY(backend->launch(t->queue, &t->copy, NULL, err));
     return backend->finish(t->queue, err);
 }

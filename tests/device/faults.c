@@ -23,13 +23,14 @@ static struct faults {
 } faults;
 
 static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                         wf_kernel **out, wf_error *err) {
+                         wf_binary *binary, wf_kernel **out, wf_error *err) {
     const char *ptx = strstr(spec->defines, "PTX=");
     bool refused = faults.refused_matrix && ptx &&
                    strtoul(ptx + 4, NULL, 10) >= wf_ptx_level(faults.refused_matrix);
     bool broken = faults.broken_kernel && strcmp(spec->name, faults.broken_kernel) == 0;
     /* The driver's own compiler does the refusing, so that the messages are real. */
-    return inner->compile(context, spec, refused || broken ? "#error planted\n" : source, out, err);
+    return inner->compile(context, spec, refused || broken ? "#error planted\n" : source, binary,
+                          out, err);
 }
 
 static wf_status load_gemm(wf_error *err) {

@@ -52,7 +52,8 @@ static void compile(wf_kernel_spec spec) {
         if ((any_sizes ? same_parts : wf_same_kernel)(&compiled.at[i], &spec))
             return;
     assert_true(wf_list_append(&compiled, spec));
-    char *source = NULL, *image = NULL, *report = NULL;
+    char *source = NULL, *report = NULL;
+    wf_binary image = {0};
     assert_ok(wf_kernel_source(&spec, &source, &err));
     wf_status status = wf_nvrtc_compile(spec.name, source, capability, &image, &report, NULL);
     /* A loss of performance means that the assembler has serialised wgmma. */
@@ -62,7 +63,7 @@ static void compile(wf_kernel_spec spec) {
         faults++;
     }
     free(source);
-    free(image);
+    free(image.data);
     free(report);
 }
 
@@ -138,7 +139,7 @@ static void ceilings(void **state) {
 static void a_bad_kernel_is_reported(void **state) {
     (void)state;
     const char *source = "__global__ void broken(int *x) { *x = no_such_name; }";
-    char *image = NULL;
+    wf_binary image = {0};
     wf_error err;
     assert_int_equal(wf_nvrtc_compile("broken", source, capability, &image, NULL, &err), WF_DRIVER);
     require_error(&err, WF_DRIVER, "kernel 'broken' failed to build");

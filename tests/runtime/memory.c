@@ -150,8 +150,8 @@ static void a_runner_works_in_the_callers_workspace(void **state) {
 /* ---- Steady state ---- */
 
 static wf_status no_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
-                            wf_kernel **out, wf_error *err) {
-    (void)context, (void)source, (void)out;
+                            wf_binary *binary, wf_kernel **out, wf_error *err) {
+    (void)context, (void)source, (void)binary, (void)out;
     return wf_fail(err, WF_DRIVER, "kernel '%s' was compiled", spec->name);
 }
 
