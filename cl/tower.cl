@@ -97,14 +97,9 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float 
 #endif
 
 WF_KERNEL PLACEMENT void tower(TOWER_PARAMETERS) {
-    /* Every other layer walks the batch backwards, and so starts with what is still in the cache.
-     */
-    uint set = wf_group() / tiles_across, sets = WF_CEIL_DIV(batch, POSITIONS);
-    if (set >= sets)
+    uint first_position = wf_group() / tiles_across * POSITIONS;
+    if (PAIRED && first_position >= batch)
         return;
-    if (first_layer % 2)
-        set = sets - 1 - set;
-
     WF_LOCAL_BYTES(memory);
     WF_LANES(lanes);
     WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(memory + RING_BYTES);
@@ -115,7 +110,7 @@ WF_KERNEL PLACEMENT void tower(TOWER_PARAMETERS) {
 
     wf_work work;
     work.constants = constants;
-    work.first_position = set * POSITIONS;
+    work.first_position = first_position;
     work.batch = batch;
     work.workspace = workspace + (size_t)work.first_position * workspace_bytes;
     WF_NO_UNROLL
