@@ -54,10 +54,9 @@ typedef enum wf_transfer {
 WF_API const char *wf_transfer_name(uint32_t transfer);
 
 typedef struct wf_device_info {
-    const char *id;          /* for wf_device_open: "reference", "opencl:0", "cuda:0" */
-    const char *name;        /* the vendor's name for it */
-    const char *driver;      /* platform and driver version */
-    const char *vendor_gemm; /* "clblast" or "cublas" if that library is at hand, else "" */
+    const char *id;     /* for wf_device_open: "reference", "opencl:0", "cuda:0" */
+    const char *name;   /* the vendor's name for it */
+    const char *driver; /* platform and driver version */
     uint64_t memory_bytes;
     uint32_t kind;   /* a wf_device_kind */
     uint32_t matrix; /* the best wf_matrix that it has */
@@ -67,6 +66,10 @@ typedef struct wf_device_info {
     uint32_t transfers;        /* bit 1 << t is set for each wf_transfer t that it has */
     uint32_t default_transfer; /* what WF_TRANSFER_AUTO means here */
 } wf_device_info;
+
+/* "clblast" or "cublas" if that library is at hand for the device, else "". It loads the library to
+ * find out, which is slow the first time. `info` must be a pointer that this library gave. */
+WF_API const char *wf_device_vendor_gemm(const wf_device_info *info);
 
 /* Finds the usable devices, fastest first; the reference is always last. A platform that fails is
  * left out. */

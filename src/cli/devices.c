@@ -16,6 +16,11 @@ static const char *matrix_name(const wf_device_info *device) {
     return matrix_names[device->matrix == WF_MATRIX_AUTO ? WF_MATRIX_OFF : device->matrix];
 }
 
+static const char *vendor_gemm_or(const wf_device_info *device, const char *none) {
+    const char *name = wf_device_vendor_gemm(device);
+    return *name ? name : none;
+}
+
 /* The list is sorted by speed, and auto never picks the reference. */
 static const char *auto_id(const wf_device_list *list) {
     const wf_device_info *first = wf_device_list_get(list, 0);
@@ -29,7 +34,7 @@ void device_json(const wf_device_info *device, json *out, const char *key) {
     json_string(out, "driver", device->driver);
     json_string(out, "kind", kind_name(device));
     json_string(out, "matrix", matrix_name(device));
-    json_string(out, "vendor_gemm", device->vendor_gemm[0] ? device->vendor_gemm : NULL);
+    json_string(out, "vendor_gemm", vendor_gemm_or(device, NULL));
     json_integer(out, "memory_bytes", device->memory_bytes);
     json_integer(out, "compute_units", device->compute_units);
     json_integer(out, "local_memory_bytes", device->local_memory_bytes);
@@ -72,7 +77,7 @@ static void print_device(const wf_device_info *device) {
            kind_name(device), device->compute_units, (double)device->memory_bytes / (1 << 30),
            device->local_memory_bytes / 1024, device->max_group_size);
     printf("%11s matrix instructions: %s; vendor GEMM: %s\n", "", matrix_name(device),
-           device->vendor_gemm[0] ? device->vendor_gemm : "none");
+           vendor_gemm_or(device, "none"));
     printf("%11s transfers:", "");
     for (uint32_t t = WF_TRANSFER_AUTO + 1; wf_transfer_name(t); t++)
         if (device->transfers >> t & 1)

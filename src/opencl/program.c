@@ -20,6 +20,8 @@ void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
     WF_CL_QUERY(clGetPlatformInfo, platform, CL_PLATFORM_VERSION, platform_version);
     snprintf(out->identity, sizeof out->identity, "%s\n%s\n" OPTIONS, platform_version,
              device_version);
+    /* PoCL compiles one program at a time, has a cache of its own, and compiles every kernel once
+     * more if asked for its binary. Oclgrind crashes if two threads compile at once. */
     bool is_pocl = strstr(context->desc.driver, "Portable Computing Language");
     bool is_oclgrind = strstr(context->desc.driver, "Oclgrind");
     out->parallel = out->worth_caching = !is_pocl && !is_oclgrind;

@@ -16,13 +16,15 @@ static wf_status new_device(const wf_found *found, wf_device **out, wf_error *er
 }
 
 static wf_status keep_if_ok(wf_status status, wf_device *device, wf_device **out) {
-    if (status == WF_OK && device->backend)
-        device->backend->describe_compiler(device->context, &device->compiler);
-    if (status == WF_OK)
-        *out = device;
-    else
+    if (status != WF_OK) {
         wf_device_destroy(device);
-    return status;
+        return status;
+    }
+    wf_found_describe(&device->found);
+    if (device->backend)
+        device->backend->describe_compiler(device->context, &device->compiler);
+    *out = device;
+    return WF_OK;
 }
 
 wf_status wf_device_open(const char *id, wf_device **out, wf_error *err) {
@@ -79,14 +81,6 @@ void wf_device_destroy(wf_device *device) {
     free(device);
 }
 
-/* Described on demand, so that a program that does not ask never loads the vendor's GEMM. */
 const wf_device_info *wf_device_get_info(const wf_device *device) {
-    if (!device)
-        return NULL;
-    wf_device *shared = (wf_device *)device;
-    pthread_mutex_lock(&shared->lock);
-    if (!shared->found.info.id)
-        wf_found_describe(&shared->found);
-    pthread_mutex_unlock(&shared->lock);
-    return &device->found.info;
+    return device ? &device->found.info : NULL;
 }

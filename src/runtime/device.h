@@ -27,7 +27,7 @@ struct wf_device {
     const wf_backend *backend;
     wf_context *context;
     wf_compiler compiler;
-    pthread_mutex_t lock; /* of `kernels` and `found.info` */
+    pthread_mutex_t lock; /* of `kernels` */
     pthread_cond_t kernel_settled;
     WF_LIST(wf_compiled) kernels;
 };
@@ -56,7 +56,7 @@ wf_kernel *wf_device_ready_kernel(wf_device *device, const wf_kernel_spec *spec)
 /* Finds the device of that id, asking no other API; or with NULL, the fastest. */
 wf_status wf_find_device(const char *id, wf_found *out, wf_error *err);
 
-/* Points `info` at the struct's own strings. It loads the vendor's GEMM to see if it is there. */
+/* Points `info` at the struct's own strings. */
 void wf_found_describe(wf_found *found);
 
 /* ---- transfer.c ---- */

@@ -65,10 +65,20 @@ static void rank(wf_device_list *list) {
     }
 }
 
-/* With `prefix`, only the API whose name it starts with. */
-static wf_device_list *discover(const char *prefix) {
+/* Such a card is no faster through OpenCL, and no other card is ranked above it. */
+static bool has_unbeatable_card(const wf_device_list *list) {
+    for (uint32_t i = 0; i < list->device_count; i++)
+        if (list->devices[i].desc.kind == WF_DEVICE_DISCRETE_GPU &&
+            list->devices[i].desc.caps.matrix > WF_MATRIX_OFF)
+            return true;
+    return false;
+}
+
+/* With `prefix`, only the API whose name it starts with. With `for_auto`, no driver is started that
+ * cannot have the fastest device. */
+static wf_device_list *discover(const char *prefix, bool for_auto) {
     wf_device_list *list = calloc(1, sizeof *list);
-    for (int api = 0; list && api < API_COUNT; api++)
+    for (int api = 0; list && api < API_COUNT && !(for_auto && has_unbeatable_card(list)); api++)
         if (!prefix || strncmp(prefix, api_names[api], strlen(api_names[api])) == 0)
             add_api(list, api);
     if (list) {
@@ -80,20 +90,25 @@ static wf_device_list *discover(const char *prefix) {
 
 void wf_found_describe(wf_found *found) {
     const wf_device_desc *desc = &found->desc;
-    bool has_gemm = found->backend && found->backend->load_gemm(NULL) == WF_OK;
-    found->info =
-        (wf_device_info){.id = found->id,
-                         .name = desc->name,
-                         .driver = desc->driver,
-                         .vendor_gemm = has_gemm ? wf_vendor_gemm_name(desc->caps.vendor_gemm) : "",
-                         .memory_bytes = desc->memory_bytes,
-                         .kind = desc->kind,
-                         .matrix = desc->caps.matrix,
-                         .compute_units = desc->caps.compute_units,
-                         .local_memory_bytes = desc->caps.local_bytes,
-                         .max_group_size = desc->caps.max_group,
-                         .transfers = desc->transfers,
-                         .default_transfer = desc->default_transfer};
+    found->info = (wf_device_info){.id = found->id,
+                                   .name = desc->name,
+                                   .driver = desc->driver,
+                                   .memory_bytes = desc->memory_bytes,
+                                   .kind = desc->kind,
+                                   .matrix = desc->caps.matrix,
+                                   .compute_units = desc->caps.compute_units,
+                                   .local_memory_bytes = desc->caps.local_bytes,
+                                   .max_group_size = desc->caps.max_group,
+                                   .transfers = desc->transfers,
+                                   .default_transfer = desc->default_transfer};
+}
+
+const char *wf_device_vendor_gemm(const wf_device_info *info) {
+    if (!info)
+        return "";
+    const wf_found *found = (const wf_found *)((const char *)info - offsetof(wf_found, info));
+    bool at_hand = found->backend && found->backend->load_gemm(NULL) == WF_OK;
+    return at_hand ? wf_vendor_gemm_name(found->desc.caps.vendor_gemm) : "";
 }
 
 static wf_status explain_absence(const wf_device_list *list, const char *id, wf_error *err) {
@@ -113,7 +128,7 @@ static wf_status explain_absence(const wf_device_list *list, const char *id, wf_
 }
 
 wf_status wf_find_device(const char *id, wf_found *out, wf_error *err) {
-    wf_device_list *list = discover(id);
+    wf_device_list *list = discover(id, !id);
     if (!list)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for the list of devices");
     const wf_found *match = NULL;
@@ -130,7 +145,7 @@ wf_status wf_find_device(const char *id, wf_found *out, wf_error *err) {
 wf_status wf_device_list_create(wf_device_list **out, wf_error *err) {
     if (!out)
         return wf_fail(err, WF_INVALID, "wf_device_list_create: `out` is NULL");
-    wf_device_list *list = *out = discover(NULL);
+    wf_device_list *list = *out = discover(NULL, false);
     if (!list)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for the list of devices");
     for (uint32_t i = 0; i < list->device_count; i++)

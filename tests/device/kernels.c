@@ -49,7 +49,7 @@ static void portable(void **state) {
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = WF_MATRIX_OFF;
     /* Oclgrind takes minutes to compile CLBlast. */
-    bool vendor = *wf_device_get_info(device)->vendor_gemm && !small;
+    bool vendor = *wf_device_vendor_gemm(wf_device_get_info(device)) && !small;
     for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
          params.precision++) {
         for (params.fusion = WF_FUSION_ON;

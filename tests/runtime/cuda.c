@@ -99,7 +99,8 @@ static void a_batch_can_be_captured_with_either_gemm(void **state) {
     check_capture();
     end_test(state);
     start_test(state);
-    params.gemm = *wf_device_get_info(device)->vendor_gemm ? WF_GEMM_CUBLAS : WF_GEMM_NATIVE;
+    params.gemm =
+        *wf_device_vendor_gemm(wf_device_get_info(device)) ? WF_GEMM_CUBLAS : WF_GEMM_NATIVE;
     check_capture();
 }
 
