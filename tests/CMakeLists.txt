@@ -3,9 +3,13 @@ find_package(cmocka REQUIRED)
 set(WINOFUSE_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Folder that holds goldens/ and formats/; tests that need it are skipped without it")
 
-set(wf_test_environment "WINOFUSE_SHARED=${WINOFUSE_SHARED}"
-    "WINOFUSE_CACHE=${PROJECT_BINARY_DIR}/test-cache/winofuse"
+set(WINOFUSE_TEST_CACHE "${PROJECT_BINARY_DIR}/test-cache" CACHE PATH
+    "Where tests keep compiled kernels, ours and the drivers', in place of the user's cache")
+
+set(wf_test_environment "WINOFUSE_SHARED=${WINOFUSE_SHARED}" "XDG_CACHE_HOME=${WINOFUSE_TEST_CACHE}"
+    WINOFUSE_CACHE= "CUDA_CACHE_PATH=${WINOFUSE_TEST_CACHE}/nvidia"
     "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0")
+set(wf_test_environment "${wf_test_environment}" PARENT_SCOPE) # for the examples
 
 # wf_test(NAME SOURCES... [LABELS ...]) builds test_NAME with cmocka and the library's objects.
 # Exit status 77 reports a skip.
