@@ -1,7 +1,7 @@
 /* pack: turns a layer's weights into what a kernel reads, once, at load; pack_layout.h lists the
  * forms. Padding becomes zero. The result starts `offset` * 16 bytes into `target`, in fp16 if
  * `to_half` is set. One work-item for each (output, input) of the padded shape, and for
- * PACK_MATRIX and PACK_SQUEEZE for each tap too. */
+ * PACK_MATRIX, PACK_PANELS and PACK_SQUEEZE for each tap too. */
 #include "pack_layout.h"
 #include "tower_layout.h"
 #include "winograd.h"
@@ -19,6 +19,10 @@ WF_FN size_t place_in_lines(uint o, uint c, uint in_stride, uint slot, uint slot
     uint line = o % 64 / 16 * 16 + o % 2 * 8 + o % 16 / 2;
     size_t step = (size_t)(o / 64 * slots + slot) * (in_stride / 16) + c / 16;
     return ((step * taps + tap) * TAP_BYTES + wf_swizzle(line, c % 16 * 2)) / 2;
+}
+
+WF_FN size_t place_in_panels(uint o, uint k, uint depth) {
+    return ((size_t)(o / PACK_PANEL) * depth + k) * PACK_PANEL + o % PACK_PANEL;
 }
 
 /* Element `i` of the left operands of wf_squeeze. */
@@ -44,9 +48,10 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         put(target, to_half, i, squeeze_weight(a, b, i, outputs, inputs, taps, out_stride));
         return;
     }
-    if (form == PACK_MATRIX) {
+    if (form == PACK_MATRIX || form == PACK_PANELS) {
         bool inside = o / taps < outputs && c < inputs;
-        put(target, to_half, i,
+        uint depth = taps * in_stride;
+        put(target, to_half, form == PACK_MATRIX ? i : place_in_panels(o / taps, i % depth, depth),
             inside ? a[((size_t)(o / taps) * inputs + c) * taps + o % taps] : 0);
         return;
     }
@@ -58,6 +63,9 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         return;
     }
 
+    size_t place = form == PACK_WINOGRAD     ? i
+                   : form == PACK_WINOGRAD_T ? c * out_stride + o
+                                             : place_in_panels(o, c, in_stride);
     float across[3][6];
     for (uint row = 0; row < 3; row++) {
         float g[3] = {0.0f, 0.0f, 0.0f};
@@ -74,10 +82,7 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
             float u[6];
             wf_transform_taps(across[0][j], across[1][j], across[2][j], u);
             for (uint row = 0; row < 6; row++)
-                put(target, to_half,
-                    (size_t)(6 * row + j) * items +
-                        (form == PACK_WINOGRAD ? i : c * out_stride + o),
-                    u[row]);
+                put(target, to_half, (size_t)(6 * row + j) * items + place, u[row]);
         }
     }
 }

@@ -71,6 +71,12 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
                                                                 : 98);
 }
 
+static uint32_t cpu_vector(cl_device_id device) {
+    cl_uint floats = 1;
+    QUERY(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, floats);
+    return floats >= 16 ? 16 : floats >= 8 ? 8 : floats >= 4 ? 4 : 1;
+}
+
 static void describe_transfers(cl_device_id device, wf_device_desc *desc) {
     desc->transfers = 1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED |
                       1u << WF_TRANSFER_MAPPED | 1u << WF_TRANSFER_HOST_PTR;
@@ -112,6 +118,8 @@ static void describe(listed entry, wf_device_desc *desc) {
                                            : WF_DEVICE_DISCRETE_GPU;
     desc->caps.local_bytes = local_bytes < UINT32_MAX ? (uint32_t)local_bytes : UINT32_MAX;
     desc->caps.max_group = (uint32_t)(max_items[0] < max_group ? max_items[0] : max_group);
+    if (desc->kind == WF_DEVICE_CPU)
+        desc->caps.cpu_vector = cpu_vector(device);
     if (vendor == NVIDIA_VENDOR_ID && strstr(platform, "NVIDIA"))
         describe_nvidia(device, &desc->caps);
     wf_cl_gemm_alignment(desc);

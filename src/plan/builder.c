@@ -89,7 +89,8 @@ static void expand_input(wf_planner *p, wf_node_id id) {
     wf_shape shape = wf_node_at(p, id)->shape;
     uint32_t index = wf_input_index(p, id);
     wf_input_type type = wf_input_type_of(shape, p->params.input_type);
-    wf_pass pass = wf_transposing_pass(p, "input", shape);
+    wf_pass pass =
+        p->cpu_vector ? wf_cpu_input_pass(p, shape) : wf_transposing_pass(p, "input", shape);
     pass.bytes += (double)wf_input_bytes(shape, type);
     WF_SET_ARGS(pass, {WF_ARG_INPUT, index}, wf_write_node(p, id), WF_VALUE(type),
                 WF_VALUE(p->params.layout == WF_LAYOUT_NHWC), WF_VALUE(shape.channels),

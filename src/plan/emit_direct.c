@@ -1,6 +1,8 @@
 /* Convolutions and dense layers as single matrix products. */
 #include "plan/planner.h"
 
+#include <stdio.h>
+
 #define BUFFER_ARGS 8 /* of cl/conv.h */
 
 typedef struct mma_shape {
@@ -63,16 +65,22 @@ static wf_arg layer_terms(wf_planner *p, const wf_layer *layer) {
     return terms.arg;
 }
 
-static void add_named(wf_planner *p, wf_pass pass, const wf_layer *layer) {
+wf_words wf_ending_words(const wf_layer *layer) {
+    wf_words words;
+    snprintf(words.text, sizeof words.text, "%s%s%s", layer->shift == WF_NO_NODE ? "" : " shift",
+             layer->skip == WF_NO_NODE ? "" : " skip", layer->mask == WF_NO_NODE ? "" : " mask");
+    return words;
+}
+
+void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
     const wf_node *node = wf_node_at(p, layer->conv);
     wf_shape in = wf_input_shape(p, layer->conv);
     if (node->op == WF_OP_DENSE)
         wf_add_pass(p, pass, "dense %zu>%u", wf_shape_elements(in), node->shape.channels);
     else
-        wf_add_pass(
-            p, pass, "direct %ux%u %u>%u%s%s%s", node->window.down.size, node->window.across.size,
-            in.channels, node->shape.channels, layer->shift == WF_NO_NODE ? "" : " shift",
-            layer->skip == WF_NO_NODE ? "" : " skip", layer->mask == WF_NO_NODE ? "" : " mask");
+        wf_add_pass(p, pass, "direct %ux%u %u>%u%s", node->window.down.size,
+                    node->window.across.size, in.channels, node->shape.channels,
+                    wf_ending_words(layer).text);
 }
 
 void wf_emit_direct(wf_planner *p, wf_node_id conv) {
@@ -106,5 +114,5 @@ void wf_emit_direct(wf_planner *p, wf_node_id conv) {
                           .act = layer.act};
     set_kernel(p, &pass, product, dense ? wf_square_window(1, 1, 0) : node->window, out.width,
                layer.scale_bias != WF_NO_NODE);
-    add_named(p, pass, &layer);
+    wf_add_direct_pass(p, pass, &layer);
 }

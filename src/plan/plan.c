@@ -47,6 +47,14 @@ static bool preactivates(const wf_graph *graph) {
     return false;
 }
 
+/* CLBlast and the unfused form belong to the kernels for GPUs, so asking for either gets those. */
+static uint32_t cpu_vector(const wf_planner *p) {
+    if (p->overrides.gpu_kernels || p->use_mma || p->params.fusion == WF_FUSION_OFF ||
+        *wf_vendor_gemm_name(p->params.gemm))
+        return 0;
+    return p->overrides.cpu_vector ? p->overrides.cpu_vector : p->caps.cpu_vector;
+}
+
 static void resolve_options(wf_planner *p) {
     const wf_net_params *params = &p->params;
     wf_schedule *schedule = p->schedule;
@@ -64,6 +72,9 @@ static void resolve_options(wf_planner *p) {
                          : params->precision == WF_PRECISION_FP16;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
     p->preactivates = preactivates(p->graph);
+    p->cpu_vector = cpu_vector(p);
+    if (p->overrides.compute_units)
+        p->caps.compute_units = p->overrides.compute_units;
 
     const char *wanted = wf_vendor_gemm_name(params->gemm);
     if (*wanted && params->gemm != p->caps.vendor_gemm)
@@ -72,8 +83,8 @@ static void resolve_options(wf_planner *p) {
     if (*wanted && params->algorithm != WF_ALGORITHM_AUTO &&
         params->algorithm != WF_ALGORITHM_WINOGRAD)
         wf_refuse(p, WF_UNSUPPORTED, "gemm %s serves algorithm winograd only", wanted);
-    /* CLBlast uses no matrix instructions. */
-    bool outrun = p->use_mma && p->caps.vendor_gemm == WF_GEMM_CLBLAST;
+    /* CLBlast uses no matrix instructions, and is not written for CPUs. */
+    bool outrun = p->cpu_vector || (p->use_mma && p->caps.vendor_gemm == WF_GEMM_CLBLAST);
     if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
         p->vendor_gemm = p->caps.vendor_gemm;
     if (params->algorithm == WF_ALGORITHM_WINOGRAD_1D)
@@ -85,7 +96,9 @@ static void emit_node(wf_planner *p, wf_node_id id) {
     bool product = node->op == WF_OP_CONV || node->op == WF_OP_DENSE;
     uint32_t algorithm = product ? wf_choose_algorithm(p, id) : WF_ALGORITHM_AUTO;
     bool gates_board = node->op == WF_OP_CHANNEL_AFFINE && p->nodes[node->in[0]].offer.first_arg;
-    if (algorithm == WF_ALGORITHM_DIRECT)
+    if (product && p->cpu_vector)
+        wf_emit_cpu(p, id, algorithm == WF_ALGORITHM_WINOGRAD);
+    else if (algorithm == WF_ALGORITHM_DIRECT)
         wf_emit_direct(p, id);
     else if (algorithm == WF_ALGORITHM_WINOGRAD)
         wf_emit_winograd(p, id);

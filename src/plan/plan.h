@@ -17,6 +17,7 @@ typedef struct wf_caps {
     uint32_t compute_units, local_bytes, max_group;
     uint64_t max_buffer_bytes;
     bool overlaps_launches; /* a launch can start before the one before it has ended */
+    uint32_t cpu_vector;    /* a CPU's VECTOR in cl/cpu.h; 0 for other devices */
 } wf_caps;
 
 /* The group size of kernels that can take any. */
@@ -49,8 +50,10 @@ typedef enum wf_board_shape {
 typedef struct wf_overrides {
     uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
     wf_tower_shape tower_shape;
-    wf_board_shape board_shape; /* for the layers that it fits */
-    bool separate_buffers;      /* one buffer for each tensor, of just its size */
+    wf_board_shape board_shape;         /* for the layers that it fits */
+    bool separate_buffers;              /* one buffer for each tensor, of just its size */
+    bool gpu_kernels;                   /* plan for a CPU as for a GPU */
+    uint32_t cpu_vector, compute_units; /* in place of the device's */
 } wf_overrides;
 
 typedef struct wf_kernel_spec {

@@ -32,6 +32,7 @@ typedef struct wf_planner {
     bool use_mma;         /* products run on matrix instructions */
     bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
+    uint32_t cpu_vector;  /* the VECTOR of cl/cpu.h, or 0 if those kernels are not used */
     wf_schedule *schedule;
     wf_node_state *nodes;
     wf_plan plan;            /* being made; its buffer arguments count tensors until the end */
@@ -129,6 +130,8 @@ typedef enum wf_role {
     WF_ROLE_HEADS,
     WF_ROLE_HEADS_TABLE,
     WF_ROLE_BOARD,
+    WF_ROLE_CPU,
+    WF_ROLE_ZEROS,
     WF_ROLE_TOWER,
     WF_ROLE_TOWER_TABLE /* and the numbers above it, one for each way to run the tower */
 } wf_role;
@@ -229,9 +232,22 @@ bool wf_choose_tower(const wf_planner *p, const struct wf_tower_layer *layers, u
 void wf_emit_direct(wf_planner *p, wf_node_id conv);
 void wf_emit_winograd(wf_planner *p, wf_node_id conv);
 void wf_emit_tower(wf_planner *p, wf_node_id conv);
+void wf_emit_cpu(wf_planner *p, wf_node_id conv, bool winograd);
 void wf_emit_gather(wf_planner *p, wf_node_id id); /* or a flattening */
 void wf_emit_pool(wf_planner *p, wf_node_id id);
 void wf_emit_op(wf_planner *p, wf_node_id id);
+
+/* What wf_transposing_pass is to cl/input.cl, for cl/cpu_input.cl. */
+wf_pass wf_cpu_input_pass(wf_planner *p, wf_shape shape);
+
+/* For the name of a pass: those of " shift", " skip" and " mask" that the layer has. */
+typedef struct wf_words {
+    char text[24];
+} wf_words;
+wf_words wf_ending_words(const wf_layer *layer);
+
+/* Adds a pass under the name of a direct convolution or dense layer. */
+void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer);
 
 /* Pools the operands of a node by cl/reduce.cl, and returns the vector. It claims nothing. */
 wf_arg wf_emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t outputs,

@@ -1,6 +1,8 @@
 /* Measures a device's limits with cl/ceiling.cl. */
 #include "runtime/net.h"
 
+#include "cpu_layout.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -32,9 +34,16 @@ static wf_status fill_source(const bench *b, wf_error *err) {
     return status;
 }
 
+static wf_kernel_spec cpu_kernel(uint32_t vector) {
+    wf_kernel_spec spec = {.name = "cpu_ceiling", .group = 1};
+    snprintf(spec.defines, sizeof spec.defines, "GROUP=1 PTX=0 EMULATE=0 HALF=0 VECTOR=%u", vector);
+    return spec;
+}
+
 static wf_status best_time(const bench *b, bool copy, uint32_t ptx, uint32_t groups, uint32_t turns,
                            double *best, wf_error *err) {
-    wf_kernel_spec spec = wf_ceiling_kernel(copy, ptx, b->group);
+    uint32_t vector = copy ? 0 : b->net->caps.cpu_vector;
+    wf_kernel_spec spec = vector ? cpu_kernel(vector) : wf_ceiling_kernel(copy, ptx, b->group);
     wf_launch launch = {
         .groups = groups,
         .arg_count = 3,
@@ -79,9 +88,13 @@ static wf_status measure(bench *b, double *bytes_per_s, double *flops_per_s, wf_
         turns *= 4;
         WF_TRY(best_time(b, false, ptx, groups, turns, &seconds, err));
     } while (seconds < LONG_ENOUGH_S && turns < 1u << 24);
-    /* For one work-item in one turn: 64 sums, of depth 4 x 16, 16 or 1. */
-    double multiply_adds = 64.0 * (ptx >= 90 ? 64 : ptx ? 16 : 1);
-    *flops_per_s = 2 * multiply_adds * turns * groups * b->group / seconds;
+    /* For one group in one turn. On a GPU, a work-item has 64 sums, of depth 4 x 16, 16 or 1. */
+    double multiply_adds = net->caps.cpu_vector ? 2.0 * CPU_ROWS * net->caps.cpu_vector
+                                                : 64.0 * b->group *
+                                                      (ptx >= 90 ? 64
+                                                       : ptx     ? 16
+                                                                 : 1);
+    *flops_per_s = 2 * multiply_adds * turns * groups / seconds;
     return WF_OK;
 }
 

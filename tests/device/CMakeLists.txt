@@ -68,18 +68,18 @@ endif()
 # uninitialised values is left off, because 21.10 stops at LLVM's `freeze` instruction.
 find_program(OCLGRIND oclgrind)
 
-# wf_oclgrind_test(NAME ARGUMENTS...) runs test_kernels. Oclgrind leaves the exit status alone, so
+# wf_oclgrind_test(NAME PROGRAM ARGUMENTS...). Oclgrind leaves the exit status alone, so
 # its reports are recognised by the lines that say where they arose.
-function(wf_oclgrind_test name)
+function(wf_oclgrind_test name program)
     wf_device_test(oclgrind_${name} oclgrind ${OCLGRIND} --data-races --check-api --max-errors 5
-                   --local-mem-size 232448 $<TARGET_FILE:test_kernels> opencl-cpu ${ARGN})
+                   --local-mem-size 232448 $<TARGET_FILE:${program}> ${ARGN})
     set_property(TEST oclgrind_${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION
                  "Kernel: " "OCLGRIND FATAL ERROR" "Oclgrind - OpenCL runtime error" "data race")
 endfunction()
 
 if(OCLGRIND)
-    wf_oclgrind_test(portable portable small)
-    wf_oclgrind_test(matrix emulated small)
+    wf_oclgrind_test(portable test_kernels opencl-cpu portable small)
+    wf_oclgrind_test(matrix test_kernels opencl-cpu emulated small)
     set_tests_properties(oclgrind_matrix PROPERTIES COST 300)
 else()
     wf_missing_test(oclgrind oclgrind)

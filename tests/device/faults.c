@@ -58,6 +58,7 @@ static int wrap_backend(void **state) {
     faulty.finish = finish;
     device->backend = &faulty;
     true_caps = device->found.desc.caps;
+    device->found.desc.caps.cpu_vector = 0; /* the faults are those of GPUs' kernels */
     model = build_case(&tiny_case);
     params = (wf_net_params){sizeof params, .max_batch = BATCH, .slots = 1};
     return model ? 0 : -1;

@@ -8,10 +8,12 @@
 
 #define BATCH 5
 
-/* On a CPU device, compiling takes most of the time, and direct convolutions share their kernels.
- */
+static wf_overrides overrides;
+
+/* Where a CPU stands in for a GPU, compiling takes most of the time, and direct convolutions share
+ * their kernels. */
 static uint32_t usual_algorithm(void) {
-    return device->found.desc.kind > WF_DEVICE_CPU ? WF_ALGORITHM_AUTO : WF_ALGORITHM_DIRECT;
+    return overrides.gpu_kernels ? WF_ALGORITHM_DIRECT : WF_ALGORITHM_AUTO;
 }
 
 static wf_net *create(const wf_model *model, uint32_t precision, uint32_t algorithm,
@@ -19,7 +21,7 @@ static wf_net *create(const wf_model *model, uint32_t precision, uint32_t algori
     wf_net_params params = {sizeof params,          .max_batch = BATCH,     .slots = 1,
                             .precision = precision, .algorithm = algorithm, .layout = layout};
     wf_net *net = NULL;
-    assert_ok(wf_net_create(device, model, &params, &net, &err));
+    assert_ok(wf_net_create_with(device, model, &params, &overrides, &net, &err));
     poison_workspace(net);
     return net;
 }
@@ -115,5 +117,9 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(katago_mixes_boards),
                                        cmocka_unit_test(leela_zero), cmocka_unit_test(nhwc),
                                        cmocka_unit_test(large_sums_fit_fp16)};
-    return close_device(cmocka_run_group_tests(tests, NULL, NULL));
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    overrides.gpu_kernels = device->found.desc.kind == WF_DEVICE_CPU;
+    if (overrides.gpu_kernels)
+        failures += cmocka_run_group_tests_name("as a GPU", tests, NULL, NULL);
+    return close_device(failures);
 }

@@ -1,6 +1,5 @@
 /* Every golden on a device, in both precisions. lc0's run fused and unfused, in batches of 1, 7 and
- * 32, through each input type. The Go networks run by the direct and by the default algorithm. The
- * second needs minutes of compiling on a CPU device, so there it runs only for a PATTERN.
+ * 32, through each input type. The Go networks run by the direct and by the default algorithm.
  *
  *   test_device_goldens DEVICE [PATTERN | SHARD SHARDS]
  *
@@ -14,8 +13,6 @@
 #include <string.h>
 
 #define MAIA_FP16_TOLERANCE 3e-3
-
-static bool by_pattern;
 
 /* The goldens' planes hold small whole numbers, which every type holds exactly. */
 static uint16_t half_of_whole(float value) {
@@ -92,7 +89,7 @@ static double run_chess(const golden_case *golden, wf_net_params params) {
 static double run_go(const golden_case *golden, wf_net_params params) {
     params.input_type = params.precision == WF_PRECISION_FP16 ? WF_INPUT_UINT8 : WF_INPUT_FLOAT32;
     bool cpu = device->found.desc.kind <= WF_DEVICE_CPU;
-    double worst = cpu && !by_pattern ? 0 : run_net(golden, &params, cpu ? 1 : 3);
+    double worst = run_net(golden, &params, cpu ? 1 : 3);
     params.algorithm = WF_ALGORITHM_DIRECT;
     return fmax(worst, run_net(golden, &params, 1));
 }
@@ -129,8 +126,7 @@ int main(int argc, char **argv) {
     int status = argc > 1 ? open_device(argv[1]) : 2;
     if (status)
         return status;
-    by_pattern = argc == 3;
-    if (by_pattern)
+    if (argc == 3)
         cmocka_set_test_filter(argv[2]);
     struct CMUnitTest tests[GOLDEN_MAX_CASES];
     size_t shard = argc > 3 ? strtoul(argv[2], NULL, 10) : 1, count = 0;

@@ -59,7 +59,7 @@ static void portable(void **state) {
             /* Each GEMM has its own layouts, and meets each precision and each fusion. */
             params.gemm =
                 vendor && params.precision == params.fusion ? WF_GEMM_AUTO : WF_GEMM_NATIVE;
-            run(c, params, (wf_overrides){0});
+            run(c, params, (wf_overrides){.gpu_kernels = true});
         }
     }
 }

@@ -83,10 +83,12 @@ static bool check_batch(wf_net *net, const wf_model *model, const test_data *exp
 static bool check_options(const network *n, const wf_model *model, const test_data *expected,
                           uint32_t precision, uint32_t fusion) {
     static const uint32_t batches[] = {1, 16, 33, 150};
+    static const char *const fusions[] = {"auto", "on", "off"};
     wf_net_params params = {sizeof params, .max_batch = n->max_batch, .precision = precision,
                             .fusion = fusion, .algorithm = n->algorithm};
     wf_net *net = NULL;
-    assert_ok(wf_net_create(device, model, &params, &net, &err));
+    wf_overrides overrides = {.gpu_kernels = fusion != WF_FUSION_AUTO};
+    assert_ok(wf_net_create_with(device, model, &params, &overrides, &net, &err));
     bool right = !strstr(wf_net_describe(net), "not using matrix");
     double most = 0;
     for (size_t i = 0; i < WF_COUNT(batches) && batches[i] < n->max_batch; i++)
@@ -98,7 +100,7 @@ static bool check_options(const network *n, const wf_model *model, const test_da
             right &= check_batch(net, model, expected, edge + 1, &most);
     }
     printf("%s %s fusion %s, %u plans: %.2e\n", n->spec,
-           precision == WF_PRECISION_FP16 ? "fp16" : "fp32", fusion == WF_FUSION_ON ? "on" : "off",
+           precision == WF_PRECISION_FP16 ? "fp16" : "fp32", fusions[fusion],
            net->schedule.plans.count, most);
     if (!right)
         printf("%s\n", wf_net_describe(net));
@@ -112,7 +114,9 @@ static void matches(void **state) {
     assert_ok(wf_model_random(n->spec, &model, &err));
     test_data expected = make_expected(model, DISTINCT, 1);
     bool right = true;
-    for (uint32_t fusion = WF_FUSION_ON; fusion <= WF_FUSION_OFF; fusion++) {
+    /* A CPU runs its own kernels, and then stands in for a GPU. */
+    uint32_t first = device->found.desc.kind == WF_DEVICE_CPU ? WF_FUSION_AUTO : WF_FUSION_ON;
+    for (uint32_t fusion = first; fusion <= WF_FUSION_OFF; fusion++) {
         if (n->fp32)
             right &= check_options(n, model, &expected, WF_PRECISION_FP32, fusion);
         if (n->fp16)
