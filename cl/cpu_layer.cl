@@ -17,6 +17,16 @@
 #define COLUMNS CPU_COLUMNS(VECTOR)
 #define FEWEST_ROWS (2 * CPU_ROWS) /* with fewer, a worker would wait for its weights */
 
+/* The blocks of a chunk fetch the next columns' weights between them, so many floats a step. */
+#define AHEAD (COLUMNS * CPU_ROWS / CPU_CHUNK_ROWS)
+
+/* Clang's hint, which never faults. OpenCL's own is a slow call in Intel's runtime. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define fetch_early(p) __builtin_prefetch((const void *)(size_t)(p))
+#else
+#define fetch_early(p) (void)(p)
+#endif
+
 typedef struct {
     uint first, end;
 } range;
@@ -111,7 +121,8 @@ WF_FN void transform_out(WF_GLOBAL float *row, size_t slab, range channels) {
  * line so that nothing else competes for those registers. */
 static __attribute__((noinline)) void
 multiply_block(const WF_GLOBAL float *a, const WF_GLOBAL float *left, const WF_GLOBAL float *right,
-               WF_GLOBAL float *result, uint rows, size_t pitch, size_t depth) {
+               const WF_GLOBAL float *ahead, WF_GLOBAL float *result, uint rows, size_t pitch,
+               size_t depth) {
     const WF_GLOBAL float *lines[CPU_ROWS];
     wf_vector sums[CPU_ROWS][2];
     WF_UNROLL
@@ -125,6 +136,7 @@ multiply_block(const WF_GLOBAL float *a, const WF_GLOBAL float *left, const WF_G
     for (size_t k = 0; k < depth; k++) {
         wf_vector b0 = wf_load_floats(left + k * PACK_PANEL);
         wf_vector b1 = wf_load_floats(right + k * PACK_PANEL);
+        fetch_early(ahead + k * AHEAD);
         WF_UNROLL
         for (uint i = 0; i < CPU_ROWS; i++) {
             wf_vector value = lines[i][k];
@@ -143,12 +155,15 @@ multiply_block(const WF_GLOBAL float *a, const WF_GLOBAL float *left, const WF_G
 WF_FN void multiply(const wf_cpu_layer *layer, const WF_GLOBAL float *a,
                     const WF_GLOBAL float *weights, WF_GLOBAL float *result, uint rows,
                     range columns) {
-    size_t pitch = layer->pitch;
-    for (uint c = columns.first; c < columns.end; c += 2 * VECTOR)
+    size_t pitch = layer->pitch, depth = layer->depth;
+    for (uint c = columns.first; c < columns.end; c += 2 * VECTOR) {
+        const WF_GLOBAL float *next = weights + (c / COLUMNS + 1) * COLUMNS * depth;
         for (uint row = 0; row < rows; row += CPU_ROWS)
             multiply_block(a + row * pitch, wf_column_weights(weights, layer->depth, c),
                            wf_column_weights(weights, layer->depth, c + VECTOR),
-                           result + row * pitch + c, rows - row, pitch, layer->depth);
+                           next + row / CPU_ROWS * AHEAD * depth, result + row * pitch + c,
+                           rows - row, pitch, depth);
+    }
 }
 
 WF_FN void finish(const wf_cpu_layer *layer, place at, WF_GLOBAL float *row, size_t slab,

@@ -5,6 +5,9 @@
 /* The rows of a block of sums. At two vectors a row, they and their operands fill 15 registers. */
 #define CPU_ROWS 6
 
+/* A chunk of more rows reads the weights less often, but leaves the nearer caches sooner. */
+#define CPU_CHUNK_ROWS 24
+
 /* Workers share a layer's columns in multiples of this, and its weights are padded to one. */
 #define CPU_COLUMNS(vector) ((vector) > 8 ? 32u : 16u)
 

@@ -4,8 +4,6 @@
 #include "cpu_layout.h"
 #include "pack_layout.h"
 
-/* A chunk of more rows reads the weights less often, but leaves the nearer caches sooner. */
-#define CHUNK_ROWS 24
 #define MAX_SLAB_FLOATS (128 * 1024)
 #define INPUT_POINTS 64 /* for each group */
 
@@ -123,7 +121,7 @@ static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
     uint32_t workers =
         at_most(blocks * d.columns / CPU_COLUMNS(p->cpu_vector), wf_max(p->caps.compute_units, 1));
     uint32_t fitting = wf_max(MAX_SLAB_FLOATS / CPU_ROWS / d.pitch, 1);
-    uint32_t chunk = CPU_ROWS * at_most(blocks, at_most(fitting, CHUNK_ROWS / CPU_ROWS));
+    uint32_t chunk = CPU_ROWS * at_most(blocks, at_most(fitting, CPU_CHUNK_ROWS / CPU_ROWS));
 
     wf_store weights = wf_open_store(p, layer->conv, winograd ? WF_ROLE_WINOGRAD : WF_ROLE_MATRIX);
     store_panels(p, &weights, layer->conv, winograd ? PACK_WINOGRAD_PANELS : PACK_PANELS,
