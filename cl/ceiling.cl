@@ -25,7 +25,7 @@ WF_KERNEL void ceiling(const WF_GLOBAL uint4 *WF_RESTRICT source,
         wf_wgmma_fence();
         WF_UNROLL
         for (uint i = 0; i < 4; i++)
-            wf_wgmma(128, sums, wf_operand_of(lines + 2048 * i),
+            wf_wgmma(16, sums, wf_operand_of(lines + 2048 * i),
                      wf_operand_of(lines + 8192 + 2048 * i));
         wf_wgmma_commit();
         wf_wgmma_wait(1);

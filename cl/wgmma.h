@@ -112,6 +112,8 @@ WF_FN void wf_wgmma(uint blocks, float *sums, wf_operand a, wf_operand b) {
     WGMMA(3, 24);   WGMMA(4, 32);   WGMMA(5, 40);   WGMMA(6, 48);   WGMMA(7, 56);
     WGMMA(8, 64);   WGMMA(9, 72);   WGMMA(10, 80);  WGMMA(11, 88);  WGMMA(12, 96);
     WGMMA(13, 104); WGMMA(14, 112); WGMMA(15, 120); WGMMA(16, 128);
+    if (blocks < 3 || blocks > 16)
+        asm volatile("no_wgmma_has_this_width;");
 }
 /* clang-format on */
 
