@@ -88,18 +88,7 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float 
         wf_squeeze(work, lanes, means, true);
 }
 
-/* With PAIRED, on CUDA, two groups that read the same v start together on neighbouring
- * multiprocessors. The grid is then even, and may reach past the batch. */
-#if PAIRED
-#define PLACEMENT __cluster_dims__(2, 1, 1)
-#else
-#define PLACEMENT
-#endif
-
-WF_KERNEL PLACEMENT void tower(TOWER_PARAMETERS) {
-    uint first_position = wf_group() / tiles_across * POSITIONS;
-    if (PAIRED && first_position >= batch)
-        return;
+WF_KERNEL void tower(TOWER_PARAMETERS) {
     WF_LOCAL_BYTES(memory);
     WF_LANES(lanes);
     WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(memory + RING_BYTES);
@@ -110,7 +99,7 @@ WF_KERNEL PLACEMENT void tower(TOWER_PARAMETERS) {
 
     wf_work work;
     work.constants = constants;
-    work.first_position = first_position;
+    work.first_position = wf_group() / tiles_across * POSITIONS;
     work.batch = batch;
     work.workspace = workspace + (size_t)work.first_position * workspace_bytes;
     WF_NO_UNROLL

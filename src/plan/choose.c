@@ -131,8 +131,6 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
-        c.paired = p->caps.overlaps_launches && p->schedule->matrix == WF_MATRIX_SM90 &&
-                   shape == WF_TOWER_128X8 && usual % 256 == 0;
         double cost = tower_cycles(p, &c, layers, count, in_flight) +
                       0.05 * tower_cycles(p, &c, layers, count, 1);
         if (cost < best) {

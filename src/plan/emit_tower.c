@@ -201,9 +201,8 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
     spec.uses_wgmma = c->shape != WF_TOWER_SPLIT && p->schedule->matrix == WF_MATRIX_SM90 &&
                       !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)
-        return wf_add_kernel(
-            p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u PAIRED=%d",
-            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->paired);
+        return wf_add_kernel(p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u",
+                             c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps);
     uint32_t depth = 4; /* must divide half the steps of every layer */
     for (uint32_t i = 0; i < t->table.count; i++)
         if (t->table.at[i].steps % 8)
@@ -242,8 +241,7 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
 
     const wf_tower_layer *entry = &t->table.at[first];
     uint32_t across = alone ? 1 : entry->channels / t->config.channels;
-    uint32_t sets = t->config.paired && across % 2 ? 2 : 1;
-    pass.grid = (wf_grid){1, sets * t->config.positions, sets * across};
+    pass.grid = (wf_grid){1, t->config.positions, across};
     const uint32_t values[] = {first, count, across, t->workspace_bytes};
     for (size_t i = 0; i < WF_COUNT(values); i++)
         pass.args[5 + i] = WF_VALUE(values[i]);

@@ -218,7 +218,6 @@ typedef struct wf_tower_config {
     wf_tower_shape shape;
     uint32_t channels, positions; /* for each group */
     uint32_t group, local_bytes, stages, stage_steps;
-    bool paired;       /* groups start in clusters of two */
     bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
 } wf_tower_config;
 
