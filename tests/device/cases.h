@@ -17,7 +17,8 @@ struct kernel_case {
     uint32_t algorithm;
     const char *kernel; /* that its fused plan must use */
     wf_overrides forced;
-    bool big; /* too slow for a simulator */
+    bool big;          /* too slow for a simulator */
+    uint32_t emulated; /* the one wf_matrix at which a simulator runs it; 0 for the highest */
 };
 
 /* The first list runs anywhere. The second needs fp16 and matrix instructions. */

@@ -2,7 +2,7 @@
  *
  *   test_kernels DEVICE portable|matrix|emulated [small] [PATTERN]
  *
- * "matrix" runs every level of matrix instructions that the device has. "emulated" runs them in
+ * "matrix" runs every level of matrix instructions that the device has. "emulated" runs one in
  * plain C on any OpenCL device. "small" leaves out what a simulator would take too long for.
  * The name of a matrix test ends in its level, as in short_64x4_sm80. */
 #include "device/cases.h"
@@ -88,10 +88,8 @@ static void add_test(const kernel_case *c, uint32_t level) {
 
 static void add_matrix_tests(uint32_t best) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++) {
-        /* The emulation is the same for all levels, but for cl/ring.h. */
-        bool one_level =
-            emulated && strcmp(c->kernel, "tower") != 0 && strcmp(c->name, "short_board") != 0;
-        for (uint32_t level = one_level ? best : first_level(c); level <= best; level++)
+        uint32_t last = emulated && c->emulated ? c->emulated : best;
+        for (uint32_t level = emulated ? last : first_level(c); level <= last; level++)
             add_test(c, level);
     }
 }

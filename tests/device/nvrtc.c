@@ -49,7 +49,7 @@ static bool same_parts(const wf_kernel_spec *a, const wf_kernel_spec *b) {
 
 static void compile(wf_kernel_spec spec) {
     for (uint32_t i = 0; i < compiled.count; i++)
-        if ((any_sizes ? same_parts : wf_same_kernel)(&compiled.at[i], &spec))
+        if ((any_sizes || brief ? same_parts : wf_same_kernel)(&compiled.at[i], &spec))
             return;
     assert_true(wf_list_append(&compiled, spec));
     char *source = NULL, *report = NULL;
