@@ -12,6 +12,6 @@
 
 /* Columns that a tensor of `rows` has room for. The last group may reach past the rows. */
 #define wf_board_columns(rows, tiles)                                                              \
-    (((rows) * (tiles) + 7) / 8 * 8 + 8 * BOARD_MAX_BLOCKS + 2 * wf_board_margin(tiles))
+    ((((rows) * (tiles) + 7) / 8 + BOARD_MAX_BLOCKS) * 8 + 2 * wf_board_margin(tiles))
 
 #endif
