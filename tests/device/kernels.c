@@ -56,6 +56,9 @@ static void portable(void **state) {
              params.fusion <=
              (c->algorithm == WF_ALGORITHM_WINOGRAD ? WF_FUSION_OFF : WF_FUSION_ON);
              params.fusion++) {
+            /* A simulator takes every other combination, and the next case takes the others. */
+            if (small && (c - portable_cases + params.precision + params.fusion) % 2)
+                continue;
             /* Each GEMM has its own layouts, and meets each precision and each fusion. */
             params.gemm =
                 vendor && params.precision == params.fusion ? WF_GEMM_AUTO : WF_GEMM_NATIVE;
