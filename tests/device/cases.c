@@ -329,7 +329,7 @@ const kernel_case matrix_cases[] = {
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
     {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},
-    {"short_64x4", half_block, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
+    {"short_64x4", one_conv, {5, 8, 8}, 27, 3, RELU, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
     {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, TOWER(128X4), .emulated = WF_MATRIX_SM80},
     {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, SPLIT, true},

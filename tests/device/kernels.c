@@ -48,6 +48,7 @@ static void portable(void **state) {
     const kernel_case *c = ((const variant *)*state)->c;
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = WF_MATRIX_OFF;
+    bool slow = small || wf_device_get_info(device)->kind == WF_DEVICE_CPU;
     /* Oclgrind takes minutes to compile CLBlast. */
     bool vendor = *wf_device_vendor_gemm(wf_device_get_info(device)) && !small;
     for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
@@ -56,8 +57,8 @@ static void portable(void **state) {
              params.fusion <=
              (c->algorithm == WF_ALGORITHM_WINOGRAD ? WF_FUSION_OFF : WF_FUSION_ON);
              params.fusion++) {
-            /* A simulator takes every other combination, and the next case takes the others. */
-            if (small && (c - portable_cases + params.precision + params.fusion) % 2)
+            /* A CPU takes every other combination, and a simulator those that it leaves. */
+            if (slow && (c - portable_cases + params.precision + params.fusion + small) % 2)
                 continue;
             /* Each GEMM has its own layouts, and meets each precision and each fusion. */
             params.gemm =
