@@ -50,11 +50,6 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
                : WF_ALGORITHM_DIRECT;
 }
 
-static uint32_t ring_bytes(const wf_tower_config *c) {
-    uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
-    return c->stages * (c->stage_steps * step + 16);
-}
-
 /* Fills in all but `whole_layers`, as cl/ring.h and cl/tower_split.cl lay out local memory.
  */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_stride,
@@ -75,16 +70,13 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, uint32_t se_str
     /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
     if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
         return false;
-    bool hopper = p->schedule->matrix == WF_MATRIX_SM90;
     c->group = 2 * c->channels;
-    c->stage_steps = hopper ? 2 : 1;
-    uint32_t fewest = hopper ? 3 : 2, room = p->caps.local_bytes;
-    uint32_t share = wf_local_share(p, c->group);
-    c->stages = hopper ? 16 / c->stage_steps : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
-    while (c->stages > fewest && ring_bytes(c) + hidden_bytes > share)
-        c->stages--;
-    c->local_bytes = ring_bytes(c) + hidden_bytes;
-    return c->group <= p->caps.max_group && c->local_bytes <= room;
+    c->stage_steps = p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
+    uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
+    uint32_t stage = c->stage_steps * step + 16;
+    c->stages = wf_ring_stages(p, c->group, 8, stage, hidden_bytes);
+    c->local_bytes = c->stages * stage + hidden_bytes;
+    return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
 }
 
 /* Cycles for one group's products in a layer, when `busy` of the multiprocessors are at work. */

@@ -38,10 +38,7 @@ static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *laye
                     : taps == 1 && wf_ceil_div(layer->inputs, 32) % 2 == 0 ? 4
                                                                            : 2;
     uint32_t stage = c.stage_steps * (teams * taps * TAP_BYTES + lines * LINE_BYTES) + 16;
-    uint32_t fewest = matrix == WF_MATRIX_SM90 ? 3 : 2;
-    c.stages = matrix == WF_MATRIX_SM90 ? 12 : matrix == WF_MATRIX_SM80 ? 4 : 2;
-    while (c.stages > fewest && c.stages * stage + c.local_bytes > wf_local_share(p, c.group))
-        c.stages--;
+    c.stages = wf_ring_stages(p, c.group, 12, stage, c.local_bytes);
     c.local_bytes += c.stages * stage;
     return c;
 }

@@ -84,13 +84,12 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
 uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape in = wf_input_shape(p, id);
-    uint32_t taps = node->op == WF_OP_DENSE ? wf_shape_points(in) : wf_window_taps(node->window);
     return wf_store_packed(p, store, node->weights.data, NULL,
                            (wf_packing){.to_half = p->schedule->half,
                                         .form = PACK_MATRIX,
                                         .outputs = node->shape.channels,
                                         .inputs = in.channels,
-                                        .taps = taps,
+                                        .taps = wf_taps_of(p, id),
                                         .out_stride = wf_stride(node->shape),
                                         .in_stride = wf_stride(in)});
 }

@@ -29,12 +29,11 @@ static void store_panels(wf_planner *p, wf_store *store, wf_node_id id, uint32_t
                          uint32_t columns) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape in = wf_input_shape(p, id);
-    uint32_t taps = node->op == WF_OP_DENSE ? wf_shape_points(in) : wf_window_taps(node->window);
     wf_store_packed(p, store, node->weights.data, NULL,
                     (wf_packing){.form = form,
                                  .outputs = node->shape.channels,
                                  .inputs = in.channels,
-                                 .taps = taps,
+                                 .taps = wf_taps_of(p, id),
                                  .out_stride = columns,
                                  .in_stride = in.channels});
 }

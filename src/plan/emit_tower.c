@@ -22,10 +22,6 @@ typedef struct tower {
     wf_tower_config config;
 } tower;
 
-static uint32_t padded(wf_shape shape) {
-    return wf_round_up(shape.channels, 64);
-}
-
 /* The layer whose result is `node`, if it can still be the one kept tensor. */
 static wf_tower_layer *find_keeper(const tower *t, wf_node_id node) {
     for (uint32_t i = t->last_skip; i < t->layers.count; i++)
@@ -57,8 +53,8 @@ static bool add_layer(wf_planner *p, tower *t, wf_node_id conv) {
     wf_layer layer = match(p, t, conv);
     wf_claim_layer(p, &layer);
     wf_shape shape = wf_node_at(p, conv)->shape;
-    wf_tower_layer entry = {.steps = padded(wf_input_shape(p, conv)) / 16,
-                            .channels = padded(shape),
+    wf_tower_layer entry = {.steps = wf_team_stride(wf_input_shape(p, conv)) / 16,
+                            .channels = wf_team_stride(shape),
                             .out_stride = wf_stride(shape),
                             .se_act = layer.se_act};
     if (t->table.count)

@@ -58,6 +58,18 @@ static inline uint32_t wf_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 16);
 }
 
+/* Channels in whole teams of cl/ring.h. */
+static inline uint32_t wf_team_stride(wf_shape shape) {
+    return wf_round_up(shape.channels, 64);
+}
+
+/* The points that a convolution or dense node reads for each output. */
+static inline uint32_t wf_taps_of(const wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    return node->op == WF_OP_DENSE ? wf_shape_points(wf_input_shape(p, id))
+                                   : wf_window_taps(node->window);
+}
+
 static inline uint32_t wf_stored_values(wf_shape shape) {
     return wf_stride(shape) * wf_shape_points(shape);
 }

@@ -41,4 +41,15 @@ static inline uint32_t wf_local_share(const wf_planner *p, uint32_t group) {
     return group == 128 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
 }
 
+/* The stages of a ring: as many as fit that share beside `other_bytes`, within the limits of the
+ * level of instructions. The fewest may not fit. */
+static inline uint32_t wf_ring_stages(const wf_planner *p, uint32_t group, uint32_t most_on_hopper,
+                                      uint32_t stage_bytes, uint32_t other_bytes) {
+    uint32_t matrix = p->schedule->matrix, fewest = matrix == WF_MATRIX_SM90 ? 3 : 2;
+    uint32_t stages = matrix == WF_MATRIX_SM90 ? most_on_hopper : matrix == WF_MATRIX_SM80 ? 4 : 2;
+    while (stages > fewest && stages * stage_bytes + other_bytes > wf_local_share(p, group))
+        stages--;
+    return stages;
+}
+
 #endif
