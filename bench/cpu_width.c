@@ -7,15 +7,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define SECONDS 2.0
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static wf_status time_batches(wf_net *net, const wf_model *model, uint32_t batch, double *rate,
                               wf_error *err) {
@@ -27,14 +20,14 @@ static wf_status time_batches(wf_net *net, const wf_model *model, uint32_t batch
             values[j] = (float)(j % 3 == 0);
     }
     wf_status status = WF_OK;
-    double start = now(), positions = 0;
-    while (status == WF_OK && now() < start + SECONDS) {
+    double start = wf_seconds(), positions = 0;
+    while (status == WF_OK && wf_seconds() < start + SECONDS) {
         status = wf_slot_submit(slot, batch, err);
         if (status == WF_OK)
             status = wf_slot_wait(slot, err);
         positions += batch;
     }
-    *rate = positions / (now() - start);
+    *rate = positions / (wf_seconds() - start);
     wf_slot_release(slot);
     return status;
 }

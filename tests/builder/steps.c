@@ -1,7 +1,7 @@
 /* The builder's steps on the reference device, their plans, and their errors. */
 #include "builder/plain.h"
 #include "graph/model.h"
-#include "plan/plan.h"
+#include "support/caps.h"
 
 #define TOLERANCE 1e-5
 
@@ -113,11 +113,7 @@ static void a_tower_takes_another_board(void **state) {
 
 /* On an H100. Destroys the model. */
 static void assert_fused(wf_model *model) {
-    const wf_caps caps = {.matrix = WF_MATRIX_SM90,
-                          .compute_units = 132,
-                          .local_bytes = 227 << 10,
-                          .max_group = 1024,
-                          .max_buffer_bytes = UINT32_MAX};
+    const wf_caps caps = imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
     wf_schedule schedule;
     require_ok(wf_schedule_make(&model->graph, &caps,
                                 &(wf_net_params){.max_batch = 256, .slots = 1}, &(wf_overrides){0},

@@ -10,6 +10,7 @@
 #include "device/cases.h"
 #include "device/harness.h"
 #include "runtime/source.h"
+#include "support/caps.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,15 +158,9 @@ int main(int argc, char **argv) {
                         : capability == 80 ? 163
                         : capability == 90 ? 227
                                            : 99;
-    caps = (wf_caps){.matrix = wf_nvidia_matrix(capability),
-                     .vendor_gemm = WF_GEMM_CUBLAS,
-                     .gemm_row_align = 1,
-                     .gemm_column_align = 1,
-                     .compute_units = 132,
-                     .local_bytes = 1024 * local_kb,
-                     .max_group = 1024,
-                     .max_buffer_bytes = UINT32_MAX,
-                     .overlaps_launches = capability >= 90};
+    caps = imagined_caps(wf_nvidia_matrix(capability), WF_GEMM_CUBLAS, H100_UNITS, 1024 * local_kb,
+                         1024);
+    caps.overlaps_launches = capability >= 90;
     const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(real_shapes, expect_no_faults),
                                        cmocka_unit_test_teardown(test_cases, expect_no_faults),
                                        cmocka_unit_test_teardown(ceilings, expect_no_faults),

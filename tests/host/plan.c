@@ -2,6 +2,7 @@
 #include "device/cases.h"
 #include "host/check.h"
 #include "host/go_sample.h"
+#include "support/caps.h"
 
 #include <stdio.h>
 
@@ -14,15 +15,7 @@ typedef struct request {
 } request;
 
 static request on_device(uint32_t matrix, uint32_t gemm, uint32_t local_bytes, uint32_t max_group) {
-    uint32_t align = gemm == WF_GEMM_CLBLAST ? 64 : 1;
-    return (request){.caps = {.matrix = matrix,
-                              .vendor_gemm = gemm,
-                              .gemm_row_align = align,
-                              .gemm_column_align = align,
-                              .compute_units = 80,
-                              .local_bytes = local_bytes,
-                              .max_group = max_group,
-                              .max_buffer_bytes = UINT32_MAX},
+    return (request){.caps = imagined_caps(matrix, gemm, 80, local_bytes, max_group),
                      .params = {.max_batch = 300, .slots = 2}};
 }
 

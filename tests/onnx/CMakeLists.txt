@@ -1,6 +1,7 @@
 # Models are written with the onnx package, and onnxruntime gives the expected results.
 
 add_executable(print_plans print_plans.c)
+target_include_directories(print_plans PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(print_plans PRIVATE wf_core)
 add_executable(mutate mutate.c)
 target_include_directories(mutate PRIVATE ${PROJECT_SOURCE_DIR}/tests)

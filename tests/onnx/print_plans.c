@@ -1,30 +1,12 @@
 /* usage: print_plans NET portable|h100... Prints the plans for those GPUs, with no device. */
 #include "graph/model.h"
-#include "plan/plan.h"
+#include "support/caps.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define KB 1024
 #define RANDOM "random:"
-
-static const wf_caps devices[] = {{.matrix = WF_MATRIX_OFF,
-                                   .vendor_gemm = WF_GEMM_CLBLAST,
-                                   .gemm_row_align = 64,
-                                   .gemm_column_align = 64,
-                                   .compute_units = 40,
-                                   .local_bytes = 32 * KB,
-                                   .max_group = 256,
-                                   .max_buffer_bytes = UINT32_MAX},
-                                  {.matrix = WF_MATRIX_SM90,
-                                   .vendor_gemm = WF_GEMM_CUBLAS,
-                                   .gemm_row_align = 1,
-                                   .gemm_column_align = 1,
-                                   .compute_units = 132,
-                                   .local_bytes = 227 * KB,
-                                   .max_group = 1024,
-                                   .max_buffer_bytes = UINT32_MAX}};
 
 static wf_status print_plans(const wf_model *model, const wf_caps *caps, wf_error *err) {
     wf_net_params params = {.max_batch = 256, .slots = 2};
@@ -41,6 +23,9 @@ static wf_status print_plans(const wf_model *model, const wf_caps *caps, wf_erro
 int main(int argc, char **argv) {
     if (argc < 3)
         return 2;
+    const wf_caps devices[] = {
+        imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256),
+        imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024)};
     wf_model *model = NULL;
     wf_error err;
     wf_status status = strncmp(argv[1], RANDOM, strlen(RANDOM)) == 0
