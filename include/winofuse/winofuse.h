@@ -29,13 +29,18 @@ typedef enum wf_device_kind {
     WF_DEVICE_DISCRETE_GPU = 3
 } wf_device_kind;
 
-/* Matrix instructions for fp16 products. Each level includes those before it. */
+/* Matrix instructions for fp16 products. Each of NVIDIA's levels includes those before it; the
+ * others stand alone, and are untested on hardware. */
 typedef enum wf_matrix {
     WF_MATRIX_AUTO = 0,
-    WF_MATRIX_OFF = 1,  /* portable kernels only */
-    WF_MATRIX_SM75 = 2, /* NVIDIA Turing: mma.sync and ldmatrix */
-    WF_MATRIX_SM80 = 3, /* NVIDIA Ampere and later: cp.async too */
-    WF_MATRIX_SM90 = 4  /* NVIDIA Hopper: wgmma and bulk copies */
+    WF_MATRIX_OFF = 1,   /* portable kernels only */
+    WF_MATRIX_SM75 = 2,  /* NVIDIA Turing: mma.sync and ldmatrix */
+    WF_MATRIX_SM80 = 3,  /* NVIDIA Ampere and later: cp.async too */
+    WF_MATRIX_SM90 = 4,  /* NVIDIA Hopper: wgmma and bulk copies */
+    WF_MATRIX_RDNA3 = 5, /* AMD gfx11: WMMA */
+    WF_MATRIX_RDNA4 = 6, /* AMD gfx120x: WMMA */
+    WF_MATRIX_XMX8 = 7,  /* Intel XMX in sub-groups of 8: Arc A */
+    WF_MATRIX_XMX16 = 8  /* Intel XMX in sub-groups of 16: Arc B, Max */
 } wf_matrix;
 
 /* How batches travel between the host and a device. */

@@ -23,7 +23,7 @@ class Options(TypedDict, total=False):
     fusion: Literal["auto", "on", "off"]
     gemm: Literal["auto", "native", "clblast", "cublas"]
     algorithm: Literal["auto", "direct", "winograd", "winograd1d"]
-    matrix: Literal["auto", "off", "sm75", "sm80", "sm90"]
+    matrix: Literal["auto", "off", "sm75", "sm80", "sm90", "rdna3", "rdna4", "xmx8", "xmx16"]
     layout: Literal["nchw", "nhwc"]
     transfer: Literal["auto", "pageable", "pinned", "mapped", "host-ptr", "svm", "nv-pinned"]
     wait: Literal["auto", "spin", "sleep"]

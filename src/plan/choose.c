@@ -10,7 +10,7 @@
 #define POSITION_CYCLES 2400.0 /* more for each position, where a warp runs whole boards */
 
 bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
-    return p->use_mma && shape.height == 8 && shape.width == 8 && !p->preactivates;
+    return p->use_ptx && shape.height == 8 && shape.width == 8 && !p->preactivates;
 }
 
 /* With the vendor's GEMM, F(4x4,3x3) has half the products of F(4,3) but goes through memory four

@@ -48,7 +48,7 @@ static bool fits(const wf_planner *p, wf_board_config c) {
 }
 
 bool wf_suits_board(const wf_planner *p, wf_shape shape) {
-    return p->use_mma && wf_row_tiles(shape) <= MAX_ROW_TILES && chunk_of(shape) <= MAX_CHUNK &&
+    return p->use_ptx && wf_row_tiles(shape) <= MAX_ROW_TILES && chunk_of(shape) <= MAX_CHUNK &&
            fits(p, fit_board(p, &(wf_board_layer){.shape = shape, .taps = 3}, 1, chunk_of(shape)));
 }
 

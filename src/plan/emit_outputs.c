@@ -46,7 +46,7 @@ static wf_output_step claim_output(wf_planner *p, uint32_t output) {
     wf_node_id last = p->graph->outputs[output].node;
     const wf_node *node = wf_node_at(p, last);
     wf_output_step step = {.gather = WF_NO_NODE, .second = WF_NO_NODE};
-    step.chained = p->use_mma && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
+    step.chained = p->use_ptx && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
     if (step.chained) {
         for (size_t j = 0; j < WF_COUNT(step.chain); j++)
             wf_claim_layer(p, &step.chain[j]);

@@ -3,17 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint32_t wf_ptx_level(uint32_t matrix) {
-    static const uint32_t levels[] = {
-        [WF_MATRIX_SM75] = 75, [WF_MATRIX_SM80] = 80, [WF_MATRIX_SM90] = 90};
-    return levels[matrix];
-}
-
-const char *wf_matrix_name(uint32_t matrix) {
-    static const char *const names[] = {"auto", "off", "sm75", "sm80", "sm90"};
-    return names[matrix];
-}
-
 const char *wf_vendor_gemm_name(uint32_t gemm) {
     return gemm == WF_GEMM_CLBLAST ? "clblast" : gemm == WF_GEMM_CUBLAS ? "cublas" : "";
 }
@@ -26,8 +15,9 @@ uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index) {
 }
 
 static void check_row_options(wf_planner *p) {
-    if (!p->use_mma)
-        wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d needs fp16 and matrix instructions");
+    if (!p->use_ptx)
+        wf_refuse(p, WF_UNSUPPORTED,
+                  "algorithm winograd1d needs fp16 and matrix instructions of NVIDIA's");
     if (p->params.fusion == WF_FUSION_OFF)
         wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
     for (wf_node_id id = 0; id < p->graph->node_count; id++) {
@@ -59,7 +49,7 @@ static void resolve_options(wf_planner *p) {
     const wf_net_params *params = &p->params;
     wf_schedule *schedule = p->schedule;
     uint32_t best = p->overrides.emulated_matrix ? p->overrides.emulated_matrix : p->caps.matrix;
-    if (params->matrix > best)
+    if (params->matrix != WF_MATRIX_AUTO && !wf_matrix_includes(best, params->matrix))
         wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s",
                   wf_matrix_name(params->matrix),
                   best == WF_MATRIX_OFF ? "no such instructions" : wf_matrix_name(best));
@@ -71,6 +61,7 @@ static void resolve_options(wf_planner *p) {
                          ? schedule->matrix != WF_MATRIX_OFF
                          : params->precision == WF_PRECISION_FP16;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
+    p->use_ptx = p->use_mma && wf_ptx_level(schedule->matrix);
     p->preactivates = preactivates(p->graph);
     p->cpu_vector = cpu_vector(p);
     if (p->overrides.compute_units)

@@ -163,6 +163,14 @@ void wf_schedule_describe(const wf_schedule *schedule, wf_text *text);
 /* Floats of one position in the outputs before `index`, which may be the output count. */
 uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index);
 
+#define WF_MATRIX_LAST WF_MATRIX_XMX16
+
+/* What takes over when these instructions fail. It ends at WF_MATRIX_OFF. */
+uint32_t wf_matrix_below(uint32_t matrix);
+
+/* Whether a device whose instructions are `best` has `wanted` too. Neither is AUTO. */
+bool wf_matrix_includes(uint32_t best, uint32_t wanted);
+
 /* The PTX define of the kernels: 0, 75, 80 or 90. */
 uint32_t wf_ptx_level(uint32_t matrix);
 

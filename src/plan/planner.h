@@ -30,6 +30,7 @@ typedef struct wf_planner {
     wf_net_params params;
     wf_overrides overrides;
     bool use_mma;         /* products run on matrix instructions */
+    bool use_ptx;         /* those are NVIDIA's, which the tower, board and heads kernels need */
     bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
     uint32_t cpu_vector;  /* the VECTOR of cl/cpu.h, or 0 if those kernels are not used */

@@ -45,11 +45,16 @@ static void add_api(wf_device_list *list, int api) {
     }
 }
 
+/* NVIDIA's levels count for more than other vendors' units, since they have the fused kernels. */
+static uint32_t matrix_rank(uint32_t matrix) {
+    return wf_ptx_level(matrix) + (matrix != WF_MATRIX_OFF);
+}
+
 static bool faster(const wf_device_desc *a, const wf_device_desc *b) {
     if (a->kind != b->kind)
         return a->kind > b->kind;
-    if (a->caps.matrix != b->caps.matrix)
-        return a->caps.matrix > b->caps.matrix;
+    if (matrix_rank(a->caps.matrix) != matrix_rank(b->caps.matrix))
+        return matrix_rank(a->caps.matrix) > matrix_rank(b->caps.matrix);
     /* The margin keeps the order of APIs, which report the clock of one card differently. */
     return (double)a->caps.compute_units * a->clock_mhz >
            1.15 * b->caps.compute_units * b->clock_mhz;
@@ -69,7 +74,7 @@ static void rank(wf_device_list *list) {
 static bool has_unbeatable_card(const wf_device_list *list) {
     for (uint32_t i = 0; i < list->device_count; i++)
         if (list->devices[i].desc.kind == WF_DEVICE_DISCRETE_GPU &&
-            list->devices[i].desc.caps.matrix > WF_MATRIX_OFF)
+            wf_ptx_level(list->devices[i].desc.caps.matrix))
             return true;
     return false;
 }

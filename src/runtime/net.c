@@ -142,7 +142,7 @@ static wf_status set_up_device(wf_net *net, const wf_graph *graph, wf_net *sourc
         }
         wf_text_printf(&net->description, "not using matrix %s: %s\n",
                        wf_matrix_name(net->caps.matrix), cause.message);
-        net->caps.matrix--;
+        net->caps.matrix = wf_matrix_below(net->caps.matrix);
         tear_down(net);
     }
     net->params.precision = net->schedule.half ? WF_PRECISION_FP16 : WF_PRECISION_FP32;

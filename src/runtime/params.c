@@ -18,7 +18,7 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
                   {"fusion", params->fusion, WF_FUSION_OFF},
                   {"gemm", params->gemm, WF_GEMM_CUBLAS},
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
-                  {"matrix", params->matrix, WF_MATRIX_SM90},
+                  {"matrix", params->matrix, WF_MATRIX_LAST},
                   {"layout", params->layout, WF_LAYOUT_NHWC},
                   {"wait", params->wait, WF_WAIT_SLEEP}};
     for (size_t i = 0; i < WF_COUNT(ranges); i++)

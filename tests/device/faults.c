@@ -105,7 +105,7 @@ static void the_next_matrix_level_takes_over(void **state) {
     assert_ok(create(&err));
     for (uint32_t level = faults.refused_matrix; level <= device->found.desc.caps.matrix; level++)
         assert_gave_up("matrix ", wf_matrix_name(level), "kernel '");
-    assert_int_equal(net->schedule.matrix, faults.refused_matrix - 1);
+    assert_int_equal(net->schedule.matrix, wf_matrix_below(faults.refused_matrix));
     assert_int_equal(wf_net_get_params(net)->precision,
                      net->schedule.matrix == WF_MATRIX_OFF ? WF_PRECISION_FP32 : WF_PRECISION_FP16);
     check_net(net, model, BATCH, "after falling back");

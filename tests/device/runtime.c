@@ -315,7 +315,7 @@ static void bad_params_are_named(void **state) {
                     {{size, .fusion = WF_FUSION_OFF + 1}, WF_INVALID, "fusion"},
                     {{size, .gemm = WF_GEMM_CUBLAS + 1}, WF_INVALID, "gemm"},
                     {{size, .algorithm = WF_ALGORITHM_WINOGRAD_1D + 1}, WF_INVALID, "algorithm"},
-                    {{size, .matrix = WF_MATRIX_SM90 + 1}, WF_INVALID, "matrix"},
+                    {{size, .matrix = WF_MATRIX_LAST + 1}, WF_INVALID, "matrix"},
                     {{size, .gemm = cuda ? WF_GEMM_CLBLAST : WF_GEMM_CUBLAS},
                      WF_UNSUPPORTED,
                      cuda ? "clblast" : "cublas"},

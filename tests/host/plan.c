@@ -27,6 +27,10 @@ static request hopper(void) {
     return on_device(WF_MATRIX_SM90, WF_GEMM_CUBLAS, 227 * KB, 1024);
 }
 
+static request radeon(void) {
+    return on_device(WF_MATRIX_RDNA3, WF_GEMM_CLBLAST, 64 * KB, 256);
+}
+
 static wf_model *random_model(const char *spec) {
     wf_model *model = NULL;
     wf_error err;
@@ -410,6 +414,10 @@ static void options_that_cannot_be_honoured_are_refused(void **state) {
     UNSUPPORTED(chess, portable(), "no such instructions", .matrix = WF_MATRIX_SM75);
     UNSUPPORTED(chess, on_device(WF_MATRIX_SM80, 0, 99 * KB, 1024), "this device has sm80",
                 .matrix = WF_MATRIX_SM90);
+    UNSUPPORTED(chess, radeon(), "this device has rdna3", .matrix = WF_MATRIX_SM75);
+    UNSUPPORTED(chess, radeon(), "of NVIDIA's", .algorithm = rows);
+    UNSUPPORTED(chess, on_device(WF_MATRIX_XMX16, 0, 64 * KB, 1024), "this device has xmx16",
+                .matrix = WF_MATRIX_XMX8);
     UNSUPPORTED(chess, portable(), "cublas works on CUDA", .gemm = WF_GEMM_CUBLAS);
     UNSUPPORTED(chess, hopper(), "clblast works on OpenCL", .gemm = WF_GEMM_CLBLAST);
     UNSUPPORTED(chess, hopper(), "winograd only", .gemm = WF_GEMM_CUBLAS, .algorithm = rows);
