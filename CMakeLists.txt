@@ -22,11 +22,11 @@ find_path(CLBLAST_INCLUDE_DIR clblast_c.h REQUIRED) # the library itself is load
 set(wf_dependencies Threads::Threads ZLIB::ZLIB OpenCL::OpenCL m ${CMAKE_DL_LIBS})
 
 # The library's objects. Tests link them directly, to reach what the library does not export.
-add_library(wf_core OBJECT src/base/base.c src/base/driver.c src/base/text.c)
+add_library(wf_core OBJECT)
 wf_product_target(wf_core)
 target_include_directories(wf_core PUBLIC include src cl)
 target_include_directories(wf_core SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
-target_compile_definitions(wf_core PRIVATE WF_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(wf_core PRIVATE WF_VERSION="${PROJECT_VERSION}" WF_BUILDING_LIBRARY)
 target_link_libraries(wf_core PUBLIC ${wf_dependencies})
 
 file(GLOB kernel_files CONFIGURE_DEPENDS cl/*.cl cl/*.h)
@@ -36,11 +36,11 @@ add_custom_command(OUTPUT kernel_files.c DEPENDS ${kernel_files} cmake/EmbedKern
                    VERBATIM)
 target_sources(wf_core PRIVATE ${PROJECT_BINARY_DIR}/kernel_files.c)
 
-add_library(winofuse SHARED $<TARGET_OBJECTS:wf_core>)
+add_library(winofuse SHARED $<TARGET_OBJECTS:wf_core> $<TARGET_OBJECTS:wf_os_objects>)
 add_library(winofuse::winofuse ALIAS winofuse)
 set_target_properties(winofuse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-add_library(winofuse_static STATIC $<TARGET_OBJECTS:wf_core>)
+add_library(winofuse_static STATIC $<TARGET_OBJECTS:wf_core> $<TARGET_OBJECTS:wf_os_objects>)
 add_library(winofuse::static ALIAS winofuse_static)
 set_target_properties(winofuse_static PROPERTIES OUTPUT_NAME winofuse EXPORT_NAME static)
 
@@ -50,10 +50,10 @@ foreach(library winofuse winofuse_static)
                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endforeach()
 
-foreach(part graph formats onnx builder chess reference plan runtime serve opencl cli)
+foreach(part base graph formats onnx builder chess reference plan runtime serve opencl cli)
     add_subdirectory(src/${part})
 endforeach()
-if(WINOFUSE_CUDA)
+if(WINOFUSE_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_subdirectory(src/cuda)
 endif()
 

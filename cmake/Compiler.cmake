@@ -6,21 +6,31 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_POSIX_C_SOURCE=200809L)
+add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+if(APPLE)
+    add_compile_definitions(_DARWIN_C_SOURCE CL_SILENCE_DEPRECATION)
+endif()
 
 # The library finds the CUDA module beside itself, and a build folder works wherever it is moved.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+# The build type for the sanitizers: quick to compile, quick enough to run, and with line numbers.
+if(NOT CMAKE_C_FLAGS_SANITIZE)
+    set(CMAKE_C_FLAGS_SANITIZE "-O1 -g1")
+endif()
+
 if(WINOFUSE_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
+    string(COMPARE EQUAL "${CMAKE_C_COMPILER_ID}" Clang wf_can_fuzz)
 endif()
 
 # Marks a target as part of the product, which is held to the full set of warnings.
 function(wf_product_target target)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
-                           $<$<BOOL:${WINOFUSE_WERROR}>:-Werror>)
+                           $<$<BOOL:${WINOFUSE_WERROR}>:-Werror>
+                           $<$<BOOL:${wf_can_fuzz}>:-fsanitize=fuzzer-no-link>)
 endfunction()

@@ -5,6 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cores=$(nproc)
 venv=$root/build/venv
 
+windows_packages=(gcc-mingw-w64-x86-64-posix libz-mingw-w64-dev)
+aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+
 say() {
     printf '\n== %s\n' "$*" >&2
 }

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(WF_BUILDING_LIBRARY)
+#define WF_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define WF_API __attribute__((visibility("default")))
 #else
 #define WF_API

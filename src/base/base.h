@@ -2,11 +2,12 @@
 #ifndef WF_BASE_H
 #define WF_BASE_H
 
+#include "base/os.h"
+
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
 
 #define WF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define WF_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
 /* Returns from the calling function unless `call` gives WF_OK. */
 #define WF_TRY(call)                                                                               \
@@ -41,9 +42,6 @@ static inline uint32_t wf_round_up(uint32_t n, uint32_t multiple) {
 /* FNV-1a, which goes on from `hash`. */
 #define WF_HASH_START 0xcbf29ce484222325u
 uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes);
-
-/* On a clock that never goes back. */
-double wf_seconds(void);
 
 /* Sorts the values. */
 double wf_median(double *values, size_t count);

@@ -1,12 +1,10 @@
 #include "base/driver.h"
 
-#include <dlfcn.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool find_symbols(void *library, const wf_symbol *symbols, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        void *address = dlsym(library, symbols[i].name);
+        void *address = wf_library_symbol(library, symbols[i].name);
         if (!address)
             return false;
         memcpy(symbols[i].pointer, &address, sizeof address);
@@ -18,13 +16,13 @@ wf_status wf_load_library(const char *const *files, const wf_symbol *symbols, si
                           wf_error *err) {
     char cause[sizeof err->message] = "";
     for (; *files; files++) {
-        void *library = dlopen(*files, RTLD_NOW | RTLD_LOCAL);
+        void *library = wf_library_open(*files);
         if (library && find_symbols(library, symbols, count))
             return WF_OK;
         if (!*cause || library)
-            snprintf(cause, sizeof cause, "%s", dlerror());
+            wf_library_error(*files, cause, sizeof cause);
         if (library)
-            dlclose(library);
+            wf_library_close(library);
     }
     return wf_fail(err, WF_UNSUPPORTED, "%s", cause);
 }

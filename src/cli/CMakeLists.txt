@@ -4,7 +4,7 @@ add_library(wf_cli OBJECT
     npy_header.c options.c outfile.c outputs.c profile.c report.c run.c samples.c session.c setup.c
     svg.c tensor.c timing.c transfer_survey.c transfers.c)
 wf_product_target(wf_cli)
-target_link_libraries(wf_cli PUBLIC winofuse Threads::Threads m)
+target_link_libraries(wf_cli PUBLIC winofuse wf_os m)
 
 add_executable(winofuse_cli)
 target_link_libraries(winofuse_cli PRIVATE wf_cli)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "commands.h"
 #include "crowd.h"
 #include "outfile.h"
@@ -194,9 +195,7 @@ static void print_json(const bench *b) {
 
 static void name_chart(const bench *b, chart *out) {
     const session *s = &b->session;
-    const char *slash = strrchr(s->name, '/');
-    snprintf(out->title, sizeof out->title, "%s: positions per second",
-             slash ? slash + 1 : s->name);
+    snprintf(out->title, sizeof out->title, "%s: positions per second", wf_file_name(s->name));
     snprintf(out->subtitle, sizeof out->subtitle, "%s (%s), %s",
              session_device(s, 1) ? "several devices" : session_device(s, 0)->name,
              s->pool ? b->opts->device : session_device(s, 0)->id,

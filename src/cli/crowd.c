@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <winofuse/batcher.h>
 
 #include "report.h"
@@ -69,11 +68,6 @@ static bool start_senders(crowd *c, const wf_model *model) {
     return c->senders != NULL;
 }
 
-static void sleep_s(double seconds) {
-    double whole = floor(seconds);
-    nanosleep(&(struct timespec){(time_t)whole, (long)((seconds - whole) * 1e9)}, NULL);
-}
-
 static snapshot look(const crowd *c) {
     snapshot now = {instant_now(), WF_BATCHER_STATS_INIT};
     wf_batcher_get_stats(c->batcher, &now.stats, NULL);
@@ -82,11 +76,11 @@ static snapshot look(const crowd *c) {
 
 /* Looks just after a batch has ended, so that a slow device is timed over whole batches. */
 static snapshot look_after(const crowd *c, double seconds, uint64_t least_batches) {
-    sleep_s(seconds);
+    wf_sleep(seconds);
     snapshot before = look(c), now = before;
     while (!c->stop &&
            (now.stats.batches == before.stats.batches || now.stats.batches < least_batches)) {
-        sleep_s(1e-4);
+        wf_sleep(1e-4);
         now = look(c);
     }
     return now;

@@ -1,14 +1,12 @@
 #include "expected.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "report.h"
 #include "samples.h"
 
 static uint32_t thread_count(uint32_t positions) {
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    uint32_t threads = cores < 1 ? 1 : cores > MAX_SLOTS ? MAX_SLOTS : (uint32_t)cores;
+    uint32_t cores = wf_usable_cores(), threads = cores < MAX_SLOTS ? cores : MAX_SLOTS;
     return threads < positions ? threads : positions;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/program.h"
 #include "commands.h"
 #include "report.h"
 
@@ -118,6 +119,11 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    argv = wf_program_start(argc, argv);
+    if (!argv) {
+        report("out of host memory for the arguments");
+        return EXIT_FAILURE;
+    }
     int status = dispatch(argc, argv);
     progress_clear();
     errno = EIO; /* stands when an earlier write failed and this flush has nothing to do */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "report.h"
 #include "tensor.h"
 
@@ -55,7 +56,7 @@ static bool check_length(const npy_reader *reader) {
 }
 
 bool npy_open(npy_reader *reader, const char *path) {
-    *reader = (npy_reader){.path = path, .stream = fopen(path, "rb")};
+    *reader = (npy_reader){.path = path, .stream = wf_fopen(path, "rb")};
     if (!reader->stream)
         return fail("cannot open %s: %s", path, strerror(errno));
     return npy_header_read(reader->stream, path, &reader->header);

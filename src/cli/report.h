@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/os.h"
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Prints one line, whatever characters the arguments hold. */
-void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void report(const char *format, ...) WF_PRINTF(1, 2);
 
 /* Reports and yields false. A function that returns false has reported why, so its callers add
  * nothing. A macro, so that static analysis sees the result. */

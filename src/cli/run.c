@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/files.h"
 #include "commands.h"
 #include "npy.h"
 #include "report.h"
@@ -300,7 +300,7 @@ bool command_run(const options *opts) {
         outfile_close(&r.outputs[i]);
     }
     if (!ok && r.made_folder)
-        rmdir(opts->output);
+        wf_folder_remove(opts->output);
     free(r.values);
     for (uint32_t i = 0; i < r.batch_count; i++)
         free_batch(&r.batches[i]);

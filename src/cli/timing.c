@@ -1,7 +1,6 @@
 #include "timing.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #include "report.h"
 
@@ -21,18 +20,12 @@ typedef struct workload {
     uint32_t place_count;
 } workload;
 
-static double read_clock_s(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 double now_s(void) {
-    return read_clock_s(CLOCK_MONOTONIC);
+    return wf_seconds();
 }
 
 instant instant_now(void) {
-    return (instant){now_s(), read_clock_s(CLOCK_PROCESS_CPUTIME_ID)};
+    return (instant){now_s(), wf_cpu_seconds()};
 }
 
 void timing_set_rate(timing *out, double positions, instant begin, instant end) {

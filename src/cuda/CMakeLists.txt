@@ -15,6 +15,6 @@ wf_product_target(wf_nvrtc)
 add_library(winofuse-cuda MODULE backend.c cublas.c devices.c memory.c queue.c staging.c ../base/base.c
             ../base/driver.c)
 target_compile_definitions(winofuse-cuda PRIVATE WF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(winofuse-cuda PRIVATE wf_nvrtc Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(winofuse-cuda PRIVATE wf_nvrtc wf_os)
 wf_product_target(winofuse-cuda)
 add_dependencies(winofuse winofuse-cuda)

@@ -1,5 +1,6 @@
 /* From a path or from memory to a model: unwrap, detect, and hand over to the format's loader. */
 #include "onnx/load.h"
+#include "base/files.h"
 #include "formats/detect.h"
 #include "formats/katago_load.h"
 #include "formats/lc0_load.h"
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define SHOWN_PATH_BYTES 200
 
@@ -28,10 +28,10 @@ static wf_status load_source(wf_source *source, const char *path, wf_model **out
 }
 
 static wf_status load_path(const char *path, wf_model **out, wf_error *err) {
-    struct stat about;
-    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+    wf_file_info about;
+    if (wf_file_inspect(path, true, &about) && about.is_folder)
         return wf_fail(err, WF_IO, "this is a folder, not a network file");
-    FILE *file = fopen(path, "rb");
+    FILE *file = wf_fopen(path, "rb");
     if (!file)
         return wf_fail(err, WF_IO, "cannot open it: %s", strerror(errno));
     wf_source *source;

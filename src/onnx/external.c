@@ -1,19 +1,16 @@
 /* Weights in other files, which must lie inside the model's folder. */
-#define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): for realpath */
-
+#include "base/files.h"
 #include "formats/source.h"
 #include "onnx/translator.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct reference {
-    char location[PATH_MAX];
+    char location[WF_PATH_BYTES];
     uint64_t offset, length;
 } reference;
 
@@ -28,8 +25,8 @@ static void parse_count(onnx_translator *t, onnx_string text, uint64_t *out) {
         wf_onnx_set_error(t, WF_INVALID, "'%.*s' is no offset or length", ONNX_SHOW(text));
 }
 
-static void parse_location(onnx_translator *t, onnx_string text, char out[PATH_MAX]) {
-    if (text.size == 0 || text.size >= PATH_MAX || memchr(text.data, 0, text.size)) {
+static void parse_location(onnx_translator *t, onnx_string text, char out[WF_PATH_BYTES]) {
+    if (text.size == 0 || text.size >= WF_PATH_BYTES || memchr(text.data, 0, text.size)) {
         wf_onnx_set_error(t, WF_INVALID, "'%.*s' is no file name", ONNX_SHOW(text));
         return;
     }
@@ -54,32 +51,31 @@ static bool parse_reference(onnx_translator *t, wf_pb_message tensor, reference 
 }
 
 static bool climbs(const char *location) {
-    for (const char *part = location; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
+    for (const char *part = location; *part; part += strspn(part, WF_SEPARATORS)) {
+        size_t length = strcspn(part, WF_SEPARATORS);
         if (length == 2 && strncmp(part, "..", 2) == 0)
             return true;
         part += length;
     }
-    return *location == '/';
+    return wf_root_bytes(location) > 0;
 }
 
 /* Resolves `name` in the folder of the file `path`. */
-static bool resolve(const char *path, const char *name, char out[PATH_MAX]) {
-    const char *slash = strrchr(path, '/');
-    char joined[PATH_MAX];
+static bool resolve(const char *path, const char *name, char out[WF_PATH_BYTES]) {
+    char joined[WF_PATH_BYTES];
     int length =
-        snprintf(joined, sizeof joined, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+        snprintf(joined, sizeof joined, "%.*s%s", (int)(wf_file_name(path) - path), path, name);
     errno = ENAMETOOLONG;
-    return length < (int)sizeof joined && realpath(joined, out);
+    return length < (int)sizeof joined && wf_real_path(joined, out);
 }
 
 static bool is_inside(const char *file, const char *folder) {
     size_t length = strlen(folder);
-    return strncmp(file, folder, length) == 0 && (length == 1 || file[length] == '/');
+    return strncmp(file, folder, length) == 0 && (folder[length - 1] == '/' || file[length] == '/');
 }
 
 static int open_inside(onnx_translator *t, const char *location) {
-    char folder[PATH_MAX], file[PATH_MAX];
+    char folder[WF_PATH_BYTES], file[WF_PATH_BYTES];
     bool inside = !climbs(location);
     bool found = inside && resolve(t->path, ".", folder) && resolve(t->path, location, file);
     if (!inside || (found && !is_inside(file, folder))) {
@@ -88,8 +84,7 @@ static int open_inside(onnx_translator *t, const char *location) {
                           location, inside ? "leads out of it" : "is absolute or has '..'");
         return -1;
     }
-    /* Without O_NONBLOCK, a named pipe would hang the load. */
-    int descriptor = found ? open(file, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
+    int descriptor = found ? wf_file_open(file, false) : -1;
     if (descriptor < 0)
         wf_onnx_set_error(t, WF_IO, "cannot open its external weights '%.120s': %s", location,
                           strerror(errno));
@@ -111,7 +106,8 @@ static const uint8_t *read_range(onnx_translator *t, int descriptor, const refer
     wf_onnx_earn(t, r->length);
     uint8_t *data = wf_onnx_allocate(t, r->length, 1);
     for (size_t done = 0; data && done < r->length;) {
-        ssize_t got = pread(descriptor, data + done, r->length - done, (off_t)(r->offset + done));
+        bool placed = lseek(descriptor, (off_t)(r->offset + done), SEEK_SET) >= 0;
+        ssize_t got = placed ? read(descriptor, data + done, r->length - done) : -1;
         if (got <= 0) {
             wf_onnx_set_error(t, WF_IO, "cannot read '%.120s': %s", r->location,
                               got ? strerror(errno) : "it has shrunk");

@@ -32,7 +32,9 @@ void wf_cl_gemm_alignment(wf_device_desc *desc) {
 }
 
 static void load(void) {
-    const char *const files[] = {"libclblast.so.1", "libclblast.so", NULL};
+    const char *const files[] = {
+        WF_BY_SYSTEM("libclblast.so.1", "libclblast.1.dylib", "clblast.dll"),
+        WF_BY_SYSTEM("libclblast.so", "libclblast.dylib", "libclblast.dll"), NULL};
     const wf_symbol symbols[] = {{"CLBlastSgemmStridedBatched", &gemm_strided_batched},
                                  {"CLBlastOverrideParameters", &override_parameters}};
     wf_load_library(files, symbols, WF_COUNT(symbols), &load_failure);

@@ -12,7 +12,8 @@ wf_cl_svm wf_svm;
 static bool loader_has_svm;
 
 static void load_svm(void) {
-    const char *const files[] = {"libOpenCL.so.1", NULL};
+    const char *const files[] = {WF_BY_SYSTEM("libOpenCL.so.1", "libOpenCL.1.dylib", "OpenCL.dll"),
+                                 NULL};
     const wf_symbol symbols[] = {{"clSVMAlloc", &wf_svm.alloc},
                                  {"clSVMFree", &wf_svm.free},
                                  {"clEnqueueSVMMap", &wf_svm.map},

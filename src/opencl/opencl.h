@@ -6,8 +6,8 @@
 
 #include "runtime/backend.h"
 
-#include <CL/cl.h>
 #include <pthread.h>
+#include <winofuse/opencl.h>
 
 struct wf_context {
     cl_device_id device;

@@ -27,7 +27,7 @@ static size_t whole_pages(size_t bytes) {
 }
 
 static wf_status allocate_pages(size_t bytes, void **out, wf_error *err) {
-    *out = aligned_alloc(PAGE_BYTES, whole_pages(bytes));
+    *out = wf_aligned_alloc(PAGE_BYTES, whole_pages(bytes));
     return *out ? WF_OK
                 : wf_fail(err, WF_NO_MEMORY, "out of memory for %zu bytes on the host", bytes);
 }
@@ -125,9 +125,9 @@ void wf_cl_staging_destroy(wf_queue *queue, wf_staging *staging) {
     clFinish(queue->queue);
     wf_cl_free(staging->device);
     if (pageable)
-        free(staging->host);
+        wf_aligned_free(staging->host);
     else if (!copies(staging))
-        free(staging->own);
+        wf_aligned_free(staging->own);
     else if (staging->own)
         clReleaseMemObject(staging->own);
 }

@@ -3,9 +3,9 @@
  * write needs no fsync. */
 #include "runtime/cache.h"
 
-#include <dirent.h>
+#include "base/files.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,16 +14,15 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define PATH_BYTES 4096
 #define HASH_DIGITS 16
 #define UNFINISHED ".XXXXXX"
 #define MAX_ENTRY_BYTES (WF_CACHE_MAX_BYTES / 4)
 
-static bool entry_path(char path[PATH_BYTES], const char *folder, const char *key,
+static bool entry_path(char path[WF_PATH_BYTES], const char *folder, const char *key,
                        const char *ending) {
-    int length = snprintf(path, PATH_BYTES, "%s/%0*" PRIx64 WF_CACHE_SUFFIX "%s", folder,
+    int length = snprintf(path, WF_PATH_BYTES, "%s/%0*" PRIx64 WF_CACHE_SUFFIX "%s", folder,
                           HASH_DIGITS, wf_hash(WF_HASH_START, key, strlen(key)), ending);
-    return length > 0 && length < PATH_BYTES;
+    return length > 0 && length < WF_PATH_BYTES;
 }
 
 static uint32_t checksum(const char *data, size_t bytes) {
@@ -63,14 +62,13 @@ static bool read_entry(int file, const char *key, wf_binary *out) {
 }
 
 bool wf_cache_read(const char *folder, const char *key, wf_binary *out) {
-    char path[PATH_BYTES];
-    int file =
-        entry_path(path, folder, key, "") ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    char path[WF_PATH_BYTES];
+    int file = entry_path(path, folder, key, "") ? wf_file_open(path, true) : -1;
     if (file < 0)
         return false;
     bool found = read_entry(file, key, out);
     if (found)
-        futimens(file, NULL); /* marks it as used */
+        wf_file_touch(path); /* marks it as used */
     close(file);
     return found;
 }
@@ -82,6 +80,11 @@ typedef struct listed {
     uint64_t bytes;
     double used;
 } listed;
+
+typedef struct listing {
+    const char *folder;
+    WF_LIST(listed) entries;
+} listing;
 
 /* The folder may hold the user's files too. What a killed writer left behind is ours. */
 static bool is_ours(const char *name) {
@@ -97,36 +100,43 @@ static int newest_first(const void *a, const void *b) {
     return (x < y) - (x > y);
 }
 
-static void trim(DIR *folder) {
-    WF_LIST(listed) entries = {0};
-    for (const struct dirent *file; (file = readdir(folder));) {
-        struct stat about;
-        if (!is_ours(file->d_name) ||
-            fstatat(dirfd(folder), file->d_name, &about, AT_SYMLINK_NOFOLLOW))
-            continue;
-        listed entry = {.bytes = (uint64_t)about.st_size, .used = (double)about.st_mtime};
-        memcpy(entry.name, file->d_name, strlen(file->d_name));
-        if (!wf_list_append(&entries, entry))
-            break;
-    }
-    if (entries.count)
-        qsort(entries.at, entries.count, sizeof *entries.at, newest_first);
+static bool join(char path[WF_PATH_BYTES], const char *folder, const char *name) {
+    return snprintf(path, WF_PATH_BYTES, "%s/%s", folder, name) < WF_PATH_BYTES;
+}
+
+static void list_entry(void *user, const char *name) {
+    listing *found = user;
+    char path[WF_PATH_BYTES];
+    wf_file_info about;
+    if (!is_ours(name) || !join(path, found->folder, name) || !wf_file_inspect(path, false, &about))
+        return;
+    listed entry = {.bytes = about.bytes, .used = about.modified_s};
+    memcpy(entry.name, name, strlen(name));
+    (void)wf_list_append(&found->entries, entry); /* one that is left out waits for the next trim */
+}
+
+static void trim(const char *folder) {
+    listing found = {.folder = folder};
+    wf_folder_list(folder, list_entry, &found);
+    if (found.entries.count)
+        qsort(found.entries.at, found.entries.count, sizeof(listed), newest_first);
     uint64_t total = 0;
-    for (uint32_t i = 0; i < entries.count; i++) {
-        total += entries.at[i].bytes;
-        if (total > WF_CACHE_MAX_BYTES)
-            unlinkat(dirfd(folder), entries.at[i].name, 0);
+    for (uint32_t i = 0; i < found.entries.count; i++) {
+        char path[WF_PATH_BYTES];
+        total += found.entries.at[i].bytes;
+        if (total > WF_CACHE_MAX_BYTES && join(path, folder, found.entries.at[i].name))
+            wf_file_remove(path);
     }
-    free(entries.at);
+    free(found.entries.at);
 }
 
 /* ---- Writing ---- */
 
 /* Entries are code that will be run, so new folders are private. */
 static void make_parents(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path; (slash = strpbrk(slash + 1, WF_SEPARATORS));) {
         *slash = '\0';
-        mkdir(path, 0700);
+        wf_folder_make(path, true);
         *slash = '/';
     }
 }
@@ -150,38 +160,29 @@ static bool write_and_close(int file, const char *key, const wf_binary *binary) 
 }
 
 void wf_cache_write(const char *folder, const char *key, const wf_binary *binary) {
-    char path[PATH_BYTES], unfinished[PATH_BYTES];
+    char path[WF_PATH_BYTES], unfinished[WF_PATH_BYTES];
     if (strlen(key) + binary->bytes > MAX_ENTRY_BYTES || !entry_path(path, folder, key, "") ||
         !entry_path(unfinished, folder, key, UNFINISHED))
         return;
     make_parents(path);
-    int file = mkstemp(unfinished);
+    int file = wf_file_create_unique(unfinished);
     if (file < 0)
         return;
-    if (!write_and_close(file, key, binary) || rename(unfinished, path) != 0)
-        unlink(unfinished);
-    DIR *listing = opendir(folder);
-    if (listing) {
-        trim(listing);
-        closedir(listing);
-    }
+    if (!write_and_close(file, key, binary) || !wf_file_replace(unfinished, path))
+        wf_file_remove(unfinished);
+    trim(folder);
 }
 
 /* ---- The user's folder ---- */
 
-static char user_folder[PATH_BYTES];
+static char user_folder[WF_PATH_BYTES];
 
 static void find_user_folder(void) {
-    const char *chosen = getenv("WINOFUSE_CACHE"), *xdg = getenv("XDG_CACHE_HOME"),
-               *home = getenv("HOME");
-    int length = 0;
-    if (chosen && *chosen)
-        length = snprintf(user_folder, PATH_BYTES, "%s", strcmp(chosen, "off") != 0 ? chosen : "");
-    else if (xdg && *xdg == '/') /* the XDG specification has relative paths ignored */
-        length = snprintf(user_folder, PATH_BYTES, "%s/winofuse", xdg);
-    else if (home && *home)
-        length = snprintf(user_folder, PATH_BYTES, "%s/.cache/winofuse", home);
-    if (length >= PATH_BYTES)
+    char home[WF_PATH_BYTES];
+    bool usable = wf_path_variable("WINOFUSE_CACHE", user_folder)
+                      ? strcmp(user_folder, "off") != 0
+                      : wf_cache_home(home) && join(user_folder, home, "winofuse");
+    if (!usable)
         *user_folder = '\0';
 }
 

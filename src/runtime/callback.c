@@ -2,8 +2,6 @@
  * do: they may not call the driver, so they could not submit the next batch. */
 #include "runtime/net.h"
 
-#include <signal.h>
-
 /* Called and left with the net's lock held. */
 static void serve_first(wf_net *net) {
     wf_callbacks *callbacks = &net->callbacks;
@@ -43,21 +41,12 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-/* Signals are the application's, so the thread takes none. */
-static bool start_thread(wf_net *net) {
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    bool started = pthread_create(&net->callbacks.thread, NULL, serve, net) == 0;
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    return started;
-}
-
 static wf_status ensure_thread(wf_net *net, wf_error *err) {
     wf_callbacks *callbacks = &net->callbacks;
     pthread_mutex_lock(&net->lock);
     bool closing = callbacks->closing;
-    bool started = callbacks->started = callbacks->started || (!closing && start_thread(net));
+    bool started = callbacks->started =
+        callbacks->started || (!closing && wf_thread_start(&callbacks->thread, serve, net));
     pthread_mutex_unlock(&net->lock);
     if (closing)
         return wf_fail(err, WF_INVALID, "the net is being destroyed");

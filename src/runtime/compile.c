@@ -1,10 +1,5 @@
 /* Gets all of a net's kernels, on several threads. The caller's thread only reports progress. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
-
 #include "runtime/net.h"
-
-#include <sched.h>
-#include <unistd.h>
 
 #define STAGE "compiling kernels"
 #define MAX_THREADS 16                 /* each may take a few hundred megabytes */
@@ -19,16 +14,6 @@ typedef struct crew {
     uint32_t first_failed; /* `total` if none has */
     wf_error failure;
 } crew;
-
-static uint32_t usable_cores(void) {
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (uint32_t)CPU_COUNT(&allowed);
-#endif
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (uint32_t)online : 1;
-}
 
 static wf_status get_kernel(wf_net *net, uint32_t index, wf_error *err) {
     return wf_device_kernel(net->device, &net->schedule.kernels.at[index], net->params.cache_folder,
@@ -95,7 +80,7 @@ static bool get_on_threads(crew *c, uint32_t wanted) {
 }
 
 static uint32_t useful_threads(const wf_net *net) {
-    uint32_t most = net->device->compiler.parallel ? usable_cores() : 1, count = 0;
+    uint32_t most = net->device->compiler.parallel ? wf_usable_cores() : 1, count = 0;
     for (uint32_t i = 0; i < net->schedule.kernels.count && count < most && count < MAX_THREADS;
          i++)
         count += !wf_device_ready_kernel(net->device, &net->schedule.kernels.at[i]);

@@ -1,10 +1,8 @@
 /* Finds the CUDA module: beside the file that holds this code, or else on the library path. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for dladdr */
-
 #include "base/driver.h"
+#include "base/files.h"
 #include "runtime/device.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,11 +12,9 @@ static const wf_backend *module;
 static wf_error failure;
 
 static void load(void) {
-    char beside[4096] = MODULE_FILE;
-    Dl_info self;
-    const char *slash = dladdr(&module, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    if (slash)
-        snprintf(beside, sizeof beside, "%.*s/%s", (int)(slash - self.dli_fname), self.dli_fname,
+    char self[WF_PATH_BYTES], beside[WF_PATH_BYTES] = MODULE_FILE;
+    if (wf_library_path(&module, self, sizeof self))
+        snprintf(beside, sizeof beside, "%.*s%s", (int)(wf_file_name(self) - self), self,
                  MODULE_FILE);
     const char *const files[] = {beside, MODULE_FILE, NULL};
     const wf_symbol table = {WF_CUDA_BACKEND_SYMBOL, &module};
@@ -31,6 +27,8 @@ static void load(void) {
 
 wf_status wf_load_cuda_module(const wf_backend **out, wf_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (WF_BY_SYSTEM(false, true, true))
+        return wf_fail(err, WF_UNSUPPORTED, "the CUDA module exists only for Linux");
     pthread_once(&once, load);
     if (failure.status != WF_OK)
         return wf_fail(err, WF_UNSUPPORTED, "%s", failure.message);

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <sched.h>
-#include <time.h>
 
 #define SHORTEST_NAP_S 20e-6
 #define LONGEST_NAP_S 2e-3
@@ -19,8 +18,7 @@ static wf_status sleep_until_done(wf_slot *slot, wf_error *err) {
         double elapsed = wf_seconds() - slot->submitted_at;
         double nap = elapsed < expected ? 0.8 * (expected - elapsed) : (elapsed - expected) / 4;
         slot->seconds_per_position = elapsed / slot->batch;
-        nap = fmin(fmax(nap, SHORTEST_NAP_S), LONGEST_NAP_S);
-        nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * nap)}, NULL);
+        wf_sleep(fmin(fmax(nap, SHORTEST_NAP_S), LONGEST_NAP_S));
     }
     return status;
 }

@@ -58,7 +58,7 @@ struct wf_batcher {
 
 static void *allocate_lines(size_t bytes) {
     bytes = (bytes + WF_CACHE_LINE - 1) / WF_CACHE_LINE * WF_CACHE_LINE;
-    void *memory = aligned_alloc(WF_CACHE_LINE, bytes);
+    void *memory = wf_aligned_alloc(WF_CACHE_LINE, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
@@ -310,9 +310,9 @@ void wf_batcher_destroy(wf_batcher *batcher) {
         batcher->all = b->next_of_all;
         for (uint32_t i = 0; i < GROUPS; i++)
             wf_bell_clear(&b->groups[i].bell);
-        free(b);
+        wf_aligned_free(b);
     }
     pthread_mutex_destroy(&batcher->lock);
     wf_pool_release(batcher->pool);
-    free(batcher);
+    wf_aligned_free(batcher);
 }

@@ -2,7 +2,6 @@
  * run in parallel, and a slow device holds up only its own batches. */
 #include "serve/pool.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,13 +90,9 @@ static wf_status start_threads(wf_pool *pool, wf_error *err) {
         wanted += pool->members[i].lane_count;
     if (!crew->threads)
         crew->threads = calloc(wf_max(wanted, 1), sizeof *crew->threads);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (crew->threads && crew->thread_count < wanted &&
-           pthread_create(&crew->threads[crew->thread_count], NULL, work, pool) == 0)
+           wf_thread_start(&crew->threads[crew->thread_count], work, pool))
         crew->thread_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return crew->thread_count ? WF_OK : wf_fail(err, WF_NO_MEMORY, "cannot start a pool's threads");
 }
 

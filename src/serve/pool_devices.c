@@ -50,9 +50,9 @@ static wf_status add_listed_devices(device_set *set, const char *ids, wf_error *
         size_t length = strcspn(rest, ",");
         if (!length)
             return wf_fail(err, WF_INVALID, "the list of devices '%s' has an empty item", ids);
-        char *id = strndup(rest, length);
-        wf_status status =
-            id ? add_device(set, id, err) : wf_fail(err, WF_NO_MEMORY, "out of memory for a pool");
+        char *id = calloc(length + 1, 1);
+        wf_status status = id ? add_device(set, memcpy(id, rest, length), err)
+                              : wf_fail(err, WF_NO_MEMORY, "out of memory for a pool");
         free(id);
         rest += length;
         if (status != WF_OK || !*rest)

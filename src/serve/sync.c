@@ -21,9 +21,11 @@ void wf_bell_clear(wf_bell *bell) {
     (void)bell;
 }
 
-static void doze(wf_bell *bell, unsigned heard, const struct timespec *until) {
-    syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, heard, until, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+static void doze(wf_bell *bell, unsigned heard, double time_s) {
+    int64_t ns = isfinite(time_s) ? (int64_t)(time_s * 1e9) : 0;
+    struct timespec until = {.tv_sec = ns / 1000000000, .tv_nsec = ns % 1000000000};
+    syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, heard,
+            isfinite(time_s) ? &until : NULL, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
 static void wake(wf_bell *bell, bool all) {
@@ -31,11 +33,7 @@ static void wake(wf_bell *bell, bool all) {
 }
 #else
 void wf_bell_init(wf_bell *bell) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&bell->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
+    wf_timed_cond_init(&bell->wake);
     pthread_mutex_init(&bell->lock, NULL);
 }
 
@@ -44,10 +42,10 @@ void wf_bell_clear(wf_bell *bell) {
     pthread_mutex_destroy(&bell->lock);
 }
 
-static void doze(wf_bell *bell, unsigned heard, const struct timespec *until) {
+static void doze(wf_bell *bell, unsigned heard, double time_s) {
     pthread_mutex_lock(&bell->lock);
-    if (bell->rings == heard && until)
-        pthread_cond_timedwait(&bell->wake, &bell->lock, until);
+    if (bell->rings == heard && isfinite(time_s))
+        wf_timed_cond_wait(&bell->wake, &bell->lock, time_s);
     else if (bell->rings == heard)
         pthread_cond_wait(&bell->wake, &bell->lock);
     pthread_mutex_unlock(&bell->lock);
@@ -65,13 +63,10 @@ static void wake(wf_bell *bell, bool all) {
 #endif
 
 bool wf_bell_wait(wf_bell *bell, unsigned heard, double time_s) {
-    bool timed = isfinite(time_s);
-    int64_t ns = timed ? (int64_t)(time_s * 1e9) : 0;
-    struct timespec until = {.tv_sec = ns / 1000000000, .tv_nsec = ns % 1000000000};
     while (bell->rings == heard) {
-        if (timed && wf_seconds() >= time_s)
+        if (isfinite(time_s) && wf_seconds() >= time_s)
             return false;
-        doze(bell, heard, timed ? &until : NULL);
+        doze(bell, heard, time_s);
     }
     if (atomic_exchange(&bell->rings_passed_on, heard + 1) != heard + 1)
         wake(bell, true);

@@ -26,7 +26,7 @@ function(wf_fake_runtime name)
     target_compile_definitions(${name} PUBLIC WF_VERSION="${PROJECT_VERSION}" ${ARGN})
     target_compile_options(${name} PUBLIC ${thread_sanitizer})
     target_link_options(${name} PUBLIC ${thread_sanitizer})
-    target_link_libraries(${name} PUBLIC Threads::Threads m ${CMOCKA_LIBRARIES})
+    target_link_libraries(${name} PUBLIC wf_os m ${CMOCKA_LIBRARIES})
 endfunction()
 
 function(wf_fake_test name source runtime)
