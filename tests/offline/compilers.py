@@ -1,0 +1,89 @@
+"""Compiles OpenCL C for AMD and Intel GPUs that are not there, and reads what the kernel needs."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from testing import missing, run
+
+OPTIONS = ["-cl-std=CL1.2", "-w"]  # those of src/opencl/program.c
+
+
+@dataclass
+class Usage:
+    registers: int  # vector registers; Intel's compiler reports its allowance
+    lanes: int
+    local_bytes: int
+    spilled_bytes: int  # all that is in private memory, whether spilled or never in registers
+    calls: bool  # something was not inlined, so the other figures leave it out
+    matrix: bool  # it has matrix instructions
+
+
+def number(text, name):
+    return int(re.search(rf"\b{name}: +(\d+)", text)[1])
+
+
+class Clang:
+    # The built-ins, with the switches that AMD's driver sets by default. Debian's library knows no
+    # gfx11, and its code for gfx1030 serves the later ones.
+    LIBRARIES = (
+        "opencl ocml ockl oclc_abi_version_500 oclc_correctly_rounded_sqrt_off oclc_daz_opt_off "
+        "oclc_finite_only_off oclc_unsafe_math_off oclc_wavefrontsize64_off oclc_isa_version_1030"
+    )
+
+    def __init__(self, target, _build):
+        self.target = target
+        names = ["clang-19"] if target.startswith("gfx12") else ["clang-19", "clang-16"]
+        self.program = next(filter(shutil.which, names), None) or missing(names[0])
+        found = next(Path("/usr/lib").glob("*/amdgcn/bitcode/opencl.bc"), None)
+        self.libraries = (found or missing("rocm-device-libs")).parent
+
+    def compile(self, source):
+        output = source.with_suffix(".s")
+        command = [self.program, "-x", "cl", "-target", "amdgcn-amd-amdhsa", f"-mcpu={self.target}"]
+        for name in self.LIBRARIES.split():
+            command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]
+            command.append(self.libraries / f"{name}.bc")
+        command += ["-nogpulib", "-mcode-object-version=5", "-O3", *OPTIONS]
+        run(*command, "-S", source, "-o", output)
+        text = output.read_text()
+        return Usage(
+            registers=number(text, "vgpr_count"),
+            lanes=number(text, "wavefront_size"),
+            local_bytes=number(text, "group_segment_fixed_size"),
+            spilled_bytes=number(text, "private_segment_fixed_size"),
+            calls="s_swappc" in text,
+            matrix="v_wmma" in text,
+        )
+
+
+class Ocloc:
+    """Installing its package would add a driver that AddressSanitizer cannot load, so it may be
+    unpacked in the build folder."""
+
+    def __init__(self, target, build):
+        self.target = target
+        self.program, self.environment = build / "ocloc/usr/bin/ocloc", {}
+        if self.program.exists():
+            library = next(build.glob("ocloc/usr/lib/*/libocloc.so"))
+            self.environment = {"LD_LIBRARY_PATH": str(library.parent)}
+        else:
+            self.program = shutil.which("ocloc") or missing("ocloc")
+
+    def compile(self, source):
+        folder = source.with_suffix("")
+        command = [self.program, "compile", "-file", source, "-device", self.target]
+        command += ["--format", "zebin", "-options", " ".join(OPTIONS), "-out_dir", folder]
+        run(*command, env=self.environment)
+        # The binary describes its kernel in YAML.
+        text = next(folder.glob("*.bin")).read_text(encoding="latin-1")
+        private = re.findall(r"type: +(?:scratch|global)\s+usage: +\w+\s+size: +(\d+)", text)
+        return Usage(
+            registers=number(text, "grf_count"),
+            lanes=number(text, "simd_size"),
+            local_bytes=number(text, "slm_size") if "slm_size:" in text else 0,
+            spilled_bytes=sum(map(int, private)),
+            calls="has_stack_calls:" in text,
+            matrix="has_dpas:" in text,
+        )
