@@ -1,5 +1,7 @@
 #include "base/base.h"
 
+#include "base/utf8.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,9 +21,7 @@ void wf_error_set(wf_error *err, wf_status status, int32_t driver_code, const ch
     va_start(args, format);
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
-    for (char *c = err->message; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = ' ';
+    wf_make_plain(err->message);
 }
 
 void wf_error_prefix(wf_error *err, const char *format, ...) {

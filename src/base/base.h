@@ -17,7 +17,7 @@
             return try_status;                                                                     \
     } while (0)
 
-/* `err` may be NULL. Control characters in the message become spaces, so it stays one line. */
+/* `err` may be NULL. Whatever the arguments hold, the message is one line of valid UTF-8. */
 void wf_error_set(wf_error *err, wf_status status, int32_t driver_code, const char *format, ...)
     WF_PRINTF(4, 5);
 

@@ -1,4 +1,5 @@
 /* FEN, with the Shredder and X-FEN spellings of castling rights, and the checks of a position. */
+#include "base/utf8.h"
 #include "chess/board.h"
 
 #include <stdlib.h>
@@ -43,9 +44,17 @@ static int lower_case(char letter) {
     return colour_of(letter) == WF_WHITE ? letter - 'A' + 'a' : letter;
 }
 
-/* Part of a multi-byte character would make the message invalid text. */
-static int printable(char letter) {
-    return letter > ' ' && letter <= '~' ? letter : '?';
+/* Web pages and word processors put in spaces, dashes and quotes that look like the plain ones. */
+static wf_status check_characters(const char *fen, wf_error *err) {
+    for (const char *c = fen; *c; c++) {
+        uint32_t code;
+        wf_utf8_decode(c, &code);
+        if (code > '~' || (code < ' ' && !strchr(BLANKS, *c)))
+            return wf_fail(err, WF_INVALID,
+                           "character %td is U+%04X, which is not plain ASCII; type it again",
+                           c - fen + 1, code);
+    }
+    return WF_OK;
 }
 
 static wf_status split(const char *fen, field fields[FIELD_COUNT], wf_error *err) {
@@ -75,8 +84,7 @@ static wf_status parse_rank(field f, int rank, wf_board *board, wf_error *err) {
         }
         const char *kind = strchr(letters, lower_case(letter));
         if (!kind)
-            return wf_fail(err, WF_INVALID, "'%c' on rank %d is not a piece", printable(letter),
-                           rank + 1);
+            return wf_fail(err, WF_INVALID, "'%c' on rank %d is not a piece", letter, rank + 1);
         if (file < 8)
             board->squares[8 * rank + (int)file] =
                 (wf_piece){(uint8_t)(kind - letters), (uint8_t)colour_of(letter)};
@@ -165,7 +173,7 @@ static int find_castling_rook(const wf_board *board, int colour, int king, int r
 static wf_status parse_castling_right(char letter, wf_board *board, wf_error *err) {
     int colour = colour_of(letter), right = lower_case(letter);
     if (!strchr("kqabcdefgh", right))
-        return wf_fail(err, WF_INVALID, "'%c' is not a castling right", printable(letter));
+        return wf_fail(err, WF_INVALID, "'%c' is not a castling right", letter);
     int king = wf_board_king(board, colour);
     if (king != wf_home_square(colour, king % 8) || king % 8 == 0 || king % 8 == 7)
         return wf_fail(err, WF_INVALID, "castling right '%c', but %s's king has moved", letter,
@@ -216,6 +224,7 @@ static wf_status parse_counter(field f, const char *what, uint32_t *out, wf_erro
 static wf_status parse(const char *fen, wf_board *board, wf_error *err) {
     field fields[FIELD_COUNT];
     uint32_t move_number;
+    WF_TRY(check_characters(fen, err));
     WF_TRY(split(fen, fields, err));
     WF_TRY(parse_placement(fields[PLACEMENT], board, err));
     WF_TRY(check_material(board, WF_WHITE, err));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "commands.h"
+#include "report.h"
 #include "setup.h"
 #include "tensor.h"
 
@@ -34,7 +35,7 @@ static void print_text(const session *s, const wf_memory_info *memory) {
     if (s->device)
         setup_print(s, &s->params);
     else
-        printf("network     %s: %s\n", s->name, info->description);
+        printf("network     %s: %s\n", plain(s->name).text, info->description);
     printf("format      %s", info->format);
     if (info->chess_input_format)
         printf(", chess input format %u", info->chess_input_format);

@@ -4,37 +4,24 @@
 #include <math.h>
 #include <stdio.h>
 
-/* The length of the multi-byte UTF-8 character at `text`, or 0 if it is malformed. */
-static size_t utf8_length(const unsigned char *text) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
+#include "../base/utf8.h"
 
 static void put_quoted(const char *text) {
     putchar('"');
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        size_t length = *c < 0x80 ? 1 : utf8_length(c);
+    while (*text) {
+        uint32_t code;
+        size_t length = wf_utf8_decode(text, &code);
         if (length == 0)
             fputs("\\ufffd", stdout);
-        else if (*c == '"' || *c == '\\')
-            printf("\\%c", *c);
-        else if (*c == '\n')
+        else if (code == '"' || code == '\\')
+            printf("\\%c", *text);
+        else if (code == '\n')
             fputs("\\n", stdout);
-        else if (*c < 0x20)
-            printf("\\u%04x", *c);
+        else if (wf_is_control(code))
+            printf("\\u%04x", code);
         else
-            fwrite(c, 1, length, stdout);
-        c += length ? length : 1;
+            fwrite(text, 1, length, stdout);
+        text += length ? length : 1;
     }
     putchar('"');
 }

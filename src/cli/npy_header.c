@@ -26,7 +26,7 @@ bool npy_read_bytes(FILE *stream, const char *path, void *out, size_t bytes) {
 }
 
 static void skip_spaces(const char **text) {
-    *text += strspn(*text, " \t\n");
+    *text += strspn(*text, " \t\r\n");
 }
 
 static bool scan_token(const char **text, const char *token) {
@@ -120,6 +120,8 @@ static bool read_signature(FILE *stream, const char *path) {
         return fail("%s is empty", path);
     if (strncmp(found, "PK", 2) == 0)
         return fail("%s is a zip or .npz archive, not a .npy file; use numpy.save", path);
+    if (strncmp(found, "\x1f\x8b", 2) == 0)
+        return fail("%s is gzipped; unpack it first", path);
     if (strcmp(found, NPY_SIGNATURE) != 0)
         return fail("%s is not a .npy file", path);
     return true;

@@ -1,12 +1,13 @@
 #include "report.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "../base/utf8.h"
 
 /* Narrower than any terminal in use: a line that wraps cannot be redrawn. */
 enum {
@@ -21,11 +22,16 @@ void report(const char *format, ...) {
     va_start(args, format);
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    for (char *c = line; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = ' ';
+    wf_make_plain(line);
     progress_clear();
     fprintf(stderr, "winofuse: %s\n", line);
+}
+
+plain_text plain(const char *text) {
+    plain_text copy;
+    snprintf(copy.text, sizeof copy.text, "%s", text);
+    wf_make_plain(copy.text);
+    return copy;
 }
 
 void *allocate(size_t count, size_t item_bytes) {

@@ -17,6 +17,13 @@ void report(const char *format, ...) WF_PRINTF(1, 2);
  * nothing. A macro, so that static analysis sees the result. */
 #define fail(...) (report(__VA_ARGS__), false)
 
+typedef struct plain_text {
+    char text[4096];
+} plain_text;
+
+/* A file's name with nothing in it that a terminal would obey. */
+plain_text plain(const char *text);
+
 /* Zeroed memory, even for a count of 0. Reports a failure. */
 void *allocate(size_t count, size_t item_bytes);
 

@@ -4,13 +4,14 @@
 #include <stdio.h>
 
 #include "devices.h"
+#include "report.h"
 
 static const char *input_type_name(const session *s, const wf_net_params *params) {
     return input_type_names[session_input_type(s, params->input_type)];
 }
 
 void setup_print(const session *s, const wf_net_params *params) {
-    printf("network     %s: %s\n", s->name, s->info->description);
+    printf("network     %s: %s\n", plain(s->name).text, s->info->description);
     for (uint32_t i = 0; session_device(s, i); i++)
         device_print_heading(session_device(s, i));
     printf("options     --precision %s --fusion %s --gemm %s --algorithm %s --matrix %s\n"

@@ -93,7 +93,7 @@ static void illegal_fens_are_refused_with_the_cause(void **state) {
         {"4k3p/8/8/8/8/8/8/4K3 w - -", "rank 8 has 9 squares"},
         {"4k3/8/8/8/8/8/8/ w - -", "rank 1 has 0 squares"},
         {"4k3/8/8/3x4/8/8/8/4K3 w - -", "'x' on rank 5 is not a piece"},
-        {"4k3/8/8/3\xc3\xa9/8/8/8/4K3 w - -", "'?' on rank 5"},
+        {"4k3/8/8/3\xc3\xa9/8/8/8/4K3 w - -", "character 10 is U+00E9"},
         {"8/8/8/8/8/8/8/4K3 w - -", "Black has no king"},
         {"4k3/8/8/8/8/8/8/K3K3 w - -", "White has 2 kings"},
         {"P3k3/8/8/8/8/8/8/4K3 w - -", "White has a pawn on the first or last rank"},
