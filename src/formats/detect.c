@@ -10,6 +10,8 @@
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-" DIGITS
 
 #define LC0_MAGIC_FIELD "\x0d\xc0\x01\x00\x00"
+#define UTF16                                                                                      \
+    "UTF-16 text, as Windows PowerShell's > writes; save it as UTF-8, or download it again"
 
 typedef struct signature {
     const char *bytes;
@@ -30,6 +32,8 @@ static const signature foreign_signatures[] = {
     SIGNATURE(0, "\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"),
     SIGNATURE(4, "1AY&SY", "compressed with bzip2; unpack it first"),
     SIGNATURE(0, "7z\xbc\xaf\x27\x1c", "a 7z archive; unpack it first"),
+    SIGNATURE(0, "\xff\xfe", UTF16),
+    SIGNATURE(0, "\xfe\xff", UTF16),
     SIGNATURE(257, "ustar", "a tar archive; unpack it first"),
     SIGNATURE(0, "\177ELF", "a program or a library, not a network"),
 };
@@ -52,7 +56,7 @@ static bool skip_run(const char **text, const char *set) {
 
 static bool is_html(const char *text) {
     static const char *const openings[] = {"<!doctype html", "<html", "<head", "<body", "<!--"};
-    skip_run(&text, BLANKS "\xef\xbb\xbf"); /* and a byte order mark */
+    skip_run(&text, BLANKS);
     for (size_t i = 0; i < WF_COUNT(openings); i++)
         if (strncasecmp(text, openings[i], strlen(openings[i])) == 0)
             return true;

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_DEPTH 8
 #define MOST_SHRINK 0.125f
 
 static void check_inputs(wf_katago *k, const wf_katago_layer *layer, uint32_t given) {
@@ -142,9 +141,9 @@ static wf_node_id nested_branch(wf_katago *k, wf_node_id x, uint32_t depth) {
     uint32_t count = wf_tokens_whole(&k->tokens);
     if (count == 0)
         wf_tokens_fail(&k->tokens, WF_INVALID, "a nested block has no blocks in it");
-    if (depth == MAX_DEPTH)
+    if (depth == WF_MAX_NESTING)
         wf_tokens_fail(&k->tokens, WF_UNSUPPORTED, "blocks are nested more than %d deep",
-                       MAX_DEPTH);
+                       WF_MAX_NESTING);
     k->nested = true;
     x = start_branch(k, x);
     x = wf_katago_product(k, x, wf_katago_conv(&k->tokens));

@@ -158,9 +158,7 @@ static bool passed(wf_katago *k, const char *part) {
     return !wf_katago_failed(k);
 }
 
-static void read_network(wf_katago *k, char *description, size_t size) {
-    char name[WF_TOKEN_BYTES];
-    wf_tokens_word(&k->tokens, name);
+static void read_network(wf_katago *k, const char *name, char *description, size_t size) {
     bool meta = read_header(k);
     if (!passed(k, "header"))
         return;
@@ -184,7 +182,13 @@ wf_status wf_katago_load(wf_source *source, wf_model **out, wf_error *err) {
     wf_katago k = {.tokens = {.source = source}};
     k.tokens.error = &k.graph.error;
     char description[sizeof(*out)->description] = "";
-    read_network(&k, description, sizeof description);
+    char name[WF_TOKEN_BYTES];
+    wf_tokens_word(&k.tokens, name);
+    bool crlf = !wf_katago_failed(&k) && *k.tokens.at == '\r';
+    read_network(&k, name, description, sizeof description);
+    if (crlf && k.tokens.binary && k.graph.error.status != WF_OK)
+        wf_error_prefix(&k.graph.error, "its line endings are CRLF; a copy in text mode does that, "
+                                        "and damages binary weights");
     wf_model_info about = {.format = "katago", .description = description, .any_board = 1};
     return wf_model_from_graph(&k.graph, &about, out, err);
 }

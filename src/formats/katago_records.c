@@ -6,8 +6,7 @@
 #include <string.h>
 
 #define BINARY_MARK "@BIN@"
-#define MAX_SIZE 65536
-#define MAX_WEIGHTS (1u << 28) /* in one layer */
+#define FIRST_STEP (1u << 22) /* values; a 3x3 convolution of 680 channels takes one step */
 #define FIRST_WITH_ACTIVATIONS 11
 
 static wf_array zeros(wf_tokens *t, size_t count) {
@@ -24,37 +23,57 @@ static wf_array ones(wf_tokens *t, size_t count) {
     return array;
 }
 
-static void read_binary(wf_tokens *t, wf_array array) {
-    char mark[sizeof BINARY_MARK] = "";
-    wf_tokens_bytes(t, mark, sizeof mark - 1);
-    if (strcmp(mark, BINARY_MARK) != 0)
-        wf_tokens_fail(t, WF_INVALID, "an array does not start with %s", BINARY_MARK);
-    wf_tokens_bytes(t, array.data, array.count * sizeof *array.data);
+static void read_binary(wf_tokens *t, float *values, size_t count) {
+    wf_tokens_bytes(t, values, count * sizeof *values);
+    size_t arrived = wf_tokens_failed(t) ? 0 : count;
     int finite = 1;
-    for (size_t i = 0; i < array.count; i++) {
-        const uint8_t *b = (const uint8_t *)&array.data[i];
+    for (size_t i = 0; i < arrived; i++) {
+        const uint8_t *b = (const uint8_t *)&values[i];
         uint32_t bits = b[0] | (uint32_t)b[1] << 8 | (uint32_t)b[2] << 16 | (uint32_t)b[3] << 24;
-        memcpy(&array.data[i], &bits, sizeof bits);
-        finite &= fabsf(array.data[i]) < INFINITY;
+        memcpy(&values[i], &bits, sizeof bits);
+        finite &= fabsf(values[i]) < INFINITY;
     }
     if (!finite)
         wf_tokens_fail(t, WF_INVALID, "the weights hold NaN or infinity");
 }
 
+static void read_text(wf_tokens *t, float *values, size_t count) {
+    for (size_t i = 0; i < count && !wf_tokens_failed(t); i++)
+        values[i] = wf_tokens_float(t);
+}
+
+static bool skip_binary_mark(wf_tokens *t) {
+    if (wf_tokens_skip_space(t, true) != BINARY_MARK[0])
+        return false;
+    char mark[sizeof BINARY_MARK] = "";
+    wf_tokens_bytes(t, mark, sizeof mark - 1);
+    if (strcmp(mark, BINARY_MARK) != 0)
+        wf_tokens_fail(t, WF_INVALID, "an array does not start with %s", BINARY_MARK);
+    return true;
+}
+
+/* `count` is only what the file claims, so the array grows as the values arrive. */
 static wf_array read_array(wf_tokens *t, size_t count) {
-    wf_array array = zeros(t, count);
-    if (wf_tokens_skip_space(t, true) == BINARY_MARK[0])
-        read_binary(t, array);
-    else
-        for (size_t i = 0; i < array.count && !wf_tokens_failed(t); i++)
-            array.data[i] = wf_tokens_float(t);
+    bool binary = skip_binary_mark(t);
+    wf_array array = {0};
+    while (array.count < count && !wf_tokens_failed(t)) {
+        size_t left = count - array.count, step = array.count + FIRST_STEP;
+        step = step < left ? step : left;
+        float *data = realloc(array.data, (array.count + step) * sizeof *data);
+        if (!data) {
+            wf_tokens_fail(t, WF_NO_MEMORY, "out of memory for %zu weights", count);
+            break;
+        }
+        (binary ? read_binary : read_text)(t, data + array.count, step);
+        array = (wf_array){data, array.count + step};
+    }
     return array;
 }
 
 static uint32_t read_size(wf_tokens *t) {
     uint32_t size = wf_tokens_whole(t);
-    if (size < 1 || size > MAX_SIZE)
-        wf_tokens_fail(t, WF_INVALID, "a size must be from 1 to %d, not %u", MAX_SIZE, size);
+    if (size < 1 || size > WF_MAX_CHANNELS)
+        wf_tokens_fail(t, WF_INVALID, "a size must be from 1 to %d, not %u", WF_MAX_CHANNELS, size);
     return wf_tokens_failed(t) ? 1 : size;
 }
 
@@ -92,8 +111,8 @@ static wf_katago_layer finish(wf_tokens *t, wf_katago_layer layer) {
 /* The file has [tap][input][output]. */
 static void read_weights(wf_tokens *t, wf_katago_layer *layer, size_t taps) {
     size_t inputs = layer->inputs, outputs = layer->outputs;
-    if ((double)taps * (double)inputs * (double)outputs > MAX_WEIGHTS)
-        wf_tokens_fail(t, WF_UNSUPPORTED, "it has more than %u weights", MAX_WEIGHTS);
+    if ((double)taps * (double)inputs * (double)outputs > WF_MAX_LAYER_WEIGHTS)
+        wf_tokens_fail(t, WF_UNSUPPORTED, "it has more than %u weights", WF_MAX_LAYER_WEIGHTS);
     wf_array stored = read_array(t, taps * inputs * outputs);
     layer->weights = zeros(t, stored.count);
     layer->bias = zeros(t, outputs);

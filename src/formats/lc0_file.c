@@ -86,9 +86,9 @@ static wf_status enter_message(const reader *r, const wf_pb_header *header) {
 
 static wf_status read_block(const reader *r, const wf_pb_header *header) {
     wf_lc0_file *file = r->file;
-    if (file->block_count == WF_LC0_MAX_BLOCKS)
+    if (file->block_count == WF_MAX_LC0_BLOCKS)
         return wf_fail(r->err, WF_UNSUPPORTED, "the network has more than %d residual blocks",
-                       WF_LC0_MAX_BLOCKS);
+                       WF_MAX_LC0_BLOCKS);
     WF_TRY(enter_message(r, header));
     return append(r, header->payload_bytes, &file->blocks[file->block_count++]);
 }

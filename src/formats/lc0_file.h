@@ -17,7 +17,7 @@ typedef struct wf_lc0_file {
     bool has_magic, has_weights;
     wf_lc0_bytes net;     /* the Net message, less its Weights */
     wf_lc0_bytes weights; /* the Weights message, less its residual blocks */
-    wf_lc0_bytes blocks[WF_LC0_MAX_BLOCKS];
+    wf_lc0_bytes blocks[WF_MAX_LC0_BLOCKS];
     uint32_t block_count;
 } wf_lc0_file;
 

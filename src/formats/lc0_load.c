@@ -132,9 +132,9 @@ static void read_encoders(loader *l, wf_pb_message head, const policy_fields *fi
     uint32_t count = 0;
     wf_pb_message encoder;
     for (wf_pb_message rest = head; wf_pb_next_child(&rest, fields->encoder, &encoder);)
-        if (++count > WF_LC0_MAX_ENCODERS)
-            FAIL(l, WF_UNSUPPORTED, "it has more than %d encoders", WF_LC0_MAX_ENCODERS);
-    if (count == 0)
+        if (++count > WF_MAX_LC0_ENCODERS)
+            FAIL(l, WF_UNSUPPORTED, "it has more than %d encoders", WF_MAX_LC0_ENCODERS);
+    if (count == 0 || failed(l))
         return;
     uint64_t heads = wf_pb_varint(head, fields->attention_heads);
     if (heads == 0 || heads > UINT32_MAX)

@@ -5,9 +5,6 @@
 
 #include "graph/graph.h"
 
-#define WF_LC0_MAX_BLOCKS 1024
-#define WF_LC0_MAX_ENCODERS 256
-
 typedef struct wf_lc0_layer {
     wf_array weights, bias; /* of a layer norm: gamma and beta */
     char name[64];          /* for messages: "block 3, second convolution" */

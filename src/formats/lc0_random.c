@@ -72,7 +72,7 @@ static wf_status parse_spec(const char *text, net_spec *spec, wf_error *err) {
     WF_TRY(parse_number(&text, "the number of filters", 1, MAX_WIDTH, &spec->filters, err));
     if (!skip(&text, "x"))
         return wf_fail(err, WF_INVALID, "expected FILTERSxBLOCKS, as in 256x20-se32");
-    WF_TRY(parse_number(&text, "the number of blocks", 1, WF_LC0_MAX_BLOCKS, &spec->blocks, err));
+    WF_TRY(parse_number(&text, "the number of blocks", 1, WF_MAX_LC0_BLOCKS, &spec->blocks, err));
     while (*text)
         WF_TRY(parse_option(&text, spec, err));
 

@@ -11,10 +11,22 @@
 
 #define SHOWN_PATH_BYTES 200
 
+/* Windows editors put one before a text. No network starts with these bytes. */
+static wf_status skip_byte_order_mark(wf_source *source, wf_error *err) {
+    static const uint8_t mark[] = {0xef, 0xbb, 0xbf};
+    const uint8_t *head;
+    size_t size;
+    WF_TRY(wf_source_peek(source, sizeof mark, &head, &size, err));
+    if (size >= sizeof mark && memcmp(head, mark, sizeof mark) == 0)
+        wf_source_skip(source, sizeof mark);
+    return WF_OK;
+}
+
 /* `path` is NULL for a file in memory. */
 static wf_status load_source(wf_source *source, const char *path, wf_model **out, wf_error *err) {
     const uint8_t *head;
     size_t size;
+    WF_TRY(skip_byte_order_mark(source, err));
     WF_TRY(wf_source_peek(source, WF_DETECT_BYTES, &head, &size, err));
     wf_format format;
     WF_TRY(wf_format_detect(head, size, &format, err));
@@ -29,8 +41,10 @@ static wf_status load_source(wf_source *source, const char *path, wf_model **out
 
 static wf_status load_path(const char *path, wf_model **out, wf_error *err) {
     wf_file_info about;
-    if (wf_file_inspect(path, true, &about) && about.is_folder)
+    bool exists = wf_file_inspect(path, true, &about);
+    if (exists && about.is_folder)
         return wf_fail(err, WF_IO, "this is a folder, not a network file");
+    WF_TRY(wf_source_check_size(exists ? about.bytes : 0, err));
     FILE *file = wf_fopen(path, "rb");
     if (!file)
         return wf_fail(err, WF_IO, "cannot open it: %s", strerror(errno));

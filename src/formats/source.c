@@ -84,6 +84,25 @@ static size_t produce_from_memory(wf_source *source, size_t room) {
     return size;
 }
 
+wf_status wf_source_check_size(uint64_t bytes, wf_error *err) {
+    if (bytes > WF_MAX_FILE_BYTES)
+        return wf_fail(err, WF_UNSUPPORTED, "its content is larger than the limit of %d GiB",
+                       (int)(WF_MAX_FILE_BYTES >> 30));
+    return WF_OK;
+}
+
+static wf_status check_ratio(const wf_source *source, wf_error *err) {
+    const wf_source *file = source;
+    while (file->packed)
+        file = file->packed;
+    if (source->produced > WF_GZIP_ALLOWANCE_BYTES + WF_MAX_GZIP_RATIO * file->produced)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "it unpacks to more than %d times its size, as a gzip bomb does; if you "
+                       "trust it, unpack it first",
+                       WF_MAX_GZIP_RATIO);
+    return WF_OK;
+}
+
 /* Adds to the buffer, which must not be full. It may add nothing and yet make progress. */
 static wf_status produce(wf_source *source, wf_error *err) {
     memmove(source->buffer, source->buffer + source->start, source->end - source->start);
@@ -99,10 +118,8 @@ static wf_status produce(wf_source *source, wf_error *err) {
         got = produce_from_memory(source, room);
     source->end += got;
     source->produced += got;
-    if (source->produced > WF_SOURCE_MAX_BYTES)
-        return wf_fail(err, WF_UNSUPPORTED, "its content is larger than the limit of %d GiB",
-                       (int)(WF_SOURCE_MAX_BYTES >> 30));
-    return WF_OK;
+    WF_TRY(wf_source_check_size(source->produced, err));
+    return check_ratio(source, err);
 }
 
 wf_status wf_source_peek(wf_source *source, size_t wanted, const uint8_t **data, size_t *size,
@@ -145,9 +162,9 @@ static wf_status unwrap(wf_source **chain, wf_error *err) {
         WF_TRY(at_gzip_member(*chain, &found, err));
         if (!found)
             return WF_OK;
-        if (wrappers == WF_SOURCE_MAX_WRAPPERS)
+        if (wrappers == WF_MAX_GZIP_WRAPPERS)
             return wf_fail(err, WF_UNSUPPORTED, "it is gzipped more than %d times; unpack it first",
-                           WF_SOURCE_MAX_WRAPPERS);
+                           WF_MAX_GZIP_WRAPPERS);
         wf_source *stage = calloc(1, sizeof *stage);
         if (!stage || inflateInit2(&stage->inflater, GZIP_ONLY) != Z_OK) {
             free(stage);
@@ -161,6 +178,7 @@ static wf_status unwrap(wf_source **chain, wf_error *err) {
 static wf_status open_chain(FILE *file, const void *data, size_t size, wf_source **out,
                             wf_error *err) {
     *out = NULL;
+    WF_TRY(wf_source_check_size(size, err));
     wf_source *chain = calloc(1, sizeof *chain);
     if (!chain)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for reading");

@@ -4,11 +4,10 @@
 #define WF_SOURCE_H
 
 #include "base/base.h"
+#include "graph/limits.h"
 
 #include <stdio.h>
 
-#define WF_SOURCE_MAX_BYTES ((uint64_t)1 << 31) /* of a file, and of what it unpacks to */
-#define WF_SOURCE_MAX_WRAPPERS 2                /* a web server may gzip a gzipped file */
 #define WF_SOURCE_PEEK_BYTES 65536
 
 typedef struct wf_source wf_source;
@@ -16,6 +15,9 @@ typedef struct wf_source wf_source;
 /* Both borrow their argument until the source is destroyed. */
 wf_status wf_source_open_file(FILE *file, wf_source **out, wf_error *err);
 wf_status wf_source_open_memory(const void *data, size_t size, wf_source **out, wf_error *err);
+
+/* Refuses a size past the limit. A caller that knows the size can ask before anything is read. */
+wf_status wf_source_check_size(uint64_t bytes, wf_error *err);
 
 void wf_source_destroy(wf_source *source);
 

@@ -140,6 +140,7 @@ float wf_tokens_float(wf_tokens *t) {
 }
 
 void wf_tokens_bytes(wf_tokens *t, void *data, size_t size) {
+    t->binary = true;
     for (uint8_t *to = data; size > 0;) {
         size_t step = look_ahead(t);
         if (step == 0) {

@@ -13,6 +13,7 @@ typedef struct wf_tokens {
     wf_source *source;
     wf_error *error;
     const uint8_t *start, *at, *end; /* the bytes last peeked at, and the place in them */
+    bool binary;                     /* wf_tokens_bytes has been called */
 } wf_tokens;
 
 static inline bool wf_tokens_failed(const wf_tokens *t) {

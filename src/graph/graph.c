@@ -38,10 +38,12 @@ static void reserve_node(wf_graph *graph) {
 }
 
 static wf_node_id append(wf_graph *graph, wf_node node) {
+    WF_LIMIT(graph, node.weights.count <= WF_MAX_LAYER_WEIGHTS, "a layer has more than %u weights",
+             WF_MAX_LAYER_WEIGHTS);
     wf_infer_shape(graph, &node);
     WF_REQUIRE(graph, graph->borrows || (all_finite(node.weights) && all_finite(node.bias)),
                "the weights hold NaN or infinity");
-    WF_REQUIRE(graph, graph->node_count < WF_MAX_NODES, "more than %d operations", WF_MAX_NODES);
+    WF_LIMIT(graph, graph->node_count < WF_MAX_NODES, "more than %d operations", WF_MAX_NODES);
     if (graph->error.status == WF_OK)
         reserve_node(graph);
     if (graph->error.status != WF_OK) {
@@ -54,7 +56,7 @@ static wf_node_id append(wf_graph *graph, wf_node node) {
 
 static void add_port(wf_graph *graph, wf_port *ports, uint32_t *count, const char *name,
                      wf_port port) {
-    WF_REQUIRE(graph, *count < WF_MAX_PORTS, "more than %d inputs or outputs", WF_MAX_PORTS);
+    WF_LIMIT(graph, *count < WF_MAX_PORTS, "more than %d inputs or outputs", WF_MAX_PORTS);
     WF_REQUIRE(graph, *name && strlen(name) < sizeof ports->name, "'%s' is empty or too long",
                name);
     for (uint32_t i = 0; i < *count; i++)

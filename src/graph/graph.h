@@ -6,10 +6,7 @@
 #define WF_GRAPH_H
 
 #include "base/base.h"
-
-#define WF_MAX_PORTS 8 /* inputs, and outputs */
-#define WF_MAX_NODES 65536
-#define WF_MAX_ELEMENTS (1u << 24) /* in one position's tensor */
+#include "graph/limits.h"
 
 typedef int32_t wf_node_id;
 #define WF_NO_NODE (-1)

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define MAX_SPAN 1024
-
 /* An operand's shape; a harmless one once the graph has failed. */
 static wf_shape shape_of(wf_graph *graph, wf_node_id id) {
     WF_REQUIRE(graph, id >= 0 && id < graph->node_count, "operand %d is not a node", id);
@@ -21,12 +19,12 @@ static wf_shape vector_of(uint64_t count) {
 
 static uint32_t slide(wf_graph *graph, wf_span span, uint32_t length) {
     WF_REQUIRE(graph,
-               span.size >= 1 && span.size <= MAX_SPAN && span.stride >= 1 &&
-                   span.stride <= MAX_SPAN,
-               "a window's size and stride must be from 1 to %d, not %u and %u", MAX_SPAN,
+               span.size >= 1 && span.size <= WF_MAX_SPAN && span.stride >= 1 &&
+                   span.stride <= WF_MAX_SPAN,
+               "a window's size and stride must be from 1 to %d, not %u and %u", WF_MAX_SPAN,
                span.size, span.stride);
-    WF_REQUIRE(graph, span.before <= MAX_SPAN && span.after <= MAX_SPAN,
-               "padding must be at most %d, not %u", MAX_SPAN, wf_max(span.before, span.after));
+    WF_REQUIRE(graph, span.before <= WF_MAX_SPAN && span.after <= WF_MAX_SPAN,
+               "padding must be at most %d, not %u", WF_MAX_SPAN, wf_max(span.before, span.after));
     uint32_t padded = span.before + length + span.after;
     WF_REQUIRE(graph, span.size <= padded,
                "a window of %u does not fit in %u points, padding included", span.size, padded);
@@ -44,6 +42,8 @@ static wf_shape conv(wf_graph *graph, const wf_node *node, wf_shape x) {
     size_t outputs = node->bias.count,
            expected = outputs * x.channels * wf_window_taps(node->window);
     WF_REQUIRE(graph, outputs > 0, "a convolution has no output channels");
+    WF_LIMIT(graph, outputs <= WF_MAX_CHANNELS, "a convolution has %zu channels; the limit is %d",
+             outputs, WF_MAX_CHANNELS);
     WF_REQUIRE(graph, node->weights.count == expected,
                "a %ux%u convolution from %u to %zu channels needs %zu weights, not %zu",
                node->window.down.size, node->window.across.size, x.channels, outputs, expected,

@@ -4,11 +4,13 @@
 
 #include "graph/graph.h"
 
-/* Records the first failure only. */
-#define WF_REQUIRE(graph, condition, ...)                                                          \
+/* These record the first failure only. The second is for the limits of graph/limits.h. */
+#define WF_REQUIRE(graph, ...) WF_CHECK_GRAPH(graph, WF_INVALID, __VA_ARGS__)
+#define WF_LIMIT(graph, ...) WF_CHECK_GRAPH(graph, WF_UNSUPPORTED, __VA_ARGS__)
+#define WF_CHECK_GRAPH(graph, failure, condition, ...)                                             \
     do {                                                                                           \
         if ((graph)->error.status == WF_OK && !(condition))                                        \
-            wf_error_set(&(graph)->error, WF_INVALID, 0, __VA_ARGS__);                             \
+            wf_error_set(&(graph)->error, failure, 0, __VA_ARGS__);                                \
     } while (0)
 
 static inline bool wf_same_board(wf_shape a, wf_shape b) {

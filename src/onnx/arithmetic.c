@@ -115,7 +115,7 @@ static bool aligned(onnx_translator *t, const onnx_value *x, const onnx_value *z
     bool same = a.channels == b.channels && a.height == b.height && a.width == b.width;
     if (!same || x->data == z->data)
         return same;
-    same = wf_onnx_spend(t, x->count);
+    same = wf_onnx_visit(t, x->count);
     for (size_t i = 0; same && i < x->count; i++)
         same = wf_onnx_element(x, i).terms[0].index == wf_onnx_element(z, i).terms[0].index;
     return same;
@@ -184,7 +184,7 @@ static wf_node_id shift(onnx_translator *t, wf_node_id x, onnx_value *shifts) {
 /* If the two are channels of one linear layer, at the same points: the layer of their sums. */
 static onnx_value *add_rows(onnx_translator *t, const onnx_value *x, const onnx_value *z) {
     if (x->node == WF_NO_NODE || x->node != z->node || !x->data ||
-        wf_onnx_linear_input(t, x->node) == WF_NO_NODE || !wf_onnx_spend(t, x->count))
+        wf_onnx_linear_input(t, x->node) == WF_NO_NODE || !wf_onnx_visit(t, x->count))
         return NULL;
     wf_shape shape = wf_onnx_shape(t, x->node);
     int32_t *partners = no_partners(t, shape.channels), points = (int32_t)wf_shape_points(shape);

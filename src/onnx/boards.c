@@ -1,8 +1,6 @@
 /* Convolution, pooling and reductions. */
 #include "onnx/operators.h"
 
-#define MAX_SPAN 1024
-
 static onnx_value *board_input(onnx_translator *t) {
     onnx_value *x = wf_onnx_view_input(t, 0);
     if (x && x->dims.count != 4)
@@ -27,9 +25,9 @@ static bool read_spans(onnx_translator *t, const char *name, uint32_t count, uin
         return false;
     for (uint32_t i = 0; i < count; i++) {
         int64_t value = list.count ? list.at[i] : least;
-        if ((list.count && list.count != count) || value < least || value > MAX_SPAN) {
+        if ((list.count && list.count != count) || value < least || value > WF_MAX_SPAN) {
             wf_onnx_set_error(t, WF_INVALID, "its %s must be %u values from %u to %d", name, count,
-                              least, MAX_SPAN);
+                              least, WF_MAX_SPAN);
             return false;
         }
         out[i] = (uint32_t)value;

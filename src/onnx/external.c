@@ -1,6 +1,5 @@
 /* Weights in other files, which must lie inside the model's folder. */
 #include "base/files.h"
-#include "formats/source.h"
 #include "onnx/translator.h"
 
 #include <errno.h>
@@ -10,7 +9,7 @@
 #include <unistd.h>
 
 typedef struct reference {
-    char location[WF_PATH_BYTES];
+    char location[WF_PATH_BYTES], file[WF_PATH_BYTES]; /* as the model gives it, and resolved */
     uint64_t offset, length;
 } reference;
 
@@ -74,8 +73,8 @@ static bool is_inside(const char *file, const char *folder) {
     return strncmp(file, folder, length) == 0 && (folder[length - 1] == '/' || file[length] == '/');
 }
 
-static int open_inside(onnx_translator *t, const char *location) {
-    char folder[WF_PATH_BYTES], file[WF_PATH_BYTES];
+static int open_inside(onnx_translator *t, const char *location, char file[WF_PATH_BYTES]) {
+    char folder[WF_PATH_BYTES];
     bool inside = !climbs(location);
     bool found = inside && resolve(t->path, ".", folder) && resolve(t->path, location, file);
     if (!inside || (found && !is_inside(file, folder))) {
@@ -91,6 +90,21 @@ static int open_inside(onnx_translator *t, const char *location) {
     return descriptor;
 }
 
+/* Many tensors may name the same bytes, which explain their own size only once. */
+static void earn(onnx_translator *t, const reference *r, uint64_t file_bytes) {
+    onnx_external_file file = {wf_hash(WF_HASH_START, r->file, strlen(r->file)), 0};
+    uint32_t i = 0;
+    while (i < t->external_files.count && t->external_files.at[i].name_hash != file.name_hash)
+        i++;
+    if (i == t->external_files.count && !wf_list_append(&t->external_files, file)) {
+        wf_onnx_set_error(t, WF_NO_MEMORY, "out of memory for the model");
+        return;
+    }
+    t->external_files.at[i].bytes_read += r->length;
+    if (t->external_files.at[i].bytes_read <= file_bytes)
+        wf_onnx_earn(t, r->length);
+}
+
 static const uint8_t *read_range(onnx_translator *t, int descriptor, const reference *r) {
     struct stat about;
     if (fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode))
@@ -100,10 +114,10 @@ static const uint8_t *read_range(onnx_translator *t, int descriptor, const refer
             t, "'%.120s' is truncated: it has %lld bytes instead of %llu or more", r->location,
             (long long)about.st_size, (unsigned long long)r->offset + r->length);
     t->external_bytes += r->length;
-    if (t->external_bytes > WF_SOURCE_MAX_BYTES)
+    if (t->external_bytes > WF_MAX_FILE_BYTES)
         wf_onnx_set_error(t, WF_UNSUPPORTED, "the external weights exceed the limit of %d GiB",
-                          (int)(WF_SOURCE_MAX_BYTES >> 30));
-    wf_onnx_earn(t, r->length);
+                          (int)(WF_MAX_FILE_BYTES >> 30));
+    earn(t, r, (uint64_t)about.st_size);
     uint8_t *data = wf_onnx_allocate(t, r->length, 1);
     for (size_t done = 0; data && done < r->length;) {
         bool placed = lseek(descriptor, (off_t)(r->offset + done), SEEK_SET) >= 0;
@@ -130,7 +144,7 @@ const uint8_t *wf_onnx_read_external(onnx_translator *t, wf_pb_message tensor, s
     if (r.length != bytes)
         return wf_onnx_invalid(t, "it has %llu external bytes, but its shape needs %zu",
                                (unsigned long long)r.length, bytes);
-    int descriptor = open_inside(t, r.location);
+    int descriptor = open_inside(t, r.location, r.file);
     if (descriptor < 0)
         return NULL;
     const uint8_t *data = read_range(t, descriptor, &r);

@@ -9,8 +9,6 @@
 
 #define FIRST_OPSET 7
 #define LAST_OPSET 23
-#define MAX_NAMES (1u << 20)
-#define BASE_BUDGET ((uint64_t)256 << 20)
 #define FIRST_READ_BYTES 65536
 
 static int compare_definitions(const void *a, const void *b) {
@@ -59,8 +57,9 @@ static void list_all_names(onnx_translator *t, wf_pb_message graph) {
 static bool index_graph(onnx_translator *t, wf_pb_message graph) {
     list_all_names(t, graph);
     t->node_count = wf_onnx_count_children(graph, ONNX_GRAPH_NODE);
-    if (t->definition_count > MAX_NAMES || t->node_count > MAX_NAMES)
-        wf_onnx_set_error(t, WF_UNSUPPORTED, "the model has more than %u tensors", MAX_NAMES);
+    if (t->definition_count > WF_MAX_ONNX_NAMES || t->node_count > WF_MAX_ONNX_NAMES)
+        wf_onnx_set_error(t, WF_UNSUPPORTED, "the model has more than %u tensors",
+                          WF_MAX_ONNX_NAMES);
     t->definitions = wf_onnx_allocate(t, t->definition_count, sizeof *t->definitions);
     t->nodes = wf_onnx_allocate(t, t->node_count, sizeof *t->nodes);
     if (!t->definitions || !t->nodes)
@@ -163,7 +162,7 @@ static wf_status read_all(wf_source *source, uint8_t **data, size_t *size, wf_er
 wf_status wf_onnx_load(wf_source *source, const char *path, wf_model **out, wf_error *err) {
     uint8_t *data = NULL;
     size_t size = 0;
-    onnx_translator t = {.path = path, .budget = BASE_BUDGET};
+    onnx_translator t = {.path = path, .budget = WF_ONNX_ALLOWANCE_BYTES};
     if (read_all(source, &data, &size, &t.graph.error) == WF_OK) {
         wf_onnx_earn(&t, size);
         translate_model(&t, (wf_pb_message){data, size, &t.graph.error});
@@ -171,6 +170,7 @@ wf_status wf_onnx_load(wf_source *source, const char *path, wf_model **out, wf_e
     for (uint32_t i = 0; i < t.blocks.count; i++)
         free(t.blocks.at[i]);
     free(t.blocks.at);
+    free(t.external_files.at);
     free(data);
     return wf_finish_graph(&t.graph, "onnx", out, err);
 }

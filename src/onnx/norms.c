@@ -2,6 +2,7 @@
 #include "onnx/operators.h"
 
 #include <math.h>
+#include <string.h>
 
 #define DEFAULT_EPSILON 1e-5f
 
@@ -63,8 +64,8 @@ onnx_value *wf_onnx_layer_norm(onnx_translator *t) {
 /* Input `index` of the node that made `y`, if that node is this operator; else NULL. */
 static onnx_value *operand(const onnx_value *y, const char *name, uint32_t index) {
     const onnx_node *node = y ? y->producer : NULL;
-    bool is = node && !node->refusal && index < node->input_count &&
-              wf_onnx_is(wf_pb_child(node->message, ONNX_NODE_OPERATOR), name);
+    bool is =
+        node && !node->refusal && index < node->input_count && strcmp(node->kind->name, name) == 0;
     return is ? node->inputs[index] : NULL;
 }
 

@@ -66,7 +66,7 @@ static wf_node_id add_to(onnx_translator *t, wf_node_id sum, wf_node_id part) {
 static wf_node_id gather_all(onnx_translator *t, const onnx_value *view, int term, wf_shape shape) {
     int32_t *indices = wf_onnx_allocate(t, view->count, sizeof *indices);
     wf_node_id sum = WF_NO_NODE, source = WF_NO_NODE;
-    while (indices && wf_onnx_spend(t, view->count * sizeof *indices)) {
+    while (indices && wf_onnx_visit(t, view->count)) {
         wf_node_id next = WF_MAX_NODES;
         for (size_t i = 0; i < view->count; i++) {
             onnx_term found = term_of(view, i, term);
@@ -105,7 +105,7 @@ wf_node_id wf_onnx_place(onnx_translator *t, onnx_value *view, wf_shape shape) {
     if (!view->data && memcmp(&t->graph.nodes[view->node].shape, &shape, sizeof shape) == 0)
         return view->node;
     wf_node_id sum = WF_NO_NODE;
-    for (int term = 0; term <= view->sums && wf_onnx_spend(t, view->count); term++) {
+    for (int term = 0; term <= view->sums && wf_onnx_visit(t, view->count); term++) {
         run runs[ONNX_MAX_INPUTS];
         size_t count = find_runs(t, view, term, shape, runs);
         sum = add_to(t, sum, count ? stack_runs(t, runs, count) : gather_all(t, view, term, shape));
@@ -141,7 +141,7 @@ static bool lies_along_channels(const onnx_translator *t, const onnx_value *view
 
 onnx_value *wf_onnx_along_channels(onnx_translator *t, onnx_value *view, size_t length, size_t step,
                                    bool whole) {
-    if (!view || !wf_onnx_spend(t, view->count))
+    if (!view || !wf_onnx_visit(t, view->count))
         return NULL;
     if (view->node != WF_NO_NODE && lies_along_channels(t, view, length, step, whole))
         return view;

@@ -135,6 +135,8 @@ static onnx_value *fold(onnx_translator *t, call c) {
     for (int i = 0; i < MAX_OPERANDS; i++)
         c.operands[i] = wf_onnx_expanded(t, c.operands[i], &dims);
     onnx_value *y = wf_onnx_failed(t) ? NULL : wf_onnx_blank(t, folded_kind(&c), &dims);
+    if (y && !wf_onnx_visit(t, MAX_OPERANDS * y->count))
+        return NULL;
     for (size_t at = 0; y && at < y->count; at++) {
         double operands[MAX_OPERANDS];
         for (int i = 0; i < MAX_OPERANDS; i++)

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define NAME_BYTES sizeof(((wf_port *)0)->name)
 #define SUFFIX_BYTES 2 /* "_2" */
-#define MAX_FIXED_BATCH 65536
 #define FILE_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
 
 /* lc0's heads take the names that they have in its own files. */
@@ -28,9 +28,10 @@ static void shorten(onnx_string name, const char *otherwise, char out[NAME_BYTES
             snprintf(out, NAME_BYTES, "%s", aliases[i][1]);
 }
 
+/* On macOS and Windows, names that differ only in case are one file. */
 static bool is_taken(const wf_port *ports, uint32_t count, const char *name) {
     for (uint32_t i = 0; i < count; i++)
-        if (strcmp(ports[i].name, name) == 0)
+        if (strcasecmp(ports[i].name, name) == 0)
             return true;
     return false;
 }
@@ -43,8 +44,8 @@ static void make_unique(const wf_port *ports, uint32_t count, char name[NAME_BYT
 
 static void set_batch(onnx_translator *t, int64_t first_dim) {
     int64_t batch = first_dim > 0 ? first_dim : ONNX_ANY_BATCH;
-    if (first_dim > MAX_FIXED_BATCH)
-        wf_onnx_set_error(t, WF_UNSUPPORTED, "a fixed batch may be %d at most", MAX_FIXED_BATCH);
+    if (first_dim > WF_MAX_BATCH)
+        wf_onnx_set_error(t, WF_UNSUPPORTED, "a fixed batch may be %d at most", WF_MAX_BATCH);
     if (t->batch && t->batch != batch)
         wf_onnx_set_error(t, WF_UNSUPPORTED, "its batch differs from that of the first input");
     t->batch = batch;

@@ -119,7 +119,7 @@ onnx_value *wf_onnx_gather(onnx_translator *t) {
     const onnx_value *x = wf_onnx_input(t, 0), *picks = wf_onnx_constant_input(t, 1);
     uint32_t axis, rank = x->dims.count;
     if (!picks || !wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), rank, &axis) ||
-        !wf_onnx_keeps_batch(t, x, axis == 0) || !wf_onnx_spend(t, picks->count))
+        !wf_onnx_keeps_batch(t, x, axis == 0) || !wf_onnx_visit(t, picks->count))
         return NULL;
     if (rank - 1 + picks->dims.count > ONNX_MAX_INTS)
         return wf_onnx_refuse(t, "to more than %d dimensions", ONNX_MAX_INTS);

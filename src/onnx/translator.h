@@ -86,12 +86,17 @@ typedef struct onnx_definition {
     onnx_value *value;
 } onnx_definition;
 
+typedef struct onnx_external_file {
+    uint64_t name_hash, bytes_read;
+} onnx_external_file;
+
 struct onnx_translator {
     wf_graph graph;
     const char *path;
     int64_t opset, batch;
     uint64_t budget; /* bytes and steps left, so that a small file cannot take much of either */
     uint64_t external_bytes;
+    WF_LIST(onnx_external_file) external_files;
     WF_LIST(void *) blocks;
     onnx_definition *definitions; /* sorted by name */
     size_t definition_count;
@@ -142,6 +147,8 @@ void wf_onnx_report(onnx_translator *t);
 
 void wf_onnx_earn(onnx_translator *t, uint64_t file_bytes);
 bool wf_onnx_spend(onnx_translator *t, uint64_t amount);
+/* Pays for a loop over `count` elements that allocates nothing. */
+bool wf_onnx_visit(onnx_translator *t, size_t count);
 /* Zeroed, and freed with the translator. */
 void *wf_onnx_allocate(onnx_translator *t, size_t count, size_t size);
 /* Zeroed, for the graph to own. */

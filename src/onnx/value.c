@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUDGET_PER_FILE_BYTE 24 /* fp16 weights are widened, and copied a few times */
 #define BLOCK_OVERHEAD 32
+#define BYTES_PER_VISIT 8 /* filling as many takes about as long */
 #define MAX_CONSTANT_ELEMENTS (1 << 30)
 
 void wf_onnx_earn(onnx_translator *t, uint64_t file_bytes) {
-    t->budget += BUDGET_PER_FILE_BYTE * file_bytes;
+    t->budget += WF_MAX_ONNX_RATIO * file_bytes;
 }
 
 bool wf_onnx_spend(onnx_translator *t, uint64_t amount) {
@@ -21,6 +21,10 @@ bool wf_onnx_spend(onnx_translator *t, uint64_t amount) {
     else
         t->budget -= amount;
     return !wf_onnx_failed(t);
+}
+
+bool wf_onnx_visit(onnx_translator *t, size_t count) {
+    return wf_onnx_spend(t, (uint64_t)count * BYTES_PER_VISIT);
 }
 
 static void *allocate(onnx_translator *t, size_t count, size_t size) {

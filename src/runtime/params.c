@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#define MAX_BATCH 65536
 #define MAX_SLOTS 64
 #define FIRST_PARAMS_SIZE (offsetof(wf_net_params, progress_user) + sizeof(void *))
 
@@ -11,7 +10,7 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
     const struct {
         const char *name;
         uint32_t value, most;
-    } ranges[] = {{"max_batch", params->max_batch, MAX_BATCH},
+    } ranges[] = {{"max_batch", params->max_batch, WF_MAX_BATCH},
                   {"slots", params->slots == WF_NO_SLOTS ? 0 : params->slots, MAX_SLOTS},
                   {"input_type", params->input_type, WF_INPUT_PACKED},
                   {"precision", params->precision, WF_PRECISION_FP16},

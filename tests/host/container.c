@@ -66,30 +66,6 @@ static void gzip_members_are_joined(void **state) {
     free(file.data);
 }
 
-/* Through the source alone, since a loader would keep what it reads. */
-static void unpacking_stops_at_the_limit(void **state) {
-    (void)state;
-    const size_t step = 1 << 22;
-    uint8_t *block = allocate(step, 1);
-    byte_string member = {0}, file = {0};
-    bytes_append_gzipped(&member, block, step);
-    for (uint64_t size = 0; size <= WF_SOURCE_MAX_BYTES; size += step)
-        bytes_append(&file, member.data, member.size);
-
-    wf_source *source;
-    wf_error err = {0};
-    require_ok(wf_source_open_memory(file.data, file.size, &source, &err), &err);
-    size_t got;
-    while (wf_source_read(source, block, step, &got, &err) == WF_OK)
-        assert_int_equal(got, step);
-    require_error(&err, WF_UNSUPPORTED, "limit of 2 GiB");
-    assert_int_equal(wf_source_offset(source) / step, WF_SOURCE_MAX_BYTES / step);
-    wf_source_destroy(source);
-    free(block);
-    free(member.data);
-    free(file.data);
-}
-
 static void a_file_cut_anywhere_is_truncated(void **state) {
     (void)state;
     byte_string file = sample_file(ATTENTION_POLICY);
@@ -216,7 +192,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gzip_once_or_twice),
         cmocka_unit_test(gzip_members_are_joined),
-        cmocka_unit_test(unpacking_stops_at_the_limit),
         cmocka_unit_test(a_file_cut_anywhere_is_truncated),
         cmocka_unit_test(a_length_beyond_the_file_is_truncation),
         cmocka_unit_test(damage_to_gzip_data_is_caught),

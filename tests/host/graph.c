@@ -16,11 +16,15 @@ static void start(wf_graph *graph) {
 }
 
 /* Leaves the graph as `start` does, for the next attempt. */
-static void refused(wf_graph *graph, wf_node_id id, const char *words) {
+static void refused_as(wf_status status, wf_graph *graph, wf_node_id id, const char *words) {
     assert_int_equal(id, WF_NO_NODE);
-    require_error(&graph->error, WF_INVALID, words);
+    require_error(&graph->error, status, words);
     wf_graph_clear(graph);
     start(graph);
+}
+
+static void refused(wf_graph *graph, wf_node_id id, const char *words) {
+    refused_as(WF_INVALID, graph, id, words);
 }
 
 static void layers_check_their_weights(void **state) {
@@ -151,10 +155,16 @@ static void ports_and_sizes_are_bounded(void **state) {
 
     for (int i = 0; g->input_count < WF_MAX_PORTS; i++)
         assert_true(wf_graph_input(g, (char[]){(char)('a' + i), 0}, one) >= 0);
-    refused(g, wf_graph_input(g, "z", one), "more than 8");
+    refused_as(WF_UNSUPPORTED, g, wf_graph_input(g, "z", one), "more than 8");
     while (g->node_count < WF_MAX_NODES)
         assert_true(wf_graph_mean(g, BOARD) >= 0);
-    refused(g, wf_graph_mean(g, BOARD), "more than 65536 operations");
+    refused_as(WF_UNSUPPORTED, g, wf_graph_mean(g, BOARD), "more than 65536 operations");
+    const size_t wide = WF_MAX_CHANNELS + 1;
+    refused_as(WF_UNSUPPORTED, g, wf_graph_conv(g, OTHER, 1, zeros(wide), zeros(wide)),
+               "has 65537 channels; the limit is 65536");
+    refused_as(WF_UNSUPPORTED, g,
+               wf_graph_dense(g, VECTOR, (wf_array){NULL, WF_MAX_LAYER_WEIGHTS + 1}, zeros(1)),
+               "more than 268435456 weights");
     wf_graph_clear(g);
 }
 

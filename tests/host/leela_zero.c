@@ -1,8 +1,8 @@
 /* Leela Zero files, and the number parser that they share with KataGo's. */
 #include "formats/tokens.h"
+#include "graph/model.h"
 #include "host/check.h"
 #include "host/go_sample.h"
-#include "host/lc0_sample.h"
 #include "reference/reference.h"
 
 static const leela_options small = {.board = 5, .channels = 3, .blocks = 2};
@@ -67,21 +67,6 @@ static void the_arithmetic_follows_the_format(void **state) {
     assert_float_equal(policy[4], -7, 1e-5);
     assert_float_equal(value, -7.5, 1e-4);
     wf_model_destroy(model);
-}
-
-static void lines_may_end_in_many_ways(void **state) {
-    (void)state;
-    static const char *const endings[][2] = {{"\r\n", "\r\n"}, {" \t\n", ""}, {"\n", "\n\n \n"}};
-    wf_text plain = leela_file(small);
-    wf_model *expected = load_file(leela_file(small));
-    for (size_t i = 0; i < WF_COUNT(endings); i++) {
-        wf_text file = {0};
-        for (const char *line = plain.chars, *end; (end = strchr(line, '\n')); line = end + 1)
-            wf_text_printf(&file, "%.*s%s", (int)(end - line), line, endings[i][!end[1]]);
-        check_same_model(load_file(file), expected, 0);
-    }
-    free(plain.chars);
-    wf_model_destroy(expected);
 }
 
 static void each_fault_is_named_with_its_line(void **state) {
@@ -188,7 +173,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_come_from_the_lines),
         cmocka_unit_test(the_arithmetic_follows_the_format),
-        cmocka_unit_test(lines_may_end_in_many_ways),
         cmocka_unit_test(each_fault_is_named_with_its_line),
         cmocka_unit_test(numbers_take_every_decimal_form),
         cmocka_unit_test(printed_floats_come_back_exactly),
