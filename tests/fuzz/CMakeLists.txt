@@ -1,0 +1,27 @@
+# libFuzzer comes with Clang, so these are in its sanitizer build only. scripts/fuzz runs longer.
+if(NOT wf_can_fuzz)
+    return()
+endif()
+
+add_executable(fuzz fen.c main.c models.c npy.c protobuf.c
+               ../host/go_sample.c ../host/lc0_sample.c ../host/pb_tree.c
+               $<FILTER:$<TARGET_OBJECTS:wf_cli>,EXCLUDE,/main\\.c>)
+target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(fuzz PRIVATE wf_core wf_os ${CMOCKA_LIBRARIES})
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+
+# Each run starts from an empty corpus, so that the fixed seed repeats it.
+function(wf_fuzz_test parser runs)
+    add_test(NAME fuzz_${parser} COMMAND sh -c [[rm -rf "$3" && exec "$0" "$@"]]
+             ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:fuzz> ${parser}
+             ${CMAKE_CURRENT_BINARY_DIR}/${parser} -seed=1 -runs=${runs} -verbosity=0)
+    set_tests_properties(fuzz_${parser} PROPERTIES SKIP_RETURN_CODE 77 LABELS fuzz
+                         ENVIRONMENT "${wf_test_environment};ORT_DISABLE_TELEMETRY=1")
+endfunction()
+
+wf_fuzz_test(lc0 3000)
+wf_fuzz_test(katago 2000)
+wf_fuzz_test(leela-zero 2000)
+wf_fuzz_test(onnx 5000)
+wf_fuzz_test(npy 5000)
+wf_fuzz_test(fen 20000)

@@ -1,0 +1,161 @@
+/* Network files. What loads is also planned for a device, and evaluated if it is small. */
+#include "fuzz/parser.h"
+#include "host/go_sample.h"
+#include "host/lc0_sample.h"
+#include "reference/reference.h"
+#include "support/caps.h"
+
+#include <string.h>
+
+#define MAX_REFERENCE_WORK 4e5
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
+
+static void check_names(const wf_model *model) {
+    for (const char *c = model->description; *c; c++)
+        insist(*c >= ' ' && *c <= '~');
+    for (uint32_t i = 0; i < model->info.input_count + model->info.output_count; i++) {
+        uint32_t inputs = model->info.input_count;
+        const char *name = i < inputs ? model->inputs[i].name : model->outputs[i - inputs].name;
+        insist(*name && *name != '.' && strspn(name, NAME_CHARACTERS) == strlen(name));
+    }
+}
+
+static void plan(const wf_model *model, uint64_t choice) {
+    wf_caps devices[] = {
+        imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256),
+        imagined_caps(WF_MATRIX_SM80, WF_GEMM_CLBLAST, 108, 48 * 1024, 1024),
+        imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024),
+        imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 8, 512 * 1024, 4096)};
+    devices[3].cpu_vector = 8;
+    wf_net_params params = {
+        .max_batch = choice % 61 ? 3 : 256, .slots = 2, .algorithm = (uint32_t)(choice >> 16) % 4};
+    wf_schedule schedule;
+    wf_error err;
+    wf_status status = wf_schedule_make(&model->graph, &devices[(choice >> 24) % WF_COUNT(devices)],
+                                        &params, &(wf_overrides){0}, &schedule, &err);
+    if (status == WF_OK)
+        wf_schedule_clear(&schedule);
+    else
+        insist_on_cause(status, &err);
+}
+
+static double work_of(const wf_model *model) {
+    double work = (double)model->info.flops;
+    for (int32_t i = 0; i < model->graph.node_count; i++) {
+        const wf_node *node = &model->graph.nodes[i];
+        work += (double)wf_shape_elements(node->shape) * (8 + wf_window_taps(node->window));
+    }
+    return work;
+}
+
+static void evaluate(const wf_model *model) {
+    float *inputs[WF_MAX_PORTS] = {0}, *outputs[WF_MAX_PORTS] = {0};
+    for (uint32_t i = 0; i < model->info.input_count; i++) {
+        inputs[i] = calloc(model->inputs[i].elements, sizeof(float));
+        insist(inputs[i]);
+        inputs[i][0] = 1;
+    }
+    for (uint32_t i = 0; i < model->info.output_count; i++)
+        outputs[i] = calloc(model->outputs[i].elements, sizeof(float));
+    insist(wf_reference_run(&model->graph, WF_INPUT_FLOAT32, 1, (const void *const *)inputs,
+                            outputs, NULL) == WF_OK);
+    for (size_t i = 0; i < WF_MAX_PORTS; i++) {
+        free(inputs[i]);
+        free(outputs[i]);
+    }
+}
+
+static void use(const wf_model *model, uint64_t choice) {
+    check_names(model);
+    plan(model, choice);
+    if ((choice >> 32) % 4 == 0 && work_of(model) < MAX_REFERENCE_WORK)
+        evaluate(model);
+}
+
+static void load(const uint8_t *data, size_t size) {
+    wf_model *model, *resized;
+    wf_error err = {0};
+    wf_status status = wf_model_load_memory(data, size, &model, &err);
+    if (status != WF_OK) {
+        insist(!model);
+        insist_on_cause(status, &err);
+        return;
+    }
+    uint64_t choice = wf_hash(WF_HASH_START, data, size);
+    use(model, choice);
+    if (model->info.any_board && wf_model_with_board(model, 2, 3, &resized, &err) == WF_OK) {
+        use(resized, choice);
+        wf_model_destroy(resized);
+    }
+    wf_model_destroy(model);
+}
+
+static void save_and_free(void *data, size_t size, int wrappers) {
+    if (wrappers > 0) {
+        byte_string packed = {0};
+        bytes_append_gzipped(&packed, data, size);
+        save_and_free(packed.data, packed.size, wrappers - 1);
+    } else {
+        save_seed(data, size);
+    }
+    free(data);
+}
+
+static void write_lc0_seeds(void) {
+    static const sample_options kinds[] = {
+        {.policy = CONVOLUTION_POLICY},
+        {.policy = CONVOLUTION_POLICY, .encoding = FLOAT16, .se = true, .moves_left = true},
+        {.policy = ATTENTION_POLICY, .encoding = BFLOAT16, .encoders = 1, .mish = true},
+        {.policy = ATTENTION_POLICY, .encoding = FLOAT32, .wdl = true, .multi_head = true},
+        {.policy = CLASSICAL_POLICY}};
+    for (size_t i = 0; i < WF_COUNT(kinds) + 2; i++) {
+        sample_options options = kinds[i % WF_COUNT(kinds)];
+        options.filters = options.blocks = 1;
+        pb_tree *net = sample_net(options);
+        if (options.policy == CLASSICAL_POLICY) /* its 119,000 weights would slow every run */
+            sample_set_tensor(net, "10.4", NULL, 64);
+        byte_string file = pb_write(net, false);
+        save_and_free(file.data, file.size, (int)i + 1 - (int)WF_COUNT(kinds));
+        pb_destroy(net);
+    }
+}
+
+static void write_katago_seeds(void) {
+    static const katago_options kinds[] = {
+        {.blocks = "o", .version = 8},
+        {.blocks = "g", .version = 11, .binary = true, .activation = "RELU"},
+        {.blocks = "(o)", .version = 14, .binary = true, .activation = "IDENTITY"},
+        {.blocks = "", .version = 15, .binary = true, .meta = true, .tip = RMS_TIP},
+        {.blocks = "((g))o", .version = 16, .binary = true, .gain = 6},
+        {.blocks = "o", .version = 17, .binary = true, .tip = SPATIAL_TIP, .activation = "SILU"}};
+    for (size_t i = 0; i <= WF_COUNT(kinds); i++) {
+        wf_text file = katago_file(kinds[i % WF_COUNT(kinds)]);
+        save_and_free(file.chars, file.length, i == WF_COUNT(kinds));
+    }
+}
+
+/* Cuts most numbers to one digit, so that more of the changes fall on the file's structure. */
+static void shorten_numbers(wf_text *file) {
+    size_t length = 0, numbers = 0;
+    for (const char *word = file->chars; *word; numbers++) {
+        size_t size = strcspn(word, " \n"), kept = numbers % 64 ? 1 : size;
+        memmove(file->chars + length, word + size - kept, kept + 1);
+        length += kept + 1;
+        word += size + 1;
+    }
+    file->length = length;
+}
+
+static void write_leela_zero_seeds(void) {
+    for (uint32_t i = 0; i < 4; i++) {
+        wf_text file =
+            leela_file((leela_options){.board = 2, .channels = 1 + i % 2, .blocks = i % 3});
+        shorten_numbers(&file);
+        save_and_free(file.chars, file.length, i == 3);
+    }
+}
+
+const parser lc0_parser = {"lc0", load, write_lc0_seeds, true};
+const parser katago_parser = {"katago", load, write_katago_seeds, false};
+const parser leela_zero_parser = {"leela-zero", load, write_leela_zero_seeds, false};
+const parser onnx_parser = {"onnx", load, NULL, true};

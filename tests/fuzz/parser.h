@@ -1,0 +1,44 @@
+/* What the fuzzer knows of each parser. */
+#ifndef WF_TESTS_FUZZ_PARSER_H
+#define WF_TESTS_FUZZ_PARSER_H
+
+#include "base/base.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct parser {
+    const char *name;
+    void (*parse)(const uint8_t *data, size_t size);
+    void (*write_seeds)(void); /* NULL for ONNX, whose seeds onnx_seeds.py writes */
+    bool protobuf;
+} parser;
+
+extern const parser lc0_parser, katago_parser, leela_zero_parser, onnx_parser, npy_parser,
+    fen_parser;
+
+/* The fuzzer takes the abort for a fault, and saves the input. stderr is closed while it runs. */
+#define insist(condition)                                                                          \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            printf("%s:%d: %s is false\n", __FILE__, __LINE__, #condition);                        \
+            fflush(stdout);                                                                        \
+            abort();                                                                               \
+        }                                                                                          \
+    } while (0)
+
+/* A refusal has its status, and one line of text. */
+void insist_on_cause(wf_status status, const wf_error *err);
+
+void save_seed(const void *data, size_t size);
+
+/* For parsers that take a path: a folder for this process alone, and a way to fill a file. */
+const char *scratch_folder(void);
+void write_file(const char *path, const void *data, size_t size);
+
+/* Changes one field at any depth, and corrects the lengths around it. Returns the new size. */
+size_t mutate_protobuf(uint8_t *data, size_t size, size_t room, uint32_t seed);
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+
+#endif

@@ -1,0 +1,126 @@
+/* Almost any change of bytes spoils the lengths of the messages around it, and the file is then
+ * refused at once. These changes keep it well formed, so they reach what lies behind the reader. */
+#include "formats/protobuf.h"
+#include "base/text.h"
+#include "fuzz/parser.h"
+
+#include <string.h>
+
+#define MAX_DEPTH 12
+#define MAX_GROWTH 64
+
+typedef struct field {
+    wf_pb_header header;
+    const uint8_t *start;
+    size_t size;
+} field;
+
+static uint32_t below(uint64_t *random, size_t limit) {
+    *random = *random * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)((*random >> 33) % limit);
+}
+
+/* False if the bytes are no message. */
+static bool pick_field(const uint8_t *data, size_t size, uint64_t *random, field *out) {
+    size_t count = 0;
+    for (size_t at = 0; at < size;) {
+        field next = {.start = data + at};
+        if (wf_pb_parse_header(next.start, size - at, &next.header) != WF_PB_PARSED ||
+            next.header.payload_bytes > size - at - next.header.header_bytes)
+            return false;
+        next.size = next.header.header_bytes + next.header.payload_bytes;
+        at += next.size;
+        if (below(random, ++count) == 0)
+            *out = next;
+    }
+    return count > 0;
+}
+
+static void append(wf_text *out, const void *data, size_t size) {
+    wf_text_append(out, size ? data : "", size);
+}
+
+static void append_varint(wf_text *out, uint64_t value) {
+    do {
+        append(out, &(uint8_t){(value & 127) | (value > 127 ? 128 : 0)}, 1);
+        value >>= 7;
+    } while (value);
+}
+
+static uint64_t other_number(uint64_t value, uint64_t *random) {
+    switch (below(random, 4)) {
+    case 0: return value + below(random, 5) - 2;
+    case 1: return ((uint64_t)1 << below(random, 64)) - below(random, 2);
+    default: return (uint64_t)below(random, 12) - 3;
+    }
+}
+
+static void change_bytes(const uint8_t *data, size_t size, uint64_t *random, wf_text *out) {
+    uint8_t *copy = calloc(size + MAX_GROWTH, 1);
+    insist(copy);
+    memcpy(copy, data, size);
+    uint32_t way = below(random, 4);
+    if (way == 0 && size >= sizeof(uint64_t)) { /* ONNX keeps shapes and indices so */
+        uint64_t *number = (uint64_t *)copy + below(random, size / sizeof *number);
+        *number = other_number(*number, random);
+    } else {
+        size = LLVMFuzzerMutate(copy, size, way == 1 && size ? size : size + MAX_GROWTH);
+    }
+    append(out, copy, size);
+    free(copy);
+}
+
+static void change_message(const uint8_t *data, size_t size, int depth, uint64_t *random,
+                           wf_text *out);
+
+static void change_field(field f, int depth, uint64_t *random, wf_text *out) {
+    append_varint(out, (uint64_t)f.header.number << 3 | f.header.wire);
+    if (f.header.wire == WF_PB_VARINT) {
+        append_varint(out, other_number(f.header.value, random));
+    } else if (f.header.wire == WF_PB_BYTES) {
+        wf_text inner = {0};
+        change_message(f.start + f.header.header_bytes, f.header.payload_bytes, depth + 1, random,
+                       &inner);
+        append_varint(out, inner.length);
+        append(out, inner.chars, inner.length);
+        free(inner.chars);
+    } else {
+        size_t bytes = f.header.wire == WF_PB_FIXED32 ? 4 : 8;
+        LLVMFuzzerMutate((uint8_t *)&f.header.value, bytes, bytes);
+        append(out, &f.header.value, bytes);
+    }
+}
+
+static void change_message(const uint8_t *data, size_t size, int depth, uint64_t *random,
+                           wf_text *out) {
+    field f, other;
+    if (depth == MAX_DEPTH || !pick_field(data, size, random, &f) ||
+        !pick_field(data, size, random, &other)) {
+        change_bytes(data, size, random, out);
+        return;
+    }
+    if (depth == 0 && other.size > f.size) /* nearly all of a file is in one field */
+        f = other;
+    size_t before = (size_t)(f.start - data);
+    append(out, data, before);
+    switch (below(random, 24)) {
+    case 0: break; /* drops it */
+    case 1: append(out, other.start, other.size); break;
+    case 2:
+        append(out, other.start, other.size);
+        append(out, f.start, f.size);
+        break;
+    default: change_field(f, depth, random, out);
+    }
+    append(out, f.start + f.size, size - before - f.size);
+}
+
+size_t mutate_protobuf(uint8_t *data, size_t size, size_t room, uint32_t seed) {
+    uint64_t random = seed;
+    wf_text out = {0};
+    change_message(data, size, 0, &random, &out);
+    if (!out.failed && out.length > 0 && out.length <= room)
+        memcpy(data, out.chars, size = out.length);
+    free(out.chars);
+    return size;
+}
