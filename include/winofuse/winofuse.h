@@ -158,6 +158,16 @@ typedef enum wf_wait {
     WF_WAIT_SLEEP = 2 /* leaves the core free, and wakes some tens of microseconds later */
 } wf_wait;
 
+/* Whether wf_net_create compares the net with the reference, on a few seeded positions. If they
+ * differ, it tries safer plans as far as the options are AUTO, and otherwise fails. */
+typedef enum wf_self_check {
+    WF_SELF_CHECK_ON = 0, /* unless `cache_folder` has the verdict */
+    /* AUTO then picks no matrix instructions but NVIDIA's. Others, if asked for, are still checked.
+     */
+    WF_SELF_CHECK_OFF = 1,
+    WF_SELF_CHECK_FRESH = 2 /* whatever the cache has, and the new verdict replaces that */
+} wf_self_check;
+
 /* The caller's allocator of device memory. A block is a cl_mem of the device's context that kernels
  * may read and write; or a CUDA device pointer, aligned to 256 bytes. It must be ready for use on
  * any queue. NULL means that there is no memory. A block is given back when no work uses it any
@@ -186,9 +196,10 @@ typedef struct wf_net_params {
     uint32_t matrix;     /* a wf_matrix */
     wf_progress_fn progress;
     void *progress_user;
-    uint32_t layout;   /* a wf_layout */
-    uint32_t transfer; /* a wf_transfer */
-    uint32_t wait;     /* a wf_wait */
+    uint32_t layout;     /* a wf_layout */
+    uint32_t transfer;   /* a wf_transfer */
+    uint32_t wait;       /* a wf_wait */
+    uint32_t self_check; /* a wf_self_check */
     /* Slots that would take the net's pinned memory past this are pageable, as are those that the
      * driver fails to pin; wf_net_get_memory and wf_net_describe say so. Default: no cap. */
     size_t max_pinned_bytes;
@@ -204,8 +215,8 @@ typedef struct wf_net_params {
 
 #define WF_NET_PARAMS_INIT                                                                         \
     {                                                                                              \
-        sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL,   \
-            NULL                                                                                   \
+        sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 0, NULL, NULL,      \
+            NULL, NULL                                                                             \
     }
 
 /* The cache of the program and the Python package: $WINOFUSE_CACHE, else $XDG_CACHE_HOME/winofuse,
@@ -213,8 +224,9 @@ typedef struct wf_net_params {
  * at the first call, and the result lives as long as the process. */
 WF_API const char *wf_user_cache_folder(void);
 
-/* Plans the model for the device, compiles its kernels and uploads its weights. `params` may be
- * NULL. The model and the device may be destroyed afterwards. */
+/* Plans the model for the device, compiles its kernels, uploads its weights and checks the results.
+ * `params` may be NULL. The model and the device may be destroyed afterwards. Wrong results that no
+ * safer plan cures are WF_DRIVER; a model that overflows WF_PRECISION_FP16 is WF_UNSUPPORTED. */
 WF_API wf_status wf_net_create(wf_device *device, const wf_model *model,
                                const wf_net_params *params, wf_net **out, wf_error *err);
 
@@ -236,13 +248,18 @@ WF_API wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error
  * net. Its runners stay usable. */
 WF_API void wf_net_destroy(wf_net *net);
 
-/* The parameters in force, with defaults, `precision` and `transfer` resolved. They live as long
- * as the net. */
+/* The parameters in force, with defaults, `precision` and `transfer` resolved, and with any option
+ * that a safer plan has set. They live as long as the net. */
 WF_API const wf_net_params *wf_net_get_params(const wf_net *net);
 
-/* The plans as text: one for each range of batch sizes, one line for each pass, and a line that
- * starts with "not using" for each fallback. The text lives as long as the net. */
+/* The plans as text: one for each range of batch sizes, and one line for each pass. Before them
+ * stand the self-check's verdict, and a line that starts with "not using" for each fallback. The
+ * text lives as long as the net. */
 WF_API const char *wf_net_describe(const wf_net *net);
+
+/* Those fallbacks that a user should hear of, one line for each index; NULL past the last. The net
+ * is right, but may be slower than it could be. The text lives as long as the net. */
+WF_API const char *wf_net_warning(const wf_net *net, uint32_t index);
 
 /* The result lives as long as the net. */
 WF_API const wf_device_info *wf_net_get_device_info(const wf_net *net);
@@ -257,6 +274,11 @@ WF_API size_t wf_net_output_bytes(const wf_net *net, uint32_t index);
  * wf_net_acquire hold them all, the result is WF_BUSY. */
 WF_API wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs,
                             float *const *outputs, wf_error *err);
+
+/* Writes one position of input `index`, as float32 in NCHW order: seeded values that resemble real
+ * ones, for tests and benchmarks. Every wf_input_type holds them exactly. */
+WF_API wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t position,
+                                 float *values, wf_error *err);
 
 /* ---- Memory ---- */
 

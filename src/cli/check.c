@@ -80,6 +80,7 @@ static bool prepare(check *c) {
     c->params = opts->params;
     c->params.max_batch = batch_list_largest(&opts->batches);
     c->params.slots = c->params.slots ? c->params.slots : 2;
+    c->params.self_check = WF_SELF_CHECK_OFF; /* a safer plan would hide what is to be shown */
     c->positions = opts->positions ? opts->positions : default_positions(c->session.info);
     list_variants(c);
     c->cases = allocate((size_t)c->variant_count * opts->batches.count, sizeof *c->cases);
@@ -134,6 +135,10 @@ static bool check_variant(check *c, variant *v) {
     wf_net_params params = c->params;
     params.precision = v->precision;
     params.fusion = v->fusion;
+    /* Without the self-check, auto passes over the instructions of AMD and Intel. */
+    uint32_t best = wf_device_get_info(c->session.device)->matrix;
+    if (params.matrix == WF_MATRIX_AUTO && best > WF_MATRIX_SM90)
+        params.matrix = best;
     wf_error err;
     wf_status status = session_try_compile(&c->session, params, &err);
     if (may_skip(c, status)) {

@@ -16,6 +16,7 @@ const char *const matrix_names[] = {"auto",  "off",   "sm75", "sm80",  "sm90",
                                     "rdna3", "rdna4", "xmx8", "xmx16", NULL};
 const char *const input_type_names[] = {"float32", "float16", "uint8", "packed", NULL};
 const char *const wait_names[] = {"auto", "spin", "sleep", NULL};
+const char *const self_check_names[] = {"on", "off", "fresh", NULL};
 static const char *transfer_names[16]; /* the library's, filled in by options_parse */
 
 typedef struct option option;
@@ -230,6 +231,9 @@ static const option table[] = {
      .help = "how batches travel; see 'winofuse transfers'", .choices = transfer_names},
     {"--wait", NULL, ON_DEVICE, parse_choice, AT(params.wait),
      .help = "spinning is soonest, and sleeping leaves the core free", .choices = wait_names},
+    {"--self-check", NULL, ON_DEVICE & ~COMMAND_CHECK, parse_choice, AT(params.self_check),
+     .help = "compare with the reference at load; fresh ignores a cached verdict",
+     .choices = self_check_names},
     {"--json", NULL, EVERYWHERE, NULL, AT(json), .help = "print one JSON object"},
     {"--help", NULL, EVERYWHERE, NULL, AT(help), .help = "print this help"},
 };

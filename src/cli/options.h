@@ -77,6 +77,7 @@ extern const char *const algorithm_names[];
 extern const char *const matrix_names[];
 extern const char *const input_type_names[];
 extern const char *const wait_names[];
+extern const char *const self_check_names[];
 
 /* False means wrong usage. */
 bool options_parse(options *out, command_id command, const char *command_name, int argc,

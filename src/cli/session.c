@@ -81,7 +81,9 @@ static wf_net_params complete(const session *s, wf_net_params params) {
     return params;
 }
 
-static void warn_of_pageable_slots(const wf_net *net) {
+static void warn_of_fallbacks(const wf_net *net) {
+    for (uint32_t i = 0; wf_net_warning(net, i); i++)
+        report("warning: %s: %s", wf_net_get_device_info(net)->id, wf_net_warning(net, i));
     size_t slots = wf_net_get_memory(net)->fallback_slots;
     if (slots)
         report("warning: %s could not pin the memory of %zu slots, so they are pageable and slower",
@@ -116,7 +118,7 @@ wf_status session_try_compile(session *s, wf_net_params params, wf_error *err) {
     progress_clear();
     if (status != WF_OK)
         return status;
-    warn_of_pageable_slots(s->net);
+    warn_of_fallbacks(s->net);
     s->params = *wf_net_get_params(s->net);
     return session_borrow_slots(s, err);
 }
@@ -135,7 +137,7 @@ bool session_open_pool(session *s, const char *ids, wf_net_params params) {
     if (!succeeded(status, &err))
         return false;
     for (uint32_t i = 0; wf_pool_net(s->pool, i); i++)
-        warn_of_pageable_slots(wf_pool_net(s->pool, i));
+        warn_of_fallbacks(wf_pool_net(s->pool, i));
     s->net = wf_pool_net(s->pool, 0);
     s->params = *wf_net_get_params(s->net);
     return true;

@@ -202,11 +202,11 @@ static void rms_norm(const wf_node *node, wf_operand x, wf_operand z, double *y)
     }
 }
 
-wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, double *y,
-                                wf_error *err) {
+wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, uint32_t threads,
+                                double *y, wf_error *err) {
     switch (node->op) {
     case WF_OP_INPUT: return wf_fail(err, WF_INVALID, "an input has nothing to evaluate");
-    case WF_OP_CONV: return wf_reference_conv(node, x, y, err);
+    case WF_OP_CONV: return wf_reference_conv(node, x, threads, y, err);
     case WF_OP_DENSE: dense(node, x, y); break;
     case WF_OP_SCALE_BIAS: scale_bias(node, x, y); break;
     case WF_OP_ACTIVATION: activation(node, x, y); break;

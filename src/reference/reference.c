@@ -17,6 +17,7 @@ typedef struct walk {
     wf_input_type type;
     const void *const *inputs;
     float *const *outputs;
+    const wf_reference_options *options;
     tensor *tensors; /* one for each node */
 } walk;
 
@@ -83,8 +84,10 @@ static wf_status run_node(const walk *w, wf_node_id id, size_t position, wf_erro
     if (node->op == WF_OP_INPUT)
         read_input(w, id, position, y);
     else
-        WF_TRY(
-            wf_reference_evaluate(node, operand(w, node->in[0]), operand(w, node->in[1]), y, err));
+        WF_TRY(wf_reference_evaluate(node, operand(w, node->in[0]), operand(w, node->in[1]),
+                                     w->options->threads, y, err));
+    if (w->options->watch)
+        w->options->watch(w->options->user, id, y);
     write_outputs(w, id, position, y);
     free_if_last_use(w, node->in[0], id);
     free_if_last_use(w, node->in[1], id);
@@ -120,15 +123,16 @@ static wf_status check_arguments(const wf_graph *graph, wf_input_type type,
     return WF_OK;
 }
 
-wf_status wf_reference_run(const wf_graph *graph, wf_input_type type, uint32_t batch,
-                           const void *const *inputs, float *const *outputs, wf_error *err) {
+wf_status wf_reference_run_with(const wf_graph *graph, wf_input_type type, uint32_t batch,
+                                const void *const *inputs, float *const *outputs,
+                                const wf_reference_options *options, wf_error *err) {
     WF_TRY(check_arguments(graph, type, inputs, err));
     tensor *tensors = calloc((size_t)graph->node_count, sizeof *tensors);
     if (!tensors)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for %d tensors", graph->node_count);
     find_last_uses(graph, tensors);
 
-    walk w = {graph, type, inputs, outputs, tensors};
+    walk w = {graph, type, inputs, outputs, options, tensors};
     wf_status status = WF_OK;
     for (size_t position = 0; position < batch && status == WF_OK; position++)
         for (wf_node_id id = 0; id < graph->node_count && status == WF_OK; id++)
@@ -138,4 +142,10 @@ wf_status wf_reference_run(const wf_graph *graph, wf_input_type type, uint32_t b
         free(tensors[id].data);
     free(tensors);
     return status;
+}
+
+wf_status wf_reference_run(const wf_graph *graph, wf_input_type type, uint32_t batch,
+                           const void *const *inputs, float *const *outputs, wf_error *err) {
+    return wf_reference_run_with(graph, type, batch, inputs, outputs,
+                                 &(wf_reference_options){.threads = 1}, err);
 }

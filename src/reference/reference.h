@@ -9,4 +9,23 @@
 wf_status wf_reference_run(const wf_graph *graph, wf_input_type type, uint32_t batch,
                            const void *const *inputs, float *const *outputs, wf_error *err);
 
+typedef struct wf_reference_options {
+    uint32_t threads; /* that share each large convolution; the results do not depend on it */
+    /* NULL, or called on the caller's thread with each node's values, position after position. */
+    void (*watch)(void *user, wf_node_id id, const double *values);
+    void *user;
+} wf_reference_options;
+
+wf_status wf_reference_run_with(const wf_graph *graph, wf_input_type type, uint32_t batch,
+                                const void *const *inputs, float *const *outputs,
+                                const wf_reference_options *options, wf_error *err);
+
+/* The output function of SplitMix64: neighbouring numbers give unrelated bits. */
+static inline uint64_t wf_scramble(uint64_t number) {
+    uint64_t bits = (number + 1) * 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return bits ^ bits >> 31;
+}
+
 #endif

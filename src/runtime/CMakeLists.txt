@@ -2,3 +2,4 @@ target_sources(wf_core PRIVATE adopt_cl.c adopt_cuda.c cache.c callback.c ceilin
                cuda_module.c device.c discover.c execute.c fingerprint.c kernels.c lend.c memory.c
                net.c on_reference.c params.c profile.c runner.c slot.c source.c transfer.c upload.c
                wait.c weights.c)
+target_sources(wf_core PRIVATE answers.c fallback.c load.c self_check.c verdict.c)

@@ -41,24 +41,29 @@ static bool read_all(int file, char *data, size_t bytes) {
     return true;
 }
 
-static bool read_entry(int file, const char *key, wf_binary *out) {
-    struct stat about;
+bool wf_cache_parse(const char *entry, size_t bytes, const char *key, wf_binary *out) {
     uint32_t sum;
     size_t key_bytes = strlen(key) + 1;
-    if (fstat(file, &about) || (uint64_t)about.st_size > MAX_ENTRY_BYTES ||
-        (size_t)about.st_size <= key_bytes + sizeof sum)
+    if (bytes > MAX_ENTRY_BYTES || bytes <= key_bytes + sizeof sum ||
+        memcmp(entry, key, key_bytes) != 0)
         return false;
-    size_t bytes = (size_t)about.st_size - key_bytes - sizeof sum;
-    char *data = malloc((size_t)about.st_size);
-    if (data && read_all(file, data, key_bytes) && memcmp(data, key, key_bytes) == 0 &&
-        read_all(file, data, bytes) && read_all(file, (char *)&sum, sizeof sum) &&
-        sum == checksum(data, bytes)) {
-        data[bytes] = '\0';
-        *out = (wf_binary){data, bytes};
-        return true;
-    }
-    free(data);
-    return false;
+    memcpy(&sum, entry + bytes - sizeof sum, sizeof sum);
+    bytes -= key_bytes + sizeof sum;
+    char *data = sum == checksum(entry + key_bytes, bytes) ? calloc(bytes + 1, 1) : NULL;
+    if (data)
+        *out = (wf_binary){memcpy(data, entry + key_bytes, bytes), bytes};
+    return data != NULL;
+}
+
+static bool read_entry(int file, const char *key, wf_binary *out) {
+    struct stat about;
+    if (fstat(file, &about) || about.st_size <= 0 || (uint64_t)about.st_size > MAX_ENTRY_BYTES)
+        return false;
+    size_t bytes = (size_t)about.st_size;
+    char *entry = malloc(bytes);
+    bool found = entry && read_all(file, entry, bytes) && wf_cache_parse(entry, bytes, key, out);
+    free(entry);
+    return found;
 }
 
 bool wf_cache_read(const char *folder, const char *key, wf_binary *out) {

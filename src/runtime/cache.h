@@ -12,6 +12,9 @@
 /* Leaves `out` alone on a miss. */
 bool wf_cache_read(const char *folder, const char *key, wf_binary *out);
 
+/* The same for an entry's file that is in memory. */
+bool wf_cache_parse(const char *entry, size_t bytes, const char *key, wf_binary *out);
+
 /* Makes the folder if need be, and drops the entries used longest ago to keep it within bounds. */
 void wf_cache_write(const char *folder, const char *key, const wf_binary *binary);
 

@@ -9,6 +9,20 @@
 
 #define MIX(hash, value) (hash) = wf_hash(hash, &(value), sizeof(value))
 
+/* Four chains of multiplications run side by side, at the speed of memory. */
+uint64_t wf_hash_quickly(uint64_t hash, const void *data, size_t bytes) {
+    uint64_t lanes[4] = {0}, words[4];
+    const uint8_t *at = data;
+    for (; bytes >= sizeof words; at += sizeof words, bytes -= sizeof words) {
+        memcpy(words, at, sizeof words);
+        for (size_t i = 0; i < WF_COUNT(lanes); i++) {
+            uint64_t mixed = (lanes[i] + words[i] + 1) * 0x9e3779b97f4a7c15u;
+            lanes[i] = mixed ^ mixed >> 32;
+        }
+    }
+    return wf_hash(wf_hash(hash, lanes, sizeof lanes), at, bytes);
+}
+
 /* ---- Graphs ---- */
 
 static uint64_t hash_node(const wf_node *node) {
@@ -36,6 +50,20 @@ static uint64_t hash_ports(const wf_graph *graph) {
         MIX(hash, port->node);
         MIX(hash, info.rank);
         MIX(hash, info.dims);
+    }
+    return hash;
+}
+
+uint64_t wf_hash_graph(const wf_graph *graph) {
+    uint64_t hash = hash_ports(graph);
+    for (const wf_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        uint64_t structure = hash_node(node);
+        MIX(hash, structure);
+        hash = wf_hash_quickly(hash, node->weights.data, node->weights.count * sizeof(float));
+        hash = wf_hash_quickly(hash, node->bias.data, node->bias.count * sizeof(float));
+        if (node->indices)
+            hash = wf_hash_quickly(hash, node->indices,
+                                   wf_shape_elements(node->shape) * sizeof *node->indices);
     }
     return hash;
 }
@@ -94,6 +122,33 @@ bool wf_same_schedule(const wf_schedule *a, const wf_schedule *b) {
     for (uint32_t i = 0; same && i < a->plans.count; i++)
         same = same_passes(&a->plans.at[i], &b->plans.at[i]);
     return same;
+}
+
+static uint64_t mix_plan(uint64_t hash, const wf_plan *plan) {
+    MIX(hash, plan->max_batch);
+    for (const wf_pass *pass = plan->passes.at; pass < plan->passes.at + plan->passes.count;
+         pass++) {
+        MIX(hash, pass->kernel);
+        MIX(hash, pass->args);
+        MIX(hash, pass->grid);
+        MIX(hash, pass->gemm.columns);
+        MIX(hash, pass->gemm.depth);
+    }
+    return hash;
+}
+
+uint64_t wf_hash_schedule(const wf_schedule *schedule) {
+    uint64_t hash = WF_HASH_START;
+    for (uint32_t i = 0; i < schedule->kernels.count; i++) {
+        const wf_kernel_spec *kernel = &schedule->kernels.at[i];
+        hash = wf_hash(hash, kernel->name, strlen(kernel->name) + 1);
+        hash = wf_hash(hash, kernel->defines, strlen(kernel->defines) + 1);
+    }
+    for (uint32_t i = 0; i < schedule->buffers.count; i++)
+        MIX(hash, schedule->buffers.at[i]);
+    for (uint32_t i = 0; i < schedule->plans.count; i++)
+        hash = mix_plan(hash, &schedule->plans.at[i]);
+    return hash;
 }
 
 /* ---- Constants ---- */

@@ -124,7 +124,8 @@ void wf_count_memory(wf_net *net) {
         position_bytes += net->input_bytes[i];
     memory->transfer_bytes = position_bytes * net->params.max_batch;
 
-    size_t warm_up = net->slot_count ? 0 : memory->workspace_bytes + position_bytes;
+    size_t warm_up =
+        net->slot_count ? 0 : memory->workspace_bytes + net->trial_batch * position_bytes;
     size_t upload = wf_scratch_bytes(schedule, 0) + wf_scratch_bytes(schedule, 1);
     memory->loading_bytes = warm_up > upload ? warm_up : upload;
 

@@ -1,4 +1,4 @@
-/* Makes a net: plan, compile, upload, and try each plan once. */
+/* A net's life and death, and what can be asked of it. */
 #include "runtime/net.h"
 
 #include <string.h>
@@ -21,162 +21,17 @@ void wf_gate_leave(wf_net *net) {
     pthread_rwlock_unlock(&net->gate);
 }
 
-/* ---- Planning ---- */
-
-wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule *out,
-                          wf_error *err) {
-    wf_net_params params = net->params;
-    params.slots = wf_max(net->slot_count, 1);
-    return wf_schedule_make(graph, &net->caps, &params, &net->overrides, out, err);
-}
-
-/* Where the caller left the choice to us, gives up the vendor's GEMM if its library is missing. */
-static wf_status plan(wf_net *net, const wf_graph *graph, wf_error *err) {
-    wf_error cause;
-    if (net->backend)
-        WF_TRY(wf_net_schedule(net, graph, &net->schedule, err));
-    if (net->backend && net->schedule.uses_vendor_gemm &&
-        net->backend->load_gemm(&cause) != WF_OK) {
-        const char *name = wf_vendor_gemm_name(net->caps.vendor_gemm);
-        if (net->params.gemm != WF_GEMM_AUTO)
-            return wf_fail(err, WF_UNSUPPORTED, "gemm %s: %s", name, cause.message);
-        wf_text_printf(&net->description, "not using %s: %s\n", name, cause.message);
-        net->caps.vendor_gemm = 0;
-        wf_schedule_clear(&net->schedule);
-        WF_TRY(wf_net_schedule(net, graph, &net->schedule, err));
-    }
-    wf_count_memory(net);
-    return WF_OK;
-}
-
-/* ---- Setting up ---- */
-
-/* The first slots are pinned, as far as the cap and the driver allow. */
-static wf_status init_slots(wf_net *net, wf_error *err) {
-    wf_memory_info *memory = &net->memory;
-    size_t allowed = net->slot_count - memory->fallback_slots;
-    wf_error why = {0};
-    for (uint32_t i = 0; i < net->slot_count; i++) {
-        uint32_t transfer = i < allowed ? net->params.transfer : WF_TRANSFER_PAGEABLE;
-        WF_TRY(wf_slot_init(&net->slots[i], net, net->params.max_batch, transfer, &why, err));
-        if (net->slots[i].output.transfer != transfer) {
-            memory->fallback_slots++;
-            memory->pinned_bytes -= memory->transfer_bytes;
-        }
-    }
-    if (why.status == WF_OK)
-        wf_error_set(&why, WF_NO_MEMORY, 0, "each takes %zu bytes, and max_pinned_bytes is %zu",
-                     memory->transfer_bytes, net->params.max_pinned_bytes);
-    if (memory->fallback_slots)
-        wf_text_printf(&net->description,
-                       "not using transfer %s for %zu of %u slots, which are pageable: %s\n",
-                       wf_transfer_name(net->params.transfer), memory->fallback_slots,
-                       net->slot_count, why.message);
-    return WF_OK;
-}
-
-static void clear_slots(wf_net *net) {
-    for (uint32_t i = 0; net->slots && i < net->slot_count; i++)
-        wf_slot_clear(&net->slots[i]);
-}
-
-static void tear_down(wf_net *net) {
-    clear_slots(net);
-    for (uint32_t i = 0; net->constants && i < net->schedule.constants.count; i++)
-        wf_net_free(net, net->constants[i]);
-    free(net->constants);
-    free(net->fingerprints);
-    free(net->kernels);
-    net->constants = NULL;
-    net->fingerprints = NULL;
-    net->kernels = NULL;
-    wf_schedule_clear(&net->schedule);
-}
-
-/* Some drivers finish compiling, and find their faults, only at the first launch. */
-static wf_status try_plans(wf_net *net, wf_slot *slot, wf_error *err) {
-    slot->batch = 1;
-    for (uint32_t i = 0; i < net->schedule.plans.count; i++) {
-        wf_report_progress(net, "warming up", i, net->schedule.plans.count);
-        for (uint32_t input = 0; input < net->input_count; input++)
-            memset(slot->inputs[input].host, 0, net->input_bytes[input]);
-        wf_job job = wf_slot_job(slot);
-        WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-        WF_TRY(wf_enqueue_passes(&job, &net->schedule.plans.at[i], NULL, err));
-        WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_HOST, err));
-        WF_TRY(net->backend->finish(slot->queue, err));
-    }
-    wf_report_progress(net, "warming up", net->schedule.plans.count, net->schedule.plans.count);
-    return WF_OK;
-}
-
-static wf_status warm_up(wf_net *net, wf_error *err) {
-    if (net->slot_count)
-        return try_plans(net, &net->slots[0], err);
-    wf_slot passing = {0};
-    wf_status status = wf_slot_init(&passing, net, 1, WF_TRANSFER_PAGEABLE, NULL, err);
-    if (status == WF_OK)
-        status = try_plans(net, &passing, err);
-    wf_slot_clear(&passing);
-    return status;
-}
-
-static wf_status realise(wf_net *net, wf_net *source, wf_error *err) {
-    WF_TRY(wf_compile_kernels(net, err));
-    WF_TRY(wf_create_constants(net, source, err));
-    WF_TRY(init_slots(net, err));
-    return warm_up(net, err);
-}
-
-/* Where the caller left the choice to us, gives up a level of matrix instructions that fails. */
-static wf_status set_up_device(wf_net *net, const wf_graph *graph, wf_net *source, wf_error *err) {
-    for (;;) {
-        WF_TRY(plan(net, graph, err));
-        wf_error cause;
-        if (realise(net, source, &cause) == WF_OK)
-            break;
-        if (cause.status != WF_DRIVER || net->params.matrix != WF_MATRIX_AUTO ||
-            net->caps.matrix == WF_MATRIX_OFF) {
-            wf_error_set(err, cause.status, cause.driver_code, "%s", cause.message);
-            return cause.status;
-        }
-        wf_text_printf(&net->description, "not using matrix %s: %s\n",
-                       wf_matrix_name(net->caps.matrix), cause.message);
-        net->caps.matrix = wf_matrix_below(net->caps.matrix);
-        tear_down(net);
-    }
-    net->params.precision = net->schedule.half ? WF_PRECISION_FP16 : WF_PRECISION_FP32;
-    wf_schedule_describe(&net->schedule, &net->description);
-    return WF_OK;
-}
-
-static wf_status set_up_reference(wf_net *net, const wf_model *model, wf_error *err) {
-    WF_TRY(plan(net, &model->graph, err));
-    net->model = wf_model_retain(model);
-    if (net->params.precision == WF_PRECISION_AUTO)
-        net->params.precision = WF_PRECISION_FP32;
-    wf_text_printf(&net->description, "the reference walks %d operations in double precision\n",
-                   model->graph.node_count);
-    return init_slots(net, err);
-}
-
-static wf_status set_up(wf_net *net, const wf_model *model, wf_net *source, wf_error *err) {
-    net->slots = calloc(wf_max(net->slot_count, 1), sizeof *net->slots);
-    if (!net->slots)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
-    WF_TRY(wf_note_structure(net, &model->graph, err));
-    WF_TRY(net->backend ? set_up_device(net, &model->graph, source, err)
-                        : set_up_reference(net, model, err));
-    if (net->description.failed)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a net's description");
-    return WF_OK;
+void wf_warn(wf_net *net, const char *given_up, const char *reason) {
+    wf_error warning;
+    wf_error_set(&warning, WF_OK, 0, "not using %s: %s", given_up, reason);
+    wf_text_printf(&net->description, "%s\n", warning.message);
+    net->description.failed |= !wf_list_append(&net->warnings, warning);
 }
 
 /* ---- Life and death ---- */
 
-/* A net that has its parameters, and nothing on the device. Destroy it even after a failure. */
-static wf_status new_net(wf_device *device, const wf_model *model, const wf_net_params *params,
-                         wf_net **out, wf_error *err) {
+wf_status wf_net_new(wf_device *device, const wf_model *model, const wf_net_params *params,
+                     wf_net **out, wf_error *err) {
     wf_net *net = *out = calloc(1, sizeof *net);
     if (!net)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
@@ -189,7 +44,12 @@ static wf_status new_net(wf_device *device, const wf_model *model, const wf_net_
     pthread_mutex_init(&net->lock, NULL);
     pthread_cond_init(&net->slot_freed, NULL);
     pthread_cond_init(&net->callbacks.changed, NULL);
-    return wf_read_params(net, params, &model->graph, err);
+    WF_TRY(wf_read_params(net, params, &model->graph, err));
+    net->trial_batch = wf_trial_batch(net, model);
+    net->slots = calloc(wf_max(net->slot_count, 1), sizeof *net->slots);
+    if (!net->slots)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
+    return wf_note_structure(net, &model->graph, err);
 }
 
 static wf_status create(wf_device *device, const wf_model *model, const wf_net_params *params,
@@ -200,11 +60,13 @@ static wf_status create(wf_device *device, const wf_model *model, const wf_net_p
     if (!device || !model || !out)
         return wf_fail(err, WF_INVALID, "wf_net_create: the device, the model or `out` is NULL");
     wf_net *net;
-    wf_status status = new_net(device, model, params, &net, err);
-    if (status == WF_OK) {
+    wf_status status = wf_net_new(device, model, params, &net, err);
+    if (status == WF_OK && overrides) {
         net->overrides = *overrides;
-        status = set_up(net, model, source, err);
+        net->trusted = net->params.self_check != WF_SELF_CHECK_FRESH;
     }
+    if (status == WF_OK)
+        status = wf_net_load(net, model, source, err);
     if (status == WF_OK)
         *out = net;
     else
@@ -219,7 +81,7 @@ wf_status wf_net_create_with(wf_device *device, const wf_model *model, const wf_
 
 wf_status wf_net_create_from(wf_device *device, const wf_model *model, const wf_net_params *params,
                              wf_net *source, wf_net **out, wf_error *err) {
-    return create(device, model, params, &(wf_overrides){0}, source, out, err);
+    return create(device, model, params, NULL, source, out, err);
 }
 
 wf_status wf_net_create(wf_device *device, const wf_model *model, const wf_net_params *params,
@@ -236,9 +98,9 @@ wf_status wf_net_plan_memory(wf_device *device, const wf_model *model, const wf_
         return wf_fail(err, WF_INVALID, "out.size is %zu; start from WF_MEMORY_INFO_INIT",
                        out->size);
     wf_net *net;
-    wf_status status = new_net(device, model, params, &net, err);
+    wf_status status = wf_net_new(device, model, params, &net, err);
     if (status == WF_OK)
-        status = plan(net, &model->graph, err);
+        status = wf_net_plan_as_asked(net, &model->graph, err);
     if (status == WF_OK) {
         net->memory.size = out->size;
         memcpy(out, &net->memory, out->size < sizeof *out ? out->size : sizeof *out);
@@ -250,7 +112,9 @@ wf_status wf_net_plan_memory(wf_device *device, const wf_model *model, const wf_
 void wf_net_release(wf_net *net) {
     if (atomic_fetch_sub(&net->references, 1) > 1)
         return;
-    tear_down(net);
+    wf_net_unload(net);
+    wf_schedule_clear(&net->schedule);
+    free(net->warnings.at);
     free(net->slots);
     free((char *)net->params.cache_folder);
     free(net->structure.at);
@@ -269,7 +133,7 @@ void wf_net_destroy(wf_net *net) {
     if (!net)
         return;
     wf_stop_callbacks(net);
-    clear_slots(net);
+    wf_clear_slots(net);
     wf_net_release(net);
 }
 
@@ -289,6 +153,10 @@ const wf_device_info *wf_net_get_device_info(const wf_net *net) {
 
 const char *wf_net_describe(const wf_net *net) {
     return net ? net->description.chars : NULL;
+}
+
+const char *wf_net_warning(const wf_net *net, uint32_t index) {
+    return net && index < net->warnings.count ? net->warnings.at[index].message : NULL;
 }
 
 size_t wf_net_input_bytes(const wf_net *net, uint32_t index) {

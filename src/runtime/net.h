@@ -80,17 +80,21 @@ struct wf_net {
     wf_model *model;           /* kept for the reference only */
     wf_net_params params;
     wf_overrides overrides;
-    wf_caps caps; /* the device's, less what had to be given up */
+    wf_caps caps;         /* the device's, less what had to be given up */
+    bool trusted;         /* a test's net, which gets no self-check */
+    uint32_t trial_batch; /* most positions that the self-check gives a plan */
     uint32_t input_count, output_count, slot_count;
     size_t input_bytes[WF_MAX_PORTS], input_align[WF_MAX_PORTS];
     uint32_t outputs_before[WF_MAX_PORTS + 1];
 
     wf_schedule schedule;
     wf_kernel **kernels;
+    wf_kernel_spec unbuilt; /* the last one that failed to build; its name is NULL if none has */
     wf_buffer **constants;
     uint64_t *fingerprints;      /* of the constants' contents */
     WF_LIST(uint64_t) structure; /* a hash for each node, and one for the ports */
     wf_text description;
+    WF_LIST(wf_error) warnings;
     wf_memory_info memory;
 
     /* Held for reading while a batch is enqueued, and for writing to change weights or `runners`.
@@ -108,21 +112,48 @@ struct wf_net {
 
 /* ---- net.c ---- */
 
-/* wf_net_create with the switches for tests. */
+/* wf_net_create with the switches for tests. There is no self-check, and so no safer plan in place
+ * of the one under test, unless `params` asks for WF_SELF_CHECK_FRESH. */
 wf_status wf_net_create_with(wf_device *device, const wf_model *model, const wf_net_params *params,
                              const wf_overrides *overrides, wf_net **out, wf_error *err);
+
+/* A net that has its parameters, and nothing on the device. Destroy it even after a failure. */
+wf_status wf_net_new(wf_device *device, const wf_model *model, const wf_net_params *params,
+                     wf_net **out, wf_error *err);
 
 /* Drops a reference. */
 void wf_net_release(wf_net *net);
 
-/* Plans a graph as the net's own was planned. */
-wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule *out,
-                          wf_error *err);
+/* Adds a line to the description and to the warnings. */
+void wf_warn(wf_net *net, const char *given_up, const char *reason);
 
 void wf_report_progress(const wf_net *net, const char *stage, uint32_t done, uint32_t total);
 
 void wf_gate_enter(wf_net *net, bool alone);
 void wf_gate_leave(wf_net *net);
+
+/* ---- load.c ---- */
+
+/* Plans a graph as the net's own was planned. */
+wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule *out,
+                          wf_error *err);
+
+/* Fills in `net->schedule`, which is empty, and `net->memory`. */
+wf_status wf_net_plan(wf_net *net, const wf_graph *graph, wf_error *err);
+
+/* The same for a new net, which may still have choices to make. */
+wf_status wf_net_plan_as_asked(wf_net *net, const wf_graph *graph, wf_error *err);
+
+/* Makes a new net ready to run. `source` may be NULL. */
+wf_status wf_net_load(wf_net *net, const wf_model *model, wf_net *source, wf_error *err);
+
+/* Frees all that it has on the device, and keeps the schedule. */
+void wf_net_unload(wf_net *net);
+void wf_clear_slots(wf_net *net);
+
+/* ---- self_check.c ---- */
+
+uint32_t wf_trial_batch(const wf_net *net, const wf_model *model);
 
 /* ---- params.c ---- */
 
@@ -173,6 +204,15 @@ wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err);
 wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err);
 
 /* ---- fingerprint.c ---- */
+
+/* As wf_hash, with other results, for large arrays. */
+uint64_t wf_hash_quickly(uint64_t hash, const void *data, size_t bytes);
+
+/* Of the structure and of every weight. */
+uint64_t wf_hash_graph(const wf_graph *graph);
+
+/* Of the kernels and the passes. */
+uint64_t wf_hash_schedule(const wf_schedule *schedule);
 
 /* Fills in `net->structure`. */
 wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err);

@@ -19,7 +19,8 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
                   {"matrix", params->matrix, WF_MATRIX_LAST},
                   {"layout", params->layout, WF_LAYOUT_NHWC},
-                  {"wait", params->wait, WF_WAIT_SLEEP}};
+                  {"wait", params->wait, WF_WAIT_SLEEP},
+                  {"self_check", params->self_check, WF_SELF_CHECK_FRESH}};
     for (size_t i = 0; i < WF_COUNT(ranges); i++)
         if (ranges[i].value > ranges[i].most)
             return wf_fail(err, WF_INVALID, "%s is %u, and can be at most %u", ranges[i].name,

@@ -47,6 +47,7 @@ static block_run start_run(wf_model *model, wf_layout layout) {
     params.layout = layout;
     block_run run = {.layout = layout};
     assert_ok(wf_net_create(adopted, model, &params, &run.net, &err));
+    require(!wf_net_warning(run.net, 0), "%s", wf_net_warning(run.net, 0));
     assert_ok(wf_runner_create(run.net, &run.runner, &err));
     wf_model_destroy(model);
     return run;

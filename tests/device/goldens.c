@@ -67,7 +67,7 @@ static double run_net(const golden_case *golden, const wf_net_params *params, si
     static const size_t batches[] = {32, 7, 1};
     wf_net *net = NULL;
     assert_ok(wf_net_create(device, golden->model, params, &net, &err));
-    assert_null(strstr(wf_net_describe(net), "not using matrix"));
+    require(!wf_net_warning(net, 0), "%s", wf_net_warning(net, 0));
     poison_workspace(net);
     void *input = convert(golden->inputs[0].data, golden->inputs[0].count, params->input_type);
     double worst = 0;

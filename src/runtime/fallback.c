@@ -1,0 +1,130 @@
+/* Safer plans, for a net whose kernels do not build, do not run or are wrong. What is given up
+ * stays given up, so the steps come in the order of what they cost in speed against how likely
+ * they are to be the cure. */
+#include "runtime/self_check.h"
+
+#include <stdio.h>
+
+/* All that planning reads from a net, beside the graph. */
+typedef struct choices {
+    wf_net_params params;
+    wf_caps caps;
+    wf_overrides overrides;
+} choices;
+
+typedef struct retreat {
+    const wf_net_params *asked;
+    const wf_schedule *failed;
+    bool overflows;
+    choices next;
+    char given_up[48];
+} retreat;
+
+#define GIVE_UP(r, ...) (snprintf((r)->given_up, sizeof(r)->given_up, __VA_ARGS__), true)
+
+/* Each step changes `next` and yields true, or else is not ours to take. */
+
+static bool lower_matrix(retreat *r) {
+    if (r->asked->matrix != WF_MATRIX_AUTO || r->failed->matrix == WF_MATRIX_OFF)
+        return false;
+    r->next.caps.matrix = wf_matrix_below(r->failed->matrix);
+    return GIVE_UP(r, "matrix %s", wf_matrix_name(r->failed->matrix));
+}
+
+/* fp32 would leave matrix instructions that were asked for idle, and so hide their fault. */
+static bool widen(retreat *r) {
+    if (r->asked->precision != WF_PRECISION_AUTO || !r->failed->half ||
+        (r->failed->matrix != WF_MATRIX_OFF && !r->overflows))
+        return false;
+    r->next.params.precision = WF_PRECISION_FP32;
+    return GIVE_UP(r, "fp16");
+}
+
+static bool leave_cpu_kernels(retreat *r) {
+    r->next.caps.cpu_vector = 0;
+    return GIVE_UP(r, "the kernels for CPUs");
+}
+
+static bool swap_gemm(retreat *r) {
+    uint32_t vendor = r->next.caps.vendor_gemm;
+    if (r->asked->gemm != WF_GEMM_AUTO || !vendor ||
+        r->next.params.algorithm == WF_ALGORITHM_DIRECT)
+        return false;
+    if (!r->failed->uses_vendor_gemm) {
+        r->next.params.gemm = vendor;
+        return GIVE_UP(r, "the native GEMM");
+    }
+    r->next.params.gemm = WF_GEMM_AUTO;
+    r->next.caps.vendor_gemm = 0;
+    return GIVE_UP(r, "%s", wf_vendor_gemm_name(vendor));
+}
+
+static bool unfuse(retreat *r) {
+    r->next.params.fusion = WF_FUSION_OFF;
+    return r->asked->fusion == WF_FUSION_AUTO && GIVE_UP(r, "fusion");
+}
+
+static bool convolve_directly(retreat *r) {
+    r->next.params.algorithm = WF_ALGORITHM_DIRECT;
+    r->next.params.gemm = r->asked->gemm;
+    return r->asked->algorithm == WF_ALGORITHM_AUTO && GIVE_UP(r, "Winograd's method");
+}
+
+typedef bool (*step)(retreat *r);
+
+static choices exchange(wf_net *net, choices next) {
+    choices old = {net->params, net->caps, net->overrides};
+    net->params = next.params;
+    net->caps = next.caps;
+    net->overrides = next.overrides;
+    return old;
+}
+
+static bool is_worth_trying(const wf_net *net, const wf_schedule *failed) {
+    for (uint32_t i = 0; net->unbuilt.name && i < net->schedule.kernels.count; i++)
+        if (wf_same_kernel(&net->unbuilt, &net->schedule.kernels.at[i]))
+            return false;
+    return !wf_same_schedule(failed, &net->schedule);
+}
+
+static bool take(wf_net *net, const wf_graph *graph, const retreat *r, wf_error *cause) {
+    choices old = exchange(net, r->next);
+    wf_error refusal;
+    wf_status status = wf_net_plan(net, graph, &refusal);
+    if (status == WF_OK && is_worth_trying(net, r->failed)) {
+        wf_warn(net, r->given_up, cause->message);
+        return true;
+    }
+    if (status == WF_NO_MEMORY)
+        *cause = refusal;
+    wf_schedule_clear(&net->schedule);
+    exchange(net, old);
+    return false;
+}
+
+/* Without the self-check, nothing could vouch for a plan further down. */
+static bool may_cure(const wf_net *net, step next, bool overflows, const wf_error *cause) {
+    if (cause->status == WF_NO_MEMORY)
+        return false;
+    if (overflows)
+        return next == widen;
+    return next == lower_matrix || (!net->trusted && net->params.self_check != WF_SELF_CHECK_OFF);
+}
+
+bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_net_params *asked, bool overflows,
+                  wf_error *cause) {
+    static const step steps[] = {lower_matrix, widen,  leave_cpu_kernels,
+                                 swap_gemm,    unfuse, convolve_directly};
+    if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
+        return false;
+    wf_schedule failed = net->schedule;
+    net->schedule = (wf_schedule){0};
+    bool taken = false;
+    for (size_t i = 0; i < WF_COUNT(steps) && !taken; i++) {
+        retreat r = {asked, &failed, overflows, {net->params, net->caps, net->overrides}, ""};
+        taken = may_cure(net, steps[i], overflows, cause) && steps[i](&r) &&
+                take(net, graph, &r, cause);
+    }
+    wf_schedule_clear(&failed);
+    return taken;
+}

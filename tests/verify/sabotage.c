@@ -1,0 +1,91 @@
+#include "verify/sabotage.h"
+
+#include "cache/folder.h"
+
+#include <stdio.h>
+
+sabotage planted;
+wf_caps true_caps;
+static const wf_backend *inner;
+static wf_backend faulty;
+
+static bool strikes(fault_kind kind, const char *name, const char *defines) {
+    char text[512];
+    snprintf(text, sizeof text, "%s %s", name, defines);
+    for (size_t i = 0; i < WF_COUNT(planted.victims) && planted.kind == kind; i++)
+        if (planted.victims[i] && strstr(text, planted.victims[i]))
+            return true;
+    return false;
+}
+
+static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
+                         wf_binary *binary, wf_kernel **out, wf_error *err) {
+    planted.compiles++;
+    wf_text text = {0};
+    if (strikes(CANNOT_BUILD, spec->name, spec->defines))
+        source = "#error planted first\n#error planted second\n";
+    const char *relu =
+        strikes(MISCOMPILED, spec->name, spec->defines) ? strstr(source, "ACT_RELU 1") : NULL;
+    wf_text_printf(&text, "%s", source);
+    if (relu)
+        text.chars[relu - source + strlen("ACT_RELU ")] = '9';
+    wf_status status = inner->compile(context, spec, text.chars, binary, out, err);
+    free(text.chars);
+    return status;
+}
+
+static wf_status launch(wf_queue *queue, const wf_launch *given, double *seconds, wf_error *err) {
+    const wf_compiled *known = device->kernels.at;
+    while (known->kernel != given->kernel)
+        known++;
+    const char *name = known->spec.name, *defines = known->spec.defines;
+    wf_launch changed = *given;
+    uint64_t *batch = &changed.args[changed.arg_count - 1].value;
+    if (strcmp(name, "pack") != 0)
+        planted.largest_batch = wf_max(planted.largest_batch, (uint32_t)*batch);
+    if (strikes(DOES_NOTHING, name, defines))
+        return WF_OK;
+    if (strikes(CANNOT_LAUNCH, name, defines))
+        return wf_fail(err, WF_DRIVER, "out of resources");
+    *batch -= strikes(FORGETS_THE_LAST, name, defines) && *batch > 1;
+    return inner->launch(queue, &changed, seconds, err);
+}
+
+static wf_status gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+                      wf_buffer *m, double *seconds, wf_error *err) {
+    return strikes(DOES_NOTHING, "vendor", "")
+               ? WF_OK
+               : inner->gemm(queue, shape, v, weights, m, seconds, err);
+}
+
+void forget_kernels(void) {
+    while (device->kernels.count)
+        inner->kernel_destroy(device->kernels.at[--device->kernels.count].kernel);
+}
+
+int begin_sabotage(void **state) {
+    (void)state;
+    planted = (sabotage){0};
+    inner = device->backend;
+    faulty = *inner;
+    faulty.compile = compile;
+    faulty.launch = launch;
+    faulty.gemm = gemm;
+    device->backend = &faulty;
+    true_caps = device->found.desc.caps;
+    device->found.desc.caps.cpu_vector = 0;
+    device->compiler.worth_caching = false; /* so that a cache holds only verdicts */
+    enter_new_folder();
+    return 0;
+}
+
+int end_sabotage(void **state) {
+    (void)state;
+    if (planted.kind == MISCOMPILED)
+        forget_kernels();
+    device->backend = inner;
+    device->found.desc.caps = true_caps;
+    remove_folder();
+    assert_guards_intact();
+    return 0;
+}

@@ -1,0 +1,300 @@
+/* The self-check at load, on a device that is made to compute wrongly.
+ *
+ *   test_self_check DEVICE [PATTERN] */
+#include "runtime/self_check.h"
+#include "cache/folder.h"
+#include "device/cases.h"
+#include "verify/sabotage.h"
+
+#define BATCH 5
+
+static wf_model *model;
+static wf_net_params params;
+static wf_net *net;
+static uint32_t reference_steps;
+
+static void count_reference(void *user, const char *stage, uint32_t done, uint32_t total) {
+    (void)user, (void)done, (void)total;
+    reference_steps += strcmp(stage, "running the reference") == 0;
+}
+
+static int set_up(void **state) {
+    model = build_case(&tiny_case);
+    params = (wf_net_params){sizeof params,
+                             .max_batch = BATCH,
+                             .slots = 1,
+                             .gemm = WF_GEMM_NATIVE,
+                             .precision = WF_PRECISION_FP32,
+                             .matrix = WF_MATRIX_OFF,
+                             .progress = count_reference};
+    return model ? begin_sabotage(state) : -1;
+}
+
+static int tear_down(void **state) {
+    wf_net_destroy(net);
+    net = NULL;
+    wf_model_destroy(model);
+    return end_sabotage(state);
+}
+
+static wf_status create(wf_error *err) {
+    wf_net_destroy(net);
+    reference_steps = 0;
+    return wf_net_create(device, model, &params, &net, err);
+}
+
+static void assert_says(const char *words) {
+    require(strstr(wf_net_describe(net), words), "no '%s' in:\n%s", words, wf_net_describe(net));
+}
+
+/* The last thing given up, and then the net is right even though the fault is still there. */
+static void assert_cured_by(const char *words) {
+    uint32_t count = 0;
+    while (wf_net_warning(net, count))
+        count++;
+    require(count && strstr(wf_net_warning(net, count - 1), words), "no '%s' in:\n%s", words,
+            wf_net_describe(net));
+    assert_says(wf_net_warning(net, count - 1));
+    assert_says("the self-check passed");
+    check_net(net, model, BATCH, words);
+}
+
+static void force_the_plan(void) {
+    params.fusion = WF_FUSION_ON;
+    params.algorithm = WF_ALGORITHM_WINOGRAD;
+}
+
+static void a_sound_net_passes_in_every_form(void **state) {
+    (void)state;
+    for (params.input_type = 0; params.input_type <= WF_INPUT_PACKED; params.input_type++) {
+        params.layout = params.input_type == WF_INPUT_FLOAT16 ? WF_LAYOUT_NHWC : WF_LAYOUT_NCHW;
+        params.slots = params.input_type == WF_INPUT_UINT8 ? WF_NO_SLOTS : 1;
+        planted.largest_batch = 0;
+        assert_ok(create(&err));
+        assert_says("the self-check passed");
+        assert_null(wf_net_warning(net, 0));
+        assert_int_equal(planted.largest_batch, BATCH);
+    }
+}
+
+static void a_miscompiled_kernel_is_left_out(void **state) {
+    (void)state;
+    forget_kernels();
+    planted = (sabotage){{"wino_seam"}, MISCOMPILED};
+    params.fusion = WF_FUSION_ON;
+    assert_ok(create(&err));
+    assert_cured_by("not using Winograd's method: the self-check failed: in fp32, output '");
+    assert_int_equal(wf_net_get_params(net)->algorithm, WF_ALGORITHM_DIRECT);
+    assert_ok(wf_net_set_weights(net, model, &err));
+}
+
+static void fusion_is_given_up_before_winograd(void **state) {
+    (void)state;
+    planted = (sabotage){{"FUSE=1"}, DOES_NOTHING};
+    assert_ok(create(&err));
+    assert_cured_by("not using fusion");
+    assert_null(wf_net_warning(net, 1));
+}
+
+static void a_kernel_that_does_not_build_or_launch_is_left_out(void **state) {
+    (void)state;
+    params.fusion = WF_FUSION_ON;
+    planted = (sabotage){{"wino_in"}, CANNOT_LAUNCH};
+    assert_ok(create(&err));
+    assert_cured_by("out of resources");
+    wf_net_destroy(net);
+    net = NULL;
+    forget_kernels();
+    planted.kind = CANNOT_BUILD;
+    assert_ok(create(&err));
+    assert_cured_by("kernel 'wino_in' failed to build");
+}
+
+static void a_wrong_vendor_gemm_gives_way_to_ours(void **state) {
+    (void)state;
+    if (device->backend->load_gemm(NULL) != WF_OK)
+        skip();
+    planted = (sabotage){{"vendor"}, DOES_NOTHING};
+    params.gemm = true_caps.vendor_gemm;
+    force_the_plan();
+    assert_fails(create(&err), WF_DRIVER, "the options leave no safer plan");
+    params.gemm = WF_GEMM_AUTO;
+    assert_ok(create(&err));
+    assert_false(net->schedule.uses_vendor_gemm);
+    check_net(net, model, BATCH, "with the native GEMM");
+}
+
+static void wrong_kernels_for_cpus_give_way(void **state) {
+    (void)state;
+    device->found.desc.caps.cpu_vector = true_caps.cpu_vector;
+    planted = (sabotage){{"cpu_layer"}, DOES_NOTHING};
+    assert_ok(create(&err));
+    if (true_caps.cpu_vector)
+        assert_cured_by("not using the kernels for CPUs");
+    else
+        assert_null(wf_net_warning(net, 0));
+}
+
+static void a_fault_at_the_last_position_is_found(void **state) {
+    (void)state;
+    planted = (sabotage){{"input"}, FORGETS_THE_LAST};
+    force_the_plan();
+    assert_fails(create(&err), WF_DRIVER, "at position 4 of 5");
+    assert_null(net);
+    params.self_check = WF_SELF_CHECK_OFF;
+    assert_ok(create(&err));
+    assert_says("the self-check is off");
+    assert_int_equal(reference_steps, 0);
+}
+
+static void with_no_cure_the_first_failure_is_the_error(void **state) {
+    (void)state;
+    planted = (sabotage){{"input"}, DOES_NOTHING};
+    params.fusion = WF_FUSION_ON;
+    assert_fails(create(&err), WF_DRIVER, "no safer plan is right either");
+    assert_int_equal(reference_steps, WF_MAX_SAMPLES * model->graph.node_count); /* only once */
+}
+
+/* ---- The cache ---- */
+
+static void assert_checks_again(void) {
+    assert_ok(create(&err));
+    assert_true(reference_steps > 0);
+    assert_ok(create(&err));
+    assert_int_equal(reference_steps, 0);
+    assert_says("(cached)");
+}
+
+static void a_verdict_serves_only_what_was_checked(void **state) {
+    (void)state;
+    params.cache_folder = CACHE;
+    assert_checks_again();
+    flip_bit(entry(0), file_bytes(entry(0)) - 10);
+    assert_checks_again();
+    params.input_type = WF_INPUT_UINT8;
+    assert_checks_again();
+    params.max_batch--;
+    assert_checks_again();
+    params.algorithm = WF_ALGORITHM_DIRECT;
+    assert_checks_again();
+    device->found.desc.driver[0] ^= 1;
+    assert_checks_again();
+    device->found.desc.driver[0] ^= 1;
+    model->graph.nodes[1].weights.data[77] += 0.01f;
+    assert_checks_again();
+}
+
+static void a_cached_failure_stands_until_a_fresh_check(void **state) {
+    (void)state;
+    params.cache_folder = CACHE;
+    params.fusion = WF_FUSION_ON;
+    planted = (sabotage){{"wino_seam"}, DOES_NOTHING};
+    assert_ok(create(&err));
+    planted = (sabotage){0};
+    assert_ok(create(&err));
+    assert_cured_by("(cached; self-check fresh repeats it)");
+    assert_int_equal(reference_steps, 0);
+    params.self_check = WF_SELF_CHECK_FRESH;
+    assert_ok(create(&err));
+    params.self_check = WF_SELF_CHECK_ON;
+    assert_ok(create(&err));
+    assert_null(wf_net_warning(net, 0));
+    assert_says("(cached)");
+}
+
+/* ---- Networks that are hard to judge ---- */
+
+static void scale_layer(wf_node *node, float factor) {
+    for (size_t i = 0; i < node->weights.count; i++)
+        node->weights.data[i] *= factor;
+}
+
+static void a_network_that_overflows_fp16_is_refused_or_widened(void **state) {
+    (void)state;
+    params.precision = WF_PRECISION_FP16;
+    assert_ok(create(&err));
+    assert_null(wf_net_warning(net, 0));
+    for (wf_node_id id = 0; id < model->graph.node_count; id++)
+        if (model->graph.nodes[id].op == WF_OP_CONV)
+            scale_layer(&model->graph.nodes[id], 100);
+    assert_fails(create(&err), WF_UNSUPPORTED, "so it needs precision fp32");
+
+    /* The verdict is planted for a device whose auto is fp16, so none of its kernels is built. */
+    params.precision = WF_PRECISION_AUTO;
+    params.matrix = WF_MATRIX_AUTO;
+    if (true_caps.matrix == WF_MATRIX_OFF) {
+        device->found.desc.caps.matrix = WF_MATRIX_RDNA3;
+        params.cache_folder = CACHE;
+        wf_net *planned = NULL;
+        assert_ok(wf_net_new(device, model, &params, &planned, &err));
+        assert_ok(wf_net_plan(planned, &model->graph, &err));
+        wf_verdict_key key = wf_verdict_key_of(planned, &model->graph);
+        wf_verdict_keep(planned, &key, &(wf_verdict){WF_OVERFLOWS, .text = "overflows fp16"});
+        wf_net_destroy(planned);
+    }
+    assert_ok(create(&err));
+    assert_says("not using fp16: ");
+    assert_says("overflows fp16");
+    assert_says("the self-check passed");
+    assert_int_equal(wf_net_get_params(net)->precision, WF_PRECISION_FP32);
+}
+
+static void a_network_that_overflows_fp32_is_not_blamed_on_the_device(void **state) {
+    (void)state;
+    for (wf_node_id id = 0; id < model->graph.node_count; id++)
+        scale_layer(&model->graph.nodes[id], 1e20f);
+    assert_ok(create(&err));
+    assert_says("the self-check cannot tell");
+    assert_null(wf_net_warning(net, 0));
+}
+
+/* The bias cancels the sum for one sample, so that its result is all rounding error. */
+static void an_output_near_zero_is_no_alarm(void **state) {
+    (void)state;
+    wf_answers answers = {.model = model};
+    assert_ok(create(&err));
+    assert_ok(wf_answers_compute(&answers, net, &err));
+    wf_node *last = &model->graph.nodes[model->graph.outputs[1].node];
+    for (size_t i = 0; i < last->bias.count; i++)
+        last->bias.data[i] -= answers.outputs[1][i];
+    wf_answers_clear(&answers);
+    params.precision = WF_PRECISION_FP16;
+    assert_ok(create(&err));
+    assert_null(wf_net_warning(net, 0));
+}
+
+static void untested_instructions_need_the_self_check(void **state) {
+    (void)state;
+    device->found.desc.caps.matrix = WF_MATRIX_RDNA3;
+    params.precision = WF_PRECISION_AUTO;
+    params.matrix = WF_MATRIX_AUTO;
+    params.self_check = WF_SELF_CHECK_OFF;
+    assert_ok(create(&err));
+    assert_says("not using matrix rdna3: it needs the self-check");
+    assert_int_equal(net->schedule.matrix, WF_MATRIX_OFF);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(int argc, char **argv) {
+    int status = start_tests(argc, argv);
+    if (status)
+        return status;
+    const struct CMUnitTest tests[] = {
+        TEST(a_kernel_that_does_not_build_or_launch_is_left_out),
+        TEST(a_miscompiled_kernel_is_left_out),
+        TEST(a_sound_net_passes_in_every_form),
+        TEST(fusion_is_given_up_before_winograd),
+        TEST(a_wrong_vendor_gemm_gives_way_to_ours),
+        TEST(wrong_kernels_for_cpus_give_way),
+        TEST(a_fault_at_the_last_position_is_found),
+        TEST(with_no_cure_the_first_failure_is_the_error),
+        TEST(a_verdict_serves_only_what_was_checked),
+        TEST(a_cached_failure_stands_until_a_fresh_check),
+        TEST(a_network_that_overflows_fp16_is_refused_or_widened),
+        TEST(a_network_that_overflows_fp32_is_not_blamed_on_the_device),
+        TEST(an_output_near_zero_is_no_alarm),
+        TEST(untested_instructions_need_the_self_check),
+    };
+    return close_device(cmocka_run_group_tests(tests, NULL, NULL));
+}
