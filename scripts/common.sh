@@ -31,9 +31,26 @@ as_root() {
     fi
 }
 
+has_apt() {
+    command -v apt-get >/dev/null
+}
+
+# One unreachable third-party source fails the update, but need not stop an install.
+update_package_lists() {
+    [[ -z ${WINOFUSE_LISTS_UPDATED-} ]] || return 0
+    as_root apt-get update -qq >&2 || echo "apt-get update failed; going on anyway" >&2
+    export WINOFUSE_LISTS_UPDATED=1
+}
+
+# Whether a package is installed, or this release has it.
+is_available() {
+    is_installed "$1" && return
+    has_apt && update_package_lists && apt-cache show "$1" 2>/dev/null | grep '^Filename:' >/dev/null
+}
+
 # install_missing PACKAGE...
 install_missing() {
-    if ! command -v apt-get >/dev/null; then
+    if ! has_apt; then
         echo "There is no apt-get, so the equivalents of these must be installed already: $*" >&2
         return
     fi
@@ -43,16 +60,57 @@ install_missing() {
     done
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
-    # One unreachable third-party source fails the update, but need not stop the install.
-    as_root apt-get update -qq >&2 || echo "apt-get update failed; trying to install anyway" >&2
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+    update_package_lists
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 \
+        install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 # install_build_packages [EXTRA_PACKAGE...]. CUDA is optional and never installed.
 install_build_packages() {
     install_missing build-essential cmake ninja-build zlib1g-dev ocl-icd-opencl-dev \
         opencl-headers libclblast-dev "$@"
+}
+
+# install_test_packages [EXTRA_PACKAGE...]. Tests skip a GPU compiler that this release lacks.
+install_test_packages() {
+    local package packages=(file git groff-base libcmocka-dev locales oclgrind pkg-config
+        python3-dev python3-venv)
+    if is_available clang-19; then # the first that knows AMD's gfx12
+        packages+=(clang-19 libclang-rt-19-dev)
+    else
+        packages+=(clang libclang-rt-dev)
+    fi
+    for package in rocm-device-libs libigc1 libigdfcl1; do
+        if is_available $package; then
+            packages+=("$package")
+        fi
+    done
+    install_build_packages "${packages[@]}" "$@"
+}
+
+# Intel's offline compiler. Its package also holds a driver, which AddressSanitizer cannot load, so
+# it is only unpacked.
+unpack_ocloc() {
+    local folder=$root/build/ocloc
+    if [[ -d $folder/usr ]] || command -v ocloc >/dev/null || ! is_available intel-opencl-icd; then
+        return
+    fi
+    say "Unpacking ocloc in build/ocloc/"
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq intel-opencl-icd && dpkg -x ./*.deb . && rm ./*.deb)
+}
+
+# Only conda-forge packages it. Without it, its tests report a skip.
+install_intel_runtime() {
+    local folder=$root/build/intel-opencl
+    if [[ -d ${WINOFUSE_INTEL_OPENCL:-$folder}/etc/OpenCL/vendors || $(uname -m) != x86_64 ]] ||
+        ! command -v micromamba >/dev/null; then
+        return
+    fi
+    say "Installing Intel's OpenCL CPU runtime in build/intel-opencl/"
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge \
+        'intel-opencl-rt<=2026.2.0'
 }
 
 install_python_packages() {
@@ -71,14 +129,32 @@ ensure_opencl_device() {
     grep -q '^opencl:' <<<"$devices" || install_missing pocl-opencl-icd
 }
 
-# build FOLDER [CMAKE_OPTION...]. A folder that is already configured keeps its generator.
-build() {
+# configure FOLDER [CMAKE_OPTION...]. A folder that is already configured keeps its generator.
+configure() {
     local folder=$root/$1 generator=()
     say "Building $1/"
     shift
     [[ -f $folder/CMakeCache.txt ]] || generator=(-G Ninja)
     cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
-    cmake --build "$folder" --parallel "$cores" >&2
+}
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+    configure "$@"
+    cmake --build "$root/$1" --parallel "$cores" >&2
+}
+
+# build_sanitized [TARGET...]. With Clang, it has the fuzzers too.
+build_sanitized() {
+    local folder=$root/build-sanitize compiler
+    compiler=$(command -v clang-19 || command -v clang || command -v cc)
+    # CMake would drop the other options if it saw the compiler change.
+    grep -sq "^CMAKE_C_COMPILER:.*=$compiler\$" "$folder/CMakeCache.txt" ||
+        rm -rf "$folder"/{CMakeCache.txt,CMakeFiles}
+    configure build-sanitize -DCMAKE_C_COMPILER="$compiler" -DCMAKE_BUILD_TYPE=Sanitize \
+        -DWINOFUSE_TESTS=ON -DWINOFUSE_SANITIZE=ON -DWINOFUSE_WERROR=ON \
+        -DWINOFUSE_TEST_CACHE="$root/build/test-cache"
+    cmake --build "$folder" --parallel "$cores" --target "${@:-all}" >&2
 }
 
 # in_background COMMAND... runs it on the time that other work leaves free. Its output is kept back
@@ -104,13 +180,19 @@ finish_background() {
     return "$status"
 }
 
+install_in_build_folder() {
+    install_python_packages
+    install_intel_runtime
+}
+
 # prepare_checks [EXTRA_PACKAGE...] installs what the tests need, and builds them. Scripts that are
 # started afterwards skip this, so they can run side by side.
 prepare_checks() {
     [[ -z ${WINOFUSE_PREPARED-} ]] || return 0
-    install_build_packages file git groff-base libcmocka-dev oclgrind pkg-config python3-dev \
-        python3-numpy python3-venv "$@"
-    in_background install_python_packages
+    install_missing python3-venv
+    in_background install_in_build_folder
+    install_test_packages "$@"
+    unpack_ocloc
     build build -DWINOFUSE_TESTS=ON -DWINOFUSE_WERROR=ON
     finish_background
     export WINOFUSE_PREPARED=1

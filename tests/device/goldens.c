@@ -1,8 +1,9 @@
 /* Every golden on a device, in both precisions. lc0's run fused and unfused, in batches of 1, 7 and
  * 32, through each input type. The Go networks run by the direct and by the default algorithm.
  *
- *   test_device_goldens DEVICE [PATTERN | SHARD SHARDS]
+ *   test_device_goldens DEVICE [brief | PATTERN | SHARD SHARDS]
  *
+ * "brief" runs each by its default plan in batches of 7, with one input type for each precision.
  * Shards count from 1. Each is a run of neighbours by name, which tend to share kernels. */
 #include "support/goldens.h"
 #include "device/harness.h"
@@ -13,6 +14,8 @@
 #include <string.h>
 
 #define MAIA_FP16_TOLERANCE 3e-3
+
+static bool brief;
 
 /* The goldens' planes hold small whole numbers, which every type holds exactly. */
 static uint16_t half_of_whole(float value) {
@@ -64,7 +67,7 @@ static double run_in_batches(wf_net *net, const golden_case *golden, const char 
 }
 
 static double run_net(const golden_case *golden, const wf_net_params *params, size_t batch_sizes) {
-    static const size_t batches[] = {32, 7, 1};
+    static const size_t batches[] = {7, 1};
     wf_net *net = NULL;
     assert_ok(wf_net_create(device, golden->model, params, &net, &err));
     require(!wf_net_warning(net, 0), "%s", wf_net_warning(net, 0));
@@ -72,7 +75,8 @@ static double run_net(const golden_case *golden, const wf_net_params *params, si
     void *input = convert(golden->inputs[0].data, golden->inputs[0].count, params->input_type);
     double worst = 0;
     for (size_t i = 0; i < batch_sizes; i++)
-        worst = fmax(worst, run_in_batches(net, golden, input, batches[i]));
+        worst =
+            fmax(worst, run_in_batches(net, golden, input, i ? batches[i - 1] : params->max_batch));
     free(input);
     wf_net_destroy(net);
     return worst;
@@ -94,6 +98,12 @@ static double run_go(const golden_case *golden, wf_net_params params) {
     return fmax(worst, run_net(golden, &params, 1));
 }
 
+static double run_briefly(const golden_case *golden, wf_net_params params) {
+    params.input_type = params.precision == WF_PRECISION_FP16 ? WF_INPUT_UINT8 : WF_INPUT_FLOAT32;
+    params.max_batch = 7;
+    return run_net(golden, &params, 1);
+}
+
 static void matches(void **state) {
     const char *name = *state;
     golden_case golden;
@@ -109,7 +119,7 @@ static void matches(void **state) {
                            : strstr(name, "maia") ? MAIA_FP16_TOLERANCE
                                                   : GOLDEN_FP16_TOLERANCE;
         bool chess = wf_model_get_info(golden.model)->chess_input_format;
-        double error = (chess ? run_chess : run_go)(&golden, params);
+        double error = (brief ? run_briefly : chess ? run_chess : run_go)(&golden, params);
         printf("%s %s: %.2e\n", name, half ? "fp16" : "fp32", error);
         within &= error <= tolerance;
     }
@@ -126,7 +136,8 @@ int main(int argc, char **argv) {
     int status = argc > 1 ? open_device(argv[1]) : 2;
     if (status)
         return status;
-    if (argc == 3)
+    brief = argc == 3 && strcmp(argv[2], "brief") == 0;
+    if (argc == 3 && !brief)
         cmocka_set_test_filter(argv[2]);
     struct CMUnitTest tests[GOLDEN_MAX_CASES];
     size_t shard = argc > 3 ? strtoul(argv[2], NULL, 10) : 1, count = 0;

@@ -1,4 +1,4 @@
-"""pip install into a new virtual environment, from a wheel and from a git URL."""
+"""pip install into a new virtual environment, of a wheel that is built from a git URL."""
 
 import os
 import site
@@ -54,9 +54,8 @@ class Pip(unittest.TestCase):
             run(self.venv / "bin/winofuse", "fly")
 
     def test_wheel(self):
-        run("git", "clone", self.url, self.folder / "clone")
-        self.pip("wheel", "--no-deps", "./clone")
-        run("rm", "-rf", self.folder / "clone")
+        """pip clones the URL and builds that folder, as it does for every source."""
+        self.pip("wheel", "--no-deps", f"git+{self.url}")
         (wheel,) = self.folder.glob(f"winofuse-{VERSION}-*.whl")
         self.assertEqual("-abi3-" in wheel.name, sys.version_info >= (3, 11), wheel.name)
         with zipfile.ZipFile(wheel) as archive:
@@ -69,10 +68,6 @@ class Pip(unittest.TestCase):
             AssertionError, r"(?s)error: .*fp8.*Revealed type.*(float32|_32Bit)"
         ):
             self.python("-m", "mypy", "--cache-dir", os.devnull, "-c", TYPED_USE)
-
-    def test_git_url(self):
-        self.pip("install", f"git+{self.url}")
-        self.assert_works()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,10 @@
+# Intel's CPU runtime is a second compiler for the kernels. Unlike PoCL it has cl_khr_fp16 and
+# sub-groups, so it reaches the parts of the GPU kernels that use them.
+
+function(wf_intel_test name program)
+    wf_device_test(intel_${name} "device;intel;slow" ${CMAKE_CURRENT_SOURCE_DIR}/run
+                   $<TARGET_FILE:${program}> opencl-cpu ${ARGN})
+endfunction()
+
+wf_intel_test(goldens test_device_goldens brief)
+wf_intel_test(gpu_kernels test_kernels portable small)
