@@ -29,7 +29,10 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
     for (uint32_t i = 0; i < p->schedule->kernels.count; i++)
         if (wf_same_kernel(&p->schedule->kernels.at[i], &spec))
             return i;
-    if (!wf_list_append(&p->schedule->kernels, spec))
+    if (p->schedule->kernels.count == WF_MAX_KERNELS)
+        wf_refuse(p, WF_UNSUPPORTED, "the network needs more than %d different kernels",
+                  WF_MAX_KERNELS);
+    else if (!wf_list_append(&p->schedule->kernels, spec))
         wf_out_of_memory(p);
     return p->schedule->kernels.count - 1;
 }

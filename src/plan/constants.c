@@ -9,12 +9,17 @@
 
 wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role) {
     wf_schedule *schedule = p->schedule;
-    for (uint32_t i = 0; i < schedule->constants.count; i++)
-        if (schedule->constants.at[i].node == node && schedule->constants.at[i].role == role)
-            return (wf_store){.arg = {WF_ARG_CONSTANT, i}};
-    wf_constant constant = {node, role, 0};
+    /* Some roles count outputs in the place of nodes. */
+    uint32_t *last = &p->nodes[(uint32_t)node % (uint32_t)p->graph->node_count].last_constant;
+    for (uint32_t i = *last; i > 0; i = schedule->constants.at[i - 1].previous)
+        if (schedule->constants.at[i - 1].node == node &&
+            schedule->constants.at[i - 1].role == role)
+            return (wf_store){.arg = {WF_ARG_CONSTANT, i - 1}};
+    wf_constant constant = {node, role, 0, *last};
     bool added = wf_list_append(&schedule->constants, constant);
-    if (!added)
+    if (added)
+        *last = schedule->constants.count;
+    else
         wf_out_of_memory(p);
     return (wf_store){.arg = {WF_ARG_CONSTANT, schedule->constants.count - 1}, .fresh = added};
 }

@@ -2,8 +2,10 @@
 
 void wf_count_uses(wf_planner *p) {
     for (wf_node_id id = 0; id < p->graph->node_count; id++)
-        p->nodes[id] =
-            (wf_node_state){.first_use = -1, .tensor = WF_NO_TENSOR, .transformed = WF_NO_TENSOR};
+        p->nodes[id] = (wf_node_state){.first_use = -1,
+                                       .tensor = WF_NO_TENSOR,
+                                       .transformed = WF_NO_TENSOR,
+                                       .last_constant = p->nodes[id].last_constant};
     for (uint32_t i = 0; i < p->graph->output_count; i++)
         p->nodes[p->graph->outputs[i].node].uses++;
     /* Backwards, so that unused nodes count for nothing and each list of users ascends. */
@@ -19,13 +21,14 @@ void wf_count_uses(wf_planner *p) {
     }
 }
 
-wf_node_id wf_next_user(const wf_planner *p, wf_node_id id, wf_op op, wf_node_id after) {
+/* The first unclaimed `op` that has `id` as its first operand; a 3x3 one if `conv3` is set. */
+static wf_node_id first_user(const wf_planner *p, wf_node_id id, wf_op op, bool conv3) {
     for (int32_t edge = p->nodes[id].first_use; edge >= 0;
          edge = p->nodes[edge / 2].next_use[edge % 2]) {
-        wf_node_id user = edge / 2;
-        if (edge % 2 == 0 && user > after && wf_node_at(p, user)->op == op &&
-            !p->nodes[user].claimed)
-            return user;
+        const wf_node *user = wf_node_at(p, edge / 2);
+        if (edge % 2 == 0 && user->op == op && !p->nodes[edge / 2].claimed &&
+            (!conv3 || wf_is_conv3(user)))
+            return edge / 2;
     }
     return WF_NO_NODE;
 }
@@ -38,11 +41,7 @@ wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op) {
 }
 
 wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id) {
-    wf_node_id user = id;
-    do
-        user = wf_next_user(p, id, WF_OP_CONV, user);
-    while (user != WF_NO_NODE && !wf_is_conv3(wf_node_at(p, user)));
-    return user;
+    return first_user(p, id, WF_OP_CONV, true);
 }
 
 static void extend(wf_layer *layer, wf_node_id id) {
@@ -51,7 +50,7 @@ static void extend(wf_layer *layer, wf_node_id id) {
 }
 
 static void match_se(const wf_planner *p, wf_layer *layer) {
-    wf_node_id mean = wf_next_user(p, layer->conv, WF_OP_MEAN, layer->conv);
+    wf_node_id mean = first_user(p, layer->conv, WF_OP_MEAN, false);
     wf_node_id first = wf_sole_user(p, mean, WF_OP_DENSE);
     wf_node_id act = wf_sole_user(p, first, WF_OP_ACTIVATION);
     wf_node_id second = wf_sole_user(p, act, WF_OP_DENSE);
@@ -94,7 +93,7 @@ wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take) {
     if (take & WF_TAKE_SKIP)
         layer.skip = match_binary(p, &layer, WF_OP_ADD);
     if (take & WF_TAKE_SCALE_BIAS)
-        layer.scale_bias = wf_next_user(p, layer.result, WF_OP_SCALE_BIAS, layer.result);
+        layer.scale_bias = first_user(p, layer.result, WF_OP_SCALE_BIAS, false);
     if (layer.scale_bias != WF_NO_NODE) {
         if (p->nodes[layer.result].uses > 1)
             layer.sum = layer.result;

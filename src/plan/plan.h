@@ -87,6 +87,7 @@ typedef struct wf_constant {
     wf_node_id node;
     uint32_t role; /* with the node, it identifies the constant across plans */
     size_t bytes;
+    uint32_t previous; /* of the same node, counting from 1 */
 } wf_constant;
 
 typedef enum wf_arg_kind {

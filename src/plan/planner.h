@@ -22,6 +22,7 @@ typedef struct wf_node_state {
     uint32_t tensor;      /* holds its value */
     uint32_t transformed; /* for a convolution: its input, if a seam has transformed it already */
     wf_offer offer;
+    uint32_t last_constant; /* counting from 1; it alone outlives a plan */
 } wf_node_state;
 
 typedef struct wf_planner {
@@ -206,9 +207,6 @@ enum {
 };
 
 void wf_count_uses(wf_planner *p);
-
-/* The first node after `after` that is an `op` and reads `id` as its first operand. */
-wf_node_id wf_next_user(const wf_planner *p, wf_node_id id, wf_op op, wf_node_id after);
 
 /* The node that makes the only use of `id`, if that is an `op`. */
 wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op);
