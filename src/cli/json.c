@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "../base/utf8.h"
+#include "base/utf8.h"
 
 static void put_quoted(const char *text) {
     putchar('"');

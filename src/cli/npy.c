@@ -48,10 +48,16 @@ static bool check_length(const npy_reader *reader) {
         return true;
     }
     uint64_t data_bytes = (uint64_t)file.st_size - reader->header.data_offset_bytes;
-    uint64_t present = data_bytes / (reader->tensor->elements * reader->header.item_bytes);
+    uint64_t position_bytes = reader->tensor->elements * reader->header.item_bytes;
+    uint64_t present = data_bytes / position_bytes;
     if (present < reader->positions)
         return fail("%s is truncated: it has data for %" PRIu64 " of its %" PRIu64 " positions",
                     reader->path, present, reader->positions);
+    uint64_t spare = data_bytes - reader->positions * position_bytes;
+    if (spare > 0)
+        report("warning: %s has %" PRIu64 " bytes after its array, which are not read; was it "
+               "saved to several times?",
+               reader->path, spare);
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../base/utf8.h"
+#include "base/utf8.h"
 
 /* Narrower than any terminal in use: a line that wraps cannot be redrawn. */
 enum {

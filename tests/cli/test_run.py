@@ -1,5 +1,6 @@
 """`run` on the reference device, against a forward pass in numpy."""
 
+import gzip
 import os
 import resource
 import signal
@@ -53,6 +54,10 @@ class Files(RunTest):
     def test_fortran_order_across_batches(self):
         self.evaluate(np.asfortranarray(random_planes(5)), "--batch=2")
 
+    def test_fortran_order_with_other_types(self):
+        for code in (">f8", "<f2", "u1"):
+            self.evaluate(np.asfortranarray(random_planes(3).astype(code)), "--batch=2")
+
     def test_one_position_without_a_batch_axis(self):
         planes = random_planes(1)[0]
         self.assertEqual(self.evaluate(planes)["positions"], 1)
@@ -70,6 +75,13 @@ class Files(RunTest):
                 np.lib.format.write_array(file, planes, version)
             self.succeed(*self.arguments(path))
             self.assert_outputs(NETWORK.forward(planes))
+
+    def test_a_second_array_in_the_file_is_not_passed_over_in_silence(self):
+        planes = random_planes(2)
+        result = winofuse(*self.arguments(self.write("two.npy", self.save(planes).read_bytes() * 2)))
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, "warning: .*two.npy has 57472 bytes after its array")
+        self.assert_outputs(NETWORK.forward(planes))
 
     def test_a_pipe(self):
         planes = random_planes(3)
@@ -99,6 +111,7 @@ class Files(RunTest):
             (b"", "empty"),
             (b"1, 2, 3\n", "not a .npy file"),
             (b"PK\x03\x04rest", "npz"),
+            (gzip.compress(good), "gzipped; unpack it"),
             (good[:7], "truncated"),
             (good[:40], "truncated"),
             (good[:-1], "truncated.* 1 of its 2"),

@@ -16,7 +16,8 @@
 #define SECONDS_PER_INPUT 30
 
 static const parser *const parsers[] = {&lc0_parser,  &katago_parser, &leela_zero_parser,
-                                        &onnx_parser, &npy_parser,    &fen_parser};
+                                        &onnx_parser, &npy_parser,    &fen_parser,
+                                        &cache_parser};
 static const parser *chosen;
 static const char *seed_folder;
 static char scratch[PATH_MAX];

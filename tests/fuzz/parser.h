@@ -15,7 +15,7 @@ typedef struct parser {
 } parser;
 
 extern const parser lc0_parser, katago_parser, leela_zero_parser, onnx_parser, npy_parser,
-    fen_parser;
+    fen_parser, cache_parser;
 
 /* The fuzzer takes the abort for a fault, and saves the input. stderr is closed while it runs. */
 #define insist(condition)                                                                          \

@@ -155,6 +155,11 @@ class NameTest(OnnxTest):
         expected = ["Tanh_output_0", "up", "up_2", "_.", "p_q_0", "output", "l" * 61]
         self.assertEqual(self.names(model, "outputs"), [*expected, "l" * 61 + "_2"])
 
+    def test_outputs_differ_in_more_than_case(self):
+        m = Model(3)
+        model = m.finish({"Value": m.Relu(m.x), "value": m.Tanh(m.x)})
+        self.assertEqual(self.names(model, "outputs"), ["Value", "value_2"])
+
     def test_the_only_board_is_called_planes(self):
         m = Model(3, name="in/globals")
         board = m.input("board", 3, 2, 2)

@@ -113,6 +113,11 @@ class UnsupportedTest(OnnxTest):
         huge = m.ConstantOfShape([1 << 14, 4, 1 << 7, 1 << 7])
         self.assert_refused(m.finish(m.Conv(m.x, huge)), "ConstantOfShape .*far more memory")
 
+    def test_a_small_file_cannot_take_much_time(self):
+        m = Model(*BOARD)
+        x = m.ConstantOfShape([1 << 24])
+        self.assert_refused(m.finish(m.Add(m.x, m.Neg(x))), "Neg .*far more memory or time")
+
 
 class DamageTest(OnnxTest):
     def test_faults_name_their_node(self):
@@ -203,6 +208,15 @@ class ExternalTest(OnnxTest):
         self.assert_refused(self.path, "initializer 'c.*cannot open .*'weights.bin': No such file")
         os.mkfifo(self.data)
         self.assert_refused(self.path, "'weights.bin' is not a regular file")
+
+    def test_the_same_bytes_cannot_be_read_without_end(self):
+        m = Model(*BOARD)
+        for i in range(400):
+            m.initializers.append(TensorProto(name=f"w{i}", dims=[1 << 18], data_type=1))
+            m.initializers[-1].data_location = TensorProto.EXTERNAL
+            m.initializers[-1].external_data.add(key="location", value="./" * i + self.data.name)
+        self.data.write_bytes(bytes(1 << 20))
+        self.assert_refused(self.save(m.finish(m.x), "net/model.onnx"), "far more memory")
 
     def test_not_for_a_model_in_memory(self):
         self.assertIn("so load the model by its path", load_mutants(0, self.path))
