@@ -1,63 +1,73 @@
-/* conv: the portable direct convolution; conv.h gives the arguments.
- * A group computes TILE rows by TILE channels. Groups count channels first, then rows. */
+/* conv: the portable direct convolution, by the method of panels.h; conv.h gives the arguments.
+ * Groups count channels first, then rows. */
+#define RIGHT_IN_LINES 1
 #include "conv.h"
-#include "product.h"
+#include "panels.h"
 
-#define LINES (TILE * DEPTH / 4 / GROUP) /* that a work-item loads four values of */
+/* Where the work-item's loads come from. */
+typedef struct {
+    const WF_GLOBAL wf_quad *x, *weights;
+    wf_place places[LEFT_LOADS];
+    uint lines[RIGHT_LOADS];
+    uint tap, quad; /* of the next load */
+} sources;
 
-WF_FN void put_line(WF_LOCAL_PTR float *panel, uint line, float4 v) {
-    panel += wf_item() % 4 * 4 * PITCH + line;
-    panel[0] = v.x;
-    panel[PITCH] = v.y;
-    panel[2 * PITCH] = v.z;
-    panel[3 * PITCH] = v.w;
+WF_FN void fetch(sources *from, uint x_quads, uint height, uint width, wf_loads *loads) {
+    WF_UNROLL
+    for (uint i = 0; i < LEFT_LOADS; i++) {
+        size_t row = wf_source_row(from->places[i], from->tap, width);
+        loads->left[i] = wf_on_board(from->places[i], from->tap, height, width)
+                             ? from->x[row * x_quads + from->quad]
+                             : wf_put_quad(WF_ZERO4);
+    }
+    WF_UNROLL
+    for (uint i = 0; i < RIGHT_LOADS; i++)
+        loads->right[i] = from->weights[from->lines[i] + from->tap * x_quads + from->quad];
+    from->quad += LINE_QUADS;
+    if (from->quad == x_quads) {
+        from->quad = 0;
+        from->tap = (from->tap + 1) % TAPS;
+    }
 }
 
 WF_KERNEL void conv(CONV_PARAMETERS) {
-    WF_LOCAL float left[PANEL], right[PANEL];
-    uint rows = batch * rows_per_position, depth = TAPS * x_stride;
-    uint across = WF_CEIL_DIV(y_stride, TILE), down = WF_CEIL_DIV(rows, TILE);
-    uint column0 = wf_group() % across * TILE, row0 = wf_group() / across % down * TILE;
-    uint product = wf_group() / (across * down);
-    x += (size_t)product * rows * x_stride + wf_item() % 4 * 4;
-    weights += (size_t)product * y_stride * depth + wf_item() % 4 * 4;
-
-    wf_place places[LINES];
+    WF_PANELS(panels);
+    uint rows = batch * rows_per_position, x_quads = x_stride / 4;
+    uint across = WF_CEIL_DIV(y_stride, COLUMNS);
+    uint column0 = wf_group() % across * COLUMNS, row0 = wf_group() / across * ROWS;
+    sources from;
+    from.x = (const WF_GLOBAL wf_quad *)x + wf_item() % LINE_QUADS;
+    from.weights = (const WF_GLOBAL wf_quad *)weights + wf_item() % LINE_QUADS;
+    from.tap = from.quad = 0;
     WF_UNROLL
-    for (uint i = 0; i < LINES; i++)
-        places[i] = wf_place_of(row0 + (wf_item() + i * GROUP) / 4, height, width, y_width,
-                                rows_per_position, batch);
+    for (uint i = 0; i < LEFT_LOADS; i++)
+        from.places[i] =
+            wf_place_of(row0 + wf_line_of(i), height, width, y_width, rows_per_position, batch);
+    WF_UNROLL
+    for (uint i = 0; i < RIGHT_LOADS; i++)
+        from.lines[i] = min(column0 + wf_line_of(i), y_stride - 1) * TAPS * x_quads;
 
-    float sums[4][4] = {{0.0f}};
-    for (uint k = 0; k < depth; k += DEPTH) {
-        uint tap = TAPS > 1 ? k / x_stride : 0;
-        WF_UNROLL
-        for (uint i = 0; i < LINES; i++) {
-            uint line = (wf_item() + i * GROUP) / 4;
-            uint source = wf_source_row(places[i], tap, width);
-            float4 a = wf_float4(0.0f, 0.0f, 0.0f, 0.0f), b = a;
-            if (wf_on_board(places[i], tap, height, width))
-                a = wf_load4(x + (size_t)source * x_stride + (k - tap * x_stride));
-            if (column0 + line < y_stride)
-                b = wf_load4(weights + (size_t)(column0 + line) * depth + k);
-            put_line(left, line, a);
-            put_line(right, line, b);
-        }
-        wf_multiply_panels(left, right, sums);
+    wf_product product;
+    wf_loads loads;
+    fetch(&from, x_quads, height, width, &loads);
+    wf_product_start(&product, panels, &loads);
+    WF_NO_UNROLL
+    for (uint k = 0; k < TAPS * x_stride; k += DEPTH) {
+        fetch(&from, x_quads, height, width, &loads);
+        wf_product_step(&product, panels, &loads);
     }
 
-    /* The loop below is not unrolled, which would triple the time to compile. It indexes a copy, so
-     * that the sums themselves stay in registers. */
-    float2 pairs[8];
-    WF_UNROLL
-    for (uint i = 0; i < 8; i++)
-        pairs[i] = wf_float2(sums[i / 2][i % 2 * 2], sums[i / 2][i % 2 * 2 + 1]);
+    /* Unrolled, this would triple the time to compile. */
     WF_NO_UNROLL
-    for (uint i = 0; i < 8; i++) {
-        uint row = row0 + wf_item() / SIDE * 4 + i / 2,
-             column = column0 + wf_item() % SIDE * 4 + i % 2 * 2;
-        if (row < rows && column < y_stride)
-            wf_finish_pair(pairs[i], product * rows + row, row / rows_per_position, column, ending,
-                           FINISH_ARGUMENTS);
+    for (uint i = 0; i < TALL; i++, wf_next_row(&product)) {
+        uint row = row0 + wf_own_row(i);
+        WF_UNROLL
+        for (uint j = 0; j < WIDE / 2; j++) {
+            float4 four = product.sums[0][j / 2];
+            uint column = column0 + 4 * wf_own_quad(j / 2) + j % 2 * 2;
+            if (row < rows && column < y_stride)
+                wf_finish_pair(j % 2 ? wf_float2(four.z, four.w) : wf_float2(four.x, four.y), row,
+                               row / rows_per_position, column, ending, FINISH_ARGUMENTS);
+        }
     }
 }

@@ -59,6 +59,12 @@ WF_FN float2 operator*(float2 a, float2 b) {
 WF_FN float2 operator*(float a, float2 b) {
     return make_float2(a * b.x, a * b.y);
 }
+WF_FN float4 operator+(float4 a, float4 b) {
+    return make_float4(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w);
+}
+WF_FN float4 operator*(float a, float4 b) {
+    return make_float4(a * b.x, a * b.y, a * b.z, a * b.w);
+}
 
 #else
 
@@ -91,6 +97,7 @@ typedef ulong wf_u64;
 
 #define wf_global_item() (wf_group() * GROUP + wf_item())
 #define WF_ZERO2 wf_float2(0.0f, 0.0f)
+#define WF_ZERO4 wf_float4(0.0f, 0.0f, 0.0f, 0.0f)
 
 /* Two halves travel as one uint, the first in the low bits, so no device needs cl_khr_fp16. */
 #if defined(__CUDACC_RTC__) || (PTX && !EMULATE)

@@ -16,27 +16,35 @@ typedef uint wf_pair; /* two neighbouring channels */
 #define wf_get_pair wf_unpack
 #define wf_put_pair wf_pack
 
-/* `p` is aligned to four values. */
-WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
-    uint2 bits = *(const WF_GLOBAL uint2 *)p;
+typedef uint2 wf_quad; /* four of them */
+
+WF_FN float4 wf_get_quad(wf_quad bits) {
     float2 low = wf_unpack(bits.x), high = wf_unpack(bits.y);
     return wf_float4(low.x, low.y, high.x, high.y);
+}
+
+WF_FN wf_quad wf_put_quad(float4 v) {
+    return wf_uint2(wf_pack(wf_float2(v.x, v.y)), wf_pack(wf_float2(v.z, v.w)));
 }
 
 #else
 
 typedef float wf_value;
 typedef float2 wf_pair;
+typedef float4 wf_quad;
 #define wf_get(v) (v)
 #define wf_put(v) (v)
 #define wf_get_pair(v) (v)
 #define wf_put_pair(v) (v)
-
-WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
-    return *(const WF_GLOBAL float4 *)p;
-}
+#define wf_get_quad(v) (v)
+#define wf_put_quad(v) (v)
 
 #endif
+
+/* `p` is aligned to four values. */
+WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
+    return wf_get_quad(*(const WF_GLOBAL wf_quad *)p);
+}
 
 #define WF_LOWEST wf_float_of_bits(0xff800000u) /* minus infinity */
 

@@ -3,7 +3,8 @@
  *   output transform, bias, [SE | SHIFT], [SKIP], [store SUM], [SCALE_BIAS], ACT, [MASK],
  *   [store RESULT], [input transform if FUSE]
  *
- * Without FUSE it is the output transform alone. wino_tile.h gives the layouts of m and v.
+ * Without FUSE it is the output transform alone. With PRODUCTS it first computes its part of m.
+ * wino_tile.h gives the layouts of m and v.
  *   terms     [3][STRIDE]: bias, then the scale and bias that follow the skip
  *   se1, se2  [SE_STRIDE][STRIDE] and [2 * CHANNELS][SE_STRIDE], with their biases
  *   shift     a vector for each position
@@ -14,7 +15,7 @@
  * So with SE a group has a whole position, and reads its products twice: the second read comes
  * mostly from cache, and neither registers nor the staged board grow with the channel count. */
 #include "activation.h"
-#include "wino_tile.h"
+#include "wino_products.h"
 
 #define BLOCK_PAIRS (BLOCK / 2)
 #define BLOCKS WF_CEIL_DIV(STRIDE, BLOCK)
@@ -108,13 +109,24 @@ WF_FN void transform_stage(const WF_LOCAL_PTR wf_pair *stage, WF_GLOBAL wino_pai
 }
 #endif
 
+#if PRODUCTS
+#define M_QUALIFIED WF_GLOBAL wino_pair *
+#else
+#define M_QUALIFIED const WF_GLOBAL wino_pair *WF_RESTRICT
+#endif
+
 WF_KERNEL void
-wino_seam(const WF_GLOBAL wino_pair *WF_RESTRICT m, const WF_GLOBAL float2 *WF_RESTRICT terms,
+wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
           const WF_GLOBAL wf_value *WF_RESTRICT se1, const WF_GLOBAL float *WF_RESTRICT se1_bias,
           const WF_GLOBAL wf_value *WF_RESTRICT se2, const WF_GLOBAL float *WF_RESTRICT se2_bias,
           const WF_GLOBAL wf_pair *WF_RESTRICT shift, const WF_GLOBAL wf_pair *WF_RESTRICT skip,
           const WF_GLOBAL wf_value *WF_RESTRICT mask, WF_GLOBAL wf_pair *WF_RESTRICT sum,
-          WF_GLOBAL wf_pair *WF_RESTRICT result, WF_GLOBAL wino_pair *WF_RESTRICT v, uint batch) {
+          WF_GLOBAL wf_pair *WF_RESTRICT result, WF_GLOBAL wino_pair *WF_RESTRICT v,
+#if PRODUCTS
+          const WF_GLOBAL wf_quad *WF_RESTRICT v_in, const WF_GLOBAL wf_quad *WF_RESTRICT weights,
+          uint depth,
+#endif
+          uint batch) {
 #if SE || FUSE
     /* SE's gates and hidden units, then room for its partial sums, which the board replaces. */
     WF_LOCAL_BYTES(memory);
@@ -122,6 +134,10 @@ wino_seam(const WF_GLOBAL wino_pair *WF_RESTRICT m, const WF_GLOBAL float2 *WF_R
     WF_LOCAL_PTR float *scratch = gates + (SE ? 2 * STRIDE + SE_STRIDE : 0);
 #endif
     uint rows = wf_tile_rows(batch), position = SE ? wf_group() : wf_group() / BLOCKS;
+#if PRODUCTS
+    wf_multiply_position(v_in, weights, (WF_GLOBAL wf_quad *)m, depth, rows, position,
+                         SE ? 0 : wf_group() % BLOCKS * (BLOCK / 4), (SE ? STRIDE : BLOCK) / 4);
+#endif
 #if SE
     pool(m, terms, rows, position, (WF_LOCAL_PTR float2 *)scratch, (WF_LOCAL_PTR float2 *)gates);
     excite(se1, se1_bias, se2, se2_bias, scratch, gates + 2 * STRIDE, gates);

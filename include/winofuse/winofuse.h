@@ -118,7 +118,10 @@ typedef enum wf_gemm {
     WF_GEMM_AUTO = 0,
     WF_GEMM_NATIVE = 1,
     WF_GEMM_CLBLAST = 2,
-    WF_GEMM_CUBLAS = 3
+    WF_GEMM_CUBLAS = 3,
+    /* Native and portable, but runs of 16 products are summed in fp16, in direct convolutions too.
+     * For OpenCL GPUs with cl_khr_fp16 and no matrix instructions. It is less accurate. */
+    WF_GEMM_HALF = 4
 } wf_gemm;
 
 /* How 3x3 convolutions are computed. */

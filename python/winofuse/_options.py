@@ -21,7 +21,7 @@ class Options(TypedDict, total=False):
     input_type: Literal["float32", "float16", "uint8", "packed"]
     precision: Literal["auto", "fp32", "fp16"]
     fusion: Literal["auto", "on", "off"]
-    gemm: Literal["auto", "native", "clblast", "cublas"]
+    gemm: Literal["auto", "native", "clblast", "cublas", "half"]
     algorithm: Literal["auto", "direct", "winograd", "winograd1d"]
     matrix: Literal["auto", "off", "sm75", "sm80", "sm90", "rdna3", "rdna4", "xmx8", "xmx16"]
     layout: Literal["nchw", "nhwc"]

@@ -10,7 +10,7 @@
 
 const char *const precision_names[] = {"auto", "fp32", "fp16", NULL};
 const char *const fusion_names[] = {"auto", "on", "off", NULL};
-const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", NULL};
+const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", "half", NULL};
 const char *const algorithm_names[] = {"auto", "direct", "winograd", "winograd1d", NULL};
 const char *const matrix_names[] = {"auto",  "off",   "sm75", "sm80",  "sm90",
                                     "rdna3", "rdna4", "xmx8", "xmx16", NULL};

@@ -69,6 +69,7 @@ static void describe(CUdevice device, wf_device_desc *desc) {
         .default_transfer = WF_TRANSFER_PINNED,
         .memory_bytes = memory,
         .caps = {.matrix = wf_nvidia_matrix(capability),
+                 .most_sums = 128,
                  .vendor_gemm = WF_GEMM_CUBLAS,
                  .gemm_row_align = 1,
                  .gemm_column_align = 1,

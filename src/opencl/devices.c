@@ -10,6 +10,7 @@
 
 #define MAX_PLATFORMS 16
 #define NVIDIA_VENDOR_ID 0x10de
+#define AMD_VENDOR_ID 0x1002
 
 typedef struct listed {
     cl_platform_id platform;
@@ -64,6 +65,9 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
     QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
     uint32_t capability = 10 * major + minor;
     caps->matrix = wf_nvidia_matrix(capability);
+    caps->most_sums = capability >= 50 ? 128 : 0;
+    caps->own_gemm_wins = capability >= 70;
+    caps->half_arithmetic = capability >= 70; /* it does not list the extension */
     if (caps->matrix != WF_MATRIX_OFF)
         caps->local_bytes = 1024 * (capability == 75            ? 63
                                     : capability == 80          ? 162
@@ -118,6 +122,8 @@ static void describe(listed entry, wf_device_desc *desc) {
                                            : WF_DEVICE_DISCRETE_GPU;
     desc->caps.local_bytes = local_bytes < UINT32_MAX ? (uint32_t)local_bytes : UINT32_MAX;
     desc->caps.max_group = (uint32_t)(max_items[0] < max_group ? max_items[0] : max_group);
+    desc->caps.most_sums = vendor == AMD_VENDOR_ID ? 64 : 0;
+    desc->caps.half_arithmetic = wf_cl_has_extension(device, "cl_khr_fp16");
     if (desc->kind == WF_DEVICE_CPU)
         desc->caps.cpu_vector = cpu_vector(device);
     if (vendor == NVIDIA_VENDOR_ID && strstr(platform, "NVIDIA"))

@@ -35,7 +35,7 @@ bool wf_cl_has_svm(cl_device_id device) {
     return loader_has_svm;
 }
 
-static bool has_extension(cl_device_id device, const char *name) {
+bool wf_cl_has_extension(cl_device_id device, const char *name) {
     size_t size = 0;
     clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
     char *names = calloc(size + 1, 1);
@@ -50,7 +50,7 @@ wf_cl_create_nv wf_cl_find_create_nv(cl_device_id device) {
     cl_platform_id platform = NULL;
     wf_cl_create_nv create = NULL;
     WF_CL_QUERY(clGetDeviceInfo, device, CL_DEVICE_PLATFORM, platform);
-    if (has_extension(device, "cl_nv_create_buffer")) {
+    if (wf_cl_has_extension(device, "cl_nv_create_buffer")) {
         void *address = clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV");
         memcpy(&create, &address, sizeof create);
     }

@@ -27,7 +27,21 @@ void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
     out->parallel = out->worth_caching = !is_pocl && !is_oclgrind;
 }
 
-static wf_status build(wf_context *context, cl_program program, const char *name, wf_error *err) {
+/* cl_khr_subgroups needs a later language than we ask for otherwise. NULL if the device lacks it.
+ */
+static const char *subgroup_options(cl_device_id device) {
+    char version[256] = "";
+    WF_CL_QUERY(clGetDeviceInfo, device, CL_DEVICE_VERSION, version);
+    if (strcmp(version, "OpenCL 2") < 0 || !wf_cl_has_extension(device, "cl_khr_subgroups"))
+        return NULL;
+    return strcmp(version, "OpenCL 3") < 0 ? "-cl-std=CL2.0 -w" : "-cl-std=CL3.0 -w";
+}
+
+static wf_status build(wf_context *context, cl_program program, const wf_kernel_spec *spec,
+                       wf_error *err) {
+    const char *better = spec->likes_subgroups ? subgroup_options(context->device) : NULL;
+    if (better && clBuildProgram(program, 1, &context->device, better, NULL, NULL) == CL_SUCCESS)
+        return WF_OK;
     cl_int code = clBuildProgram(program, 1, &context->device, OPTIONS, NULL, NULL);
     if (code == CL_SUCCESS)
         return WF_OK;
@@ -36,7 +50,7 @@ static wf_status build(wf_context *context, cl_program program, const char *name
     char *log = calloc(size + 1, 1);
     if (log)
         clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    wf_status status = wf_fail_build(err, code, name, log);
+    wf_status status = wf_fail_build(err, code, spec->name, log);
     free(log);
     return status;
 }
@@ -102,7 +116,7 @@ wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_b
     cl_program program = clCreateProgramWithBinary(context->context, 1, &context->device,
                                                    &binary->bytes, &data, NULL, &code);
     WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
-    wf_status status = build(context, program, spec->name, err);
+    wf_status status = build(context, program, spec, err);
     if (status == WF_OK)
         status = new_kernel(program, spec, out, err);
     clReleaseProgram(program);
@@ -125,7 +139,7 @@ static wf_status rebuild_for_sm90a(wf_context *context, cl_program program,
 
 static wf_status build_source(wf_context *context, cl_program program, const wf_kernel_spec *spec,
                               wf_binary *binary, wf_kernel **out, wf_error *err) {
-    WF_TRY(build(context, program, spec->name, err));
+    WF_TRY(build(context, program, spec, err));
     if (spec->uses_wgmma) {
         wf_binary unwanted = {0};
         wf_status status =

@@ -124,12 +124,11 @@ wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
 }
 
 wf_defines wf_window_defines(wf_window window) {
-    wf_window point = wf_square_window(1, 1, 0);
     wf_defines defines;
     snprintf(defines.text, sizeof defines.text,
              "TAPS_DOWN=%u TAPS_ACROSS=%u STEP_DOWN=%u STEP_ACROSS=%u PAD_TOP=%u PAD_LEFT=%u "
              "POINTWISE=%d",
              window.down.size, window.across.size, window.down.stride, window.across.stride,
-             window.down.before, window.across.before, memcmp(&window, &point, sizeof window) == 0);
+             window.down.before, window.across.before, wf_is_pointwise(window));
     return defines;
 }

@@ -23,7 +23,7 @@ static mma_shape choose_mma_shape(const wf_planner *p, wf_product product) {
 static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window,
                        uint32_t y_width, bool scale_bias) {
     wf_defines defines = wf_window_defines(window);
-    uint32_t rows, columns, ending = 2 * product.act + scale_bias;
+    uint32_t ending = 2 * product.act + scale_bias;
     if (p->use_mma) {
         mma_shape s = choose_mma_shape(p, product);
         wf_kernel_spec spec = {.name = "conv_mma",
@@ -33,16 +33,12 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
                                      "SPLIT=%u ENDING=%u %s",
                                      s.warp_rows, s.warp_columns, s.warps_down, s.warps_across,
                                      s.split, ending, defines.text);
-        rows = s.warp_rows * s.warps_down;
-        columns = s.warp_columns * s.warps_across;
+        pass->grid = (wf_grid){product.rows_per_position, s.warp_rows * s.warps_down,
+                               product.products *
+                                   wf_ceil_div(product.y_stride, s.warp_columns * s.warps_across)};
     } else {
-        uint32_t side = product.y_stride > 32 && wf_plain_group(&p->caps) == 256 ? 16 : 8;
-        pass->kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "conv", .group = side * side}, 1,
-                                     "SIDE=%u %s", side, defines.text);
-        rows = columns = 4 * side;
+        wf_set_portable_kernel(p, pass, product, window);
     }
-    pass->grid = (wf_grid){product.rows_per_position, rows,
-                           product.products * wf_ceil_div(product.y_stride, columns)};
     const uint32_t values[] = {product.y_stride, ending,  product.x_stride,         product.height,
                                product.width,    y_width, product.rows_per_position};
     for (size_t i = 0; i < WF_COUNT(values); i++)

@@ -100,12 +100,12 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     wf_shape z = wf_shape_at(p, node->in[1]);
     bool scores = node->op == WF_OP_SCORES;
     uint32_t points = wf_shape_points(z), width = z.channels / node->groups;
-    uint32_t columns = scores ? points : width, side = wf_plain_group(&p->caps) == 256 ? 16 : 8;
+    uint32_t columns = scores ? points : width;
+    wf_panels s = wf_square_panels(p);
     wf_op_start op = wf_start_op(p, id, id);
-    op.pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "attention", .group = side * side},
-                                   1, "SIDE=%u", side);
+    op.pass.kernel = wf_add_panels_kernel(p, "attention", s, "");
     op.pass.grid = (wf_grid){
-        1, 1, node->groups * wf_ceil_div(points, 4 * side) * wf_ceil_div(columns, 4 * side)};
+        1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
     WF_SET_ARGS(op.pass, op.x, op.z, op.y, float_arg(scores ? node->scalar : 1), WF_VALUE(points),
                 WF_VALUE(node->groups), WF_VALUE(scores ? width : points), WF_VALUE(columns),
                 WF_VALUE(wf_stride(wf_input_shape(p, id))), WF_VALUE(wf_stride(z)),

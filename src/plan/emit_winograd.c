@@ -14,7 +14,8 @@ typedef struct wino_layout {
 } wino_layout;
 
 typedef struct seam_shape {
-    uint32_t block, pool_parts, local_bytes;
+    bool multiplies; /* it computes its own products */
+    uint32_t group, block, pool_parts, local_bytes;
 } seam_shape;
 
 static wino_layout layout_of(const wf_planner *p, wf_shape out) {
@@ -61,33 +62,39 @@ static wf_arg emit_input_transform(wf_planner *p, wf_node_id source) {
     return pass.args[1];
 }
 
-static wf_arg emit_products(wf_planner *p, wf_node_id conv, wf_arg v) {
+/* The pass that multiplies `v` by a convolution's weights into a new tensor, but for its kernel.
+ * Those three are its arguments. */
+static wf_pass products_of(wf_planner *p, wf_node_id conv, wf_arg v) {
     const wf_node *node = wf_node_at(p, conv);
     wf_shape in = wf_input_shape(p, conv);
     wino_layout layout = layout_of(p, node->shape);
+    bool by_input = layout.tiles_last || !(p->vendor_gemm || p->use_mma);
     wf_store weights = wf_open_store(p, conv, WF_ROLE_WINOGRAD);
     wf_store_packed(p, &weights, node->weights.data, NULL,
                     (wf_packing){.to_half = layout.half,
-                                 .form = layout.tiles_last ? PACK_WINOGRAD_T : PACK_WINOGRAD,
+                                 .form = by_input ? PACK_WINOGRAD_T : PACK_WINOGRAD,
                                  .outputs = node->shape.channels,
                                  .inputs = in.channels,
                                  .taps = 9,
                                  .out_stride = layout.m_stride,
                                  .in_stride = wf_stride(in)});
-    wf_arg m = new_wino_tensor(p, layout, layout.m_stride);
+    return (wf_pass){.flops = 72.0 * layout.tiles * wf_stride(in) * layout.m_stride,
+                     .bytes = wino_bytes(layout, wf_stride(in) + layout.m_stride),
+                     .constant_bytes = (double)weights.bytes,
+                     .args = {v, weights.arg, new_wino_tensor(p, layout, layout.m_stride)}};
+}
 
-    wf_pass pass = {.flops = 72.0 * layout.tiles * wf_stride(in) * layout.m_stride,
-                    .bytes = wino_bytes(layout, wf_stride(in) + layout.m_stride),
-                    .constant_bytes = (double)weights.bytes,
-                    .args = {v, weights.arg, m}};
+static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
+    wf_shape in = wf_input_shape(p, conv), out = wf_node_at(p, conv)->shape;
+    wino_layout layout = layout_of(p, out);
     if (p->vendor_gemm) {
         pass.kernel = WF_VENDOR_GEMM;
         pass.grid = (wf_grid){layout.tiles, layout.tile_align, 1};
         pass.gemm = (wf_gemm_shape){0, layout.m_stride, wf_stride(in), layout.half};
         p->schedule->uses_vendor_gemm = true;
-    } else {
+    } else if (p->use_mma) {
+        pass.args[4] = pass.args[2];
         pass.args[2] = pass.args[3] = WF_NO_BUFFER;
-        pass.args[4] = m;
         wf_set_product(p, &pass,
                        (wf_product){.x_stride = wf_stride(in),
                                     .y_stride = layout.m_stride,
@@ -96,18 +103,26 @@ static wf_arg emit_products(wf_planner *p, wf_node_id conv, wf_arg v) {
                                     .width = 1,
                                     .rows_per_position = layout.tiles,
                                     .products = 36});
+    } else {
+        wf_panels s =
+            wf_choose_panels(p, (wf_panels_need){layout.tiles, layout.m_stride, 36, false});
+        pass.kernel = wf_add_panels_kernel(p, "gemm", s, "");
+        pass.grid = (wf_grid){layout.tiles, s.rows, 36 * wf_ceil_div(layout.m_stride, s.columns)};
+        pass.args[3] = WF_VALUE(wf_stride(in));
+        pass.args[4] = WF_VALUE(layout.m_stride);
+        pass.args[5] = WF_VALUE(layout.tiles);
     }
-    wf_add_pass(p, pass, "products %u>%u %s", in.channels, node->shape.channels,
+    wf_add_pass(p, pass, "products %u>%u %s", in.channels, out.channels,
                 p->vendor_gemm ? wf_vendor_gemm_name(p->vendor_gemm) : "native");
-    return m;
 }
 
-/* Sizes the seam of cl/wino_seam.cl to the device's local memory; false if it cannot fit. */
+/* Sizes the seam of cl/wino_seam.cl to the device's local memory; false if it cannot fit. The
+ * caller has set `multiplies`. */
 static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, bool fuse,
                      seam_shape *out) {
     uint32_t tiles = layout_of(p, shape).tiles, stride = wf_stride(shape);
     uint32_t group = wf_plain_group(&p->caps), se_stride = wf_round_up(se_width, 16);
-    uint32_t block = 128, pool_parts = tiles < 4 ? tiles : 4;
+    uint32_t block = out->multiplies && !se_width ? 16 : 128, pool_parts = tiles < 4 ? tiles : 4;
     while (block > 32 && (block / 2 >= stride || tiles * block / 4 >= group))
         block /= 2;
     for (;;) {
@@ -117,7 +132,7 @@ static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, boo
                          (scratch > 4 * pooled ? scratch : 4 * pooled);
         bool smallest = block == 16 && pool_parts == 1;
         if (bytes <= p->caps.local_bytes && (bytes <= PREFERRED_LOCAL_BYTES || smallest)) {
-            *out = (seam_shape){block, pool_parts, (uint32_t)bytes};
+            *out = (seam_shape){out->multiplies, group, block, pool_parts, (uint32_t)bytes};
             return true;
         }
         if (smallest)
@@ -142,8 +157,8 @@ static wf_arg seam_terms(wf_planner *p, const wf_layer *layer) {
 }
 
 /* `next` is the convolution whose input it transforms, if any. */
-static void emit_seam(wf_planner *p, const wf_layer *layer, wf_arg m, wf_node_id next,
-                      seam_shape seam) {
+static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *products,
+                      wf_node_id next, seam_shape seam) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape;
     wino_layout layout = layout_of(p, shape);
     uint32_t se = se_width_of(p, layer), stride = wf_stride(shape);
@@ -154,19 +169,19 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, wf_arg m, wf_node_id
     char defines[128];
     format_layout(defines, sizeof defines, shape, layout);
     wf_kernel_spec spec = {
-        .name = "wino_seam", .group = wf_plain_group(&p->caps), .local_bytes = seam.local_bytes};
-    wf_pass pass = {
-        .kernel = wf_add_kernel(p, spec, 2,
-                                "%s CHANNELS=%u BLOCK=%u POOL_PARTS=%u SE=%u SE_ACT=%d SHIFT=%d "
-                                "SKIP=%d SUM=%d SCALE_BIAS=%d ACT=%d MASK=%d RESULT=%d FUSE=%d",
-                                defines, se ? shape.channels : 0, seam.block, seam.pool_parts, se,
-                                layer->se_act, shift, skip, sum, layer->scale_bias != WF_NO_NODE,
-                                layer->act, mask, result, fuse),
-        .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block)},
-        .bytes = wino_bytes(layout, fuse ? 2 * stride : stride) +
-                 wf_stored_bytes(p, shape) * (skip + sum + result)};
+        .name = "wino_seam", .group = seam.group, .local_bytes = seam.local_bytes};
+    wf_pass pass = {.kernel = wf_add_kernel(
+                        p, spec, 2,
+                        "%s CHANNELS=%u BLOCK=%u POOL_PARTS=%u SE=%u SE_ACT=%d SHIFT=%d "
+                        "SKIP=%d SUM=%d SCALE_BIAS=%d ACT=%d MASK=%d RESULT=%d FUSE=%d PRODUCTS=%d",
+                        defines, se ? shape.channels : 0, seam.block, seam.pool_parts, se,
+                        layer->se_act, shift, skip, sum, layer->scale_bias != WF_NO_NODE,
+                        layer->act, mask, result, fuse, seam.multiplies),
+                    .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block)},
+                    .bytes = wino_bytes(layout, fuse ? 2 * stride : stride) +
+                             wf_stored_bytes(p, shape) * (skip + sum + result)};
     wf_arg *arg = pass.args;
-    *arg++ = m;
+    *arg++ = products->args[2];
     *arg++ = seam_terms(p, layer);
     *arg++ = wf_matrix_constant(p, layer->se1);
     *arg++ = wf_bias_constant(p, layer->se1);
@@ -180,14 +195,23 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, wf_arg m, wf_node_id
     *arg = fuse ? new_wino_tensor(p, layout, stride) : WF_NO_BUFFER;
     if (fuse)
         p->nodes[next].transformed = arg->value;
-    wf_add_pass(p, pass, "%s %u%s%s%s%s", fuse ? "seam" : "output transform", shape.channels,
-                se ? " se" : "", shift ? " shift" : "", skip ? " skip" : "", mask ? " mask" : "");
+    if (seam.multiplies) {
+        *++arg = products->args[0];
+        *++arg = products->args[1];
+        *++arg = WF_VALUE(wf_stride(wf_input_shape(p, layer->conv)));
+        pass.flops = products->flops;
+        pass.bytes += products->bytes;
+        pass.constant_bytes = products->constant_bytes;
+    }
+    wf_add_pass(p, pass, "%s%s %u%s%s%s%s", seam.multiplies ? "products and " : "",
+                fuse ? "seam" : "output transform", shape.channels, se ? " se" : "",
+                shift ? " shift" : "", skip ? " skip" : "", mask ? " mask" : "");
 }
 
 void wf_emit_winograd(wf_planner *p, wf_node_id conv) {
     wf_shape shape = wf_node_at(p, conv)->shape;
     wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL);
-    seam_shape seam = {0};
+    seam_shape seam = {.multiplies = wf_products_fit_seam(p, wf_input_shape(p, conv), shape)};
     if (!fit_seam(p, shape, se_width_of(p, &layer), false, &seam)) {
         layer = wf_match_layer(p, conv, WF_TAKE_ALL & ~WF_TAKE_SE);
         fit_seam(p, shape, 0, false, &seam);
@@ -210,5 +234,8 @@ void wf_emit_winograd(wf_planner *p, wf_node_id conv) {
     wf_arg v = {WF_ARG_BUFFER, p->nodes[conv].transformed};
     if (v.value == WF_NO_TENSOR)
         v = emit_input_transform(p, wf_node_at(p, conv)->in[0]);
-    emit_seam(p, &layer, emit_products(p, conv, v), next, seam);
+    wf_pass products = products_of(p, conv, v);
+    if (!seam.multiplies)
+        emit_products(p, conv, products);
+    emit_seam(p, &layer, &products, next, seam);
 }

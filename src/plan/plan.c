@@ -37,17 +37,41 @@ static bool preactivates(const wf_graph *graph) {
     return false;
 }
 
-/* CLBlast and the unfused form belong to the kernels for GPUs, so asking for either gets those. */
+/* Other GEMMs and the unfused form belong to the kernels for GPUs, so asking for one gets those. */
 static uint32_t cpu_vector(const wf_planner *p) {
     if (p->overrides.gpu_kernels || p->use_mma || p->params.fusion == WF_FUSION_OFF ||
-        *wf_vendor_gemm_name(p->params.gemm))
+        p->params.gemm > WF_GEMM_NATIVE)
         return 0;
     return p->overrides.cpu_vector ? p->overrides.cpu_vector : p->caps.cpu_vector;
+}
+
+static void check_half_sums(wf_planner *p) {
+    if (!p->caps.half_arithmetic)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm half needs an OpenCL device with cl_khr_fp16");
+    if (!p->schedule->half || p->use_mma)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm half needs precision fp16 and matrix off");
+}
+
+static void choose_gemm(wf_planner *p) {
+    const wf_net_params *params = &p->params;
+    const char *wanted = wf_vendor_gemm_name(params->gemm);
+    if (*wanted && params->gemm != p->caps.vendor_gemm)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm %s works on %s devices only", wanted,
+                  params->gemm == WF_GEMM_CLBLAST ? "OpenCL" : "CUDA");
+    if (*wanted && params->algorithm != WF_ALGORITHM_AUTO &&
+        params->algorithm != WF_ALGORITHM_WINOGRAD)
+        wf_refuse(p, WF_UNSUPPORTED, "gemm %s serves algorithm winograd only", wanted);
+    /* CLBlast is not written for CPUs, and its operands must be fp32 for its sums to be. */
+    bool outrun = p->cpu_vector || (p->caps.vendor_gemm == WF_GEMM_CLBLAST &&
+                                    (p->schedule->half || p->caps.own_gemm_wins));
+    if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
+        p->vendor_gemm = p->caps.vendor_gemm;
 }
 
 static void resolve_options(wf_planner *p) {
     const wf_net_params *params = &p->params;
     wf_schedule *schedule = p->schedule;
+    bool half_sums = params->gemm == WF_GEMM_HALF;
     uint32_t best = p->overrides.emulated_matrix ? p->overrides.emulated_matrix : p->caps.matrix;
     if (params->matrix != WF_MATRIX_AUTO && !wf_matrix_includes(best, params->matrix))
         wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s",
@@ -56,9 +80,11 @@ static void resolve_options(wf_planner *p) {
     if (p->caps.max_group < 64)
         wf_refuse(p, WF_UNSUPPORTED, "the kernels need groups of 64 work-items; this device has %u",
                   p->caps.max_group);
-    schedule->matrix = params->matrix == WF_MATRIX_AUTO ? best : params->matrix;
+    schedule->matrix = params->matrix != WF_MATRIX_AUTO ? params->matrix
+                       : half_sums                      ? WF_MATRIX_OFF
+                                                        : best;
     schedule->half = params->precision == WF_PRECISION_AUTO
-                         ? schedule->matrix != WF_MATRIX_OFF
+                         ? schedule->matrix != WF_MATRIX_OFF || half_sums
                          : params->precision == WF_PRECISION_FP16;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
     p->use_ptx = p->use_mma && wf_ptx_level(schedule->matrix);
@@ -67,17 +93,9 @@ static void resolve_options(wf_planner *p) {
     if (p->overrides.compute_units)
         p->caps.compute_units = p->overrides.compute_units;
 
-    const char *wanted = wf_vendor_gemm_name(params->gemm);
-    if (*wanted && params->gemm != p->caps.vendor_gemm)
-        wf_refuse(p, WF_UNSUPPORTED, "gemm %s works on %s devices only", wanted,
-                  params->gemm == WF_GEMM_CLBLAST ? "OpenCL" : "CUDA");
-    if (*wanted && params->algorithm != WF_ALGORITHM_AUTO &&
-        params->algorithm != WF_ALGORITHM_WINOGRAD)
-        wf_refuse(p, WF_UNSUPPORTED, "gemm %s serves algorithm winograd only", wanted);
-    /* CLBlast uses no matrix instructions, and is not written for CPUs. */
-    bool outrun = p->cpu_vector || (p->use_mma && p->caps.vendor_gemm == WF_GEMM_CLBLAST);
-    if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
-        p->vendor_gemm = p->caps.vendor_gemm;
+    if (half_sums)
+        check_half_sums(p);
+    choose_gemm(p);
     if (params->algorithm == WF_ALGORITHM_WINOGRAD_1D)
         check_row_options(p);
 }

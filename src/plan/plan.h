@@ -17,6 +17,9 @@ typedef struct wf_caps {
     uint32_t compute_units, local_bytes, max_group;
     uint64_t max_buffer_bytes;
     bool overlaps_launches; /* a launch can start before the one before it has ended */
+    uint32_t most_sums;     /* that a work-item of cl/panels.h should hold; 0 if unknown */
+    bool half_arithmetic;   /* OpenCL C's `half` has operators */
+    bool own_gemm_wins;     /* cl/gemm.cl is known to beat CLBlast */
     uint32_t cpu_vector;    /* a CPU's VECTOR in cl/cpu.h; 0 for other devices */
 } wf_caps;
 
@@ -46,11 +49,24 @@ typedef enum wf_board_shape {
     WF_BOARD_SHAPES
 } wf_board_shape;
 
+/* Those of cl/panels.h: rows by columns for each group. */
+typedef enum wf_panels_shape {
+    WF_PANELS_AUTO = 0,
+    WF_PANELS_16X64,
+    WF_PANELS_32X32,
+    WF_PANELS_64X64,
+    WF_PANELS_64X128,
+    WF_PANELS_128X128,
+    WF_PANELS_IN_SEAM, /* none: F(4x4,3x3) has its products in the seam's kernel */
+    WF_PANELS_SHAPES
+} wf_panels_shape;
+
 /* Switches that let tests reach every kernel on any device. All zero in normal use. */
 typedef struct wf_overrides {
     uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
     wf_tower_shape tower_shape;
     wf_board_shape board_shape;         /* for the layers that it fits */
+    wf_panels_shape gemm_shape;         /* where it fits */
     bool separate_buffers;              /* one buffer for each tensor, of just its size */
     bool gpu_kernels;                   /* plan for a CPU as for a GPU */
     uint32_t cpu_vector, compute_units; /* in place of the device's */
@@ -63,6 +79,7 @@ typedef struct wf_kernel_spec {
     uint32_t local_bytes; /* for WF_LOCAL_BYTES */
     bool overlaps;        /* it waits for the launch before it by itself */
     bool uses_wgmma;
+    bool likes_subgroups; /* it includes cl/subgroups.h */
 } wf_kernel_spec;
 
 bool wf_same_kernel(const wf_kernel_spec *a, const wf_kernel_spec *b);

@@ -129,6 +129,12 @@ wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result);
 typedef struct wf_defines {
     char text[160];
 } wf_defines;
+/* Whether each output reads its own point and no other. */
+static inline bool wf_is_pointwise(wf_window window) {
+    wf_window point = wf_square_window(1, 1, 0);
+    return memcmp(&window, &point, sizeof window) == 0;
+}
+
 /* Those of cl/window.h. */
 wf_defines wf_window_defines(wf_window window);
 
@@ -290,6 +296,31 @@ bool wf_output_is_tiled(const wf_planner *p, const wf_output_step *step, uint32_
 /* Adds the indices of cl/gather.cl for such an output, and returns their place. */
 uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_step *step,
                                uint32_t output);
+
+/* ---- panels.c: products without matrix instructions ---- */
+
+typedef struct wf_panels {
+    uint32_t group, across, tall, wide, depth; /* the defines of cl/panels.h */
+    uint32_t rows, columns;                    /* for each group */
+    bool half_sums;
+} wf_panels;
+
+typedef struct wf_panels_need {
+    uint32_t rows_per_position, columns, products;
+    bool has_ending; /* the kernel does more than store the sums */
+} wf_panels_need;
+
+wf_panels wf_choose_panels(const wf_planner *p, wf_panels_need need);
+/* For small products of any size, with sums in fp32. */
+wf_panels wf_square_panels(const wf_planner *p);
+uint32_t wf_add_panels_kernel(wf_planner *p, const char *name, wf_panels shape,
+                              const char *defines);
+
+/* Whether cl/wino_seam.cl should compute its own products. */
+bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out);
+
+/* Sets the kernel and the grid of a pass of cl/conv.h that has one product. */
+void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window);
 
 /* ---- memory.c ---- */
 

@@ -15,7 +15,7 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
                   {"input_type", params->input_type, WF_INPUT_PACKED},
                   {"precision", params->precision, WF_PRECISION_FP16},
                   {"fusion", params->fusion, WF_FUSION_OFF},
-                  {"gemm", params->gemm, WF_GEMM_CUBLAS},
+                  {"gemm", params->gemm, WF_GEMM_HALF},
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
                   {"matrix", params->matrix, WF_MATRIX_LAST},
                   {"layout", params->layout, WF_LAYOUT_NHWC},
@@ -40,7 +40,7 @@ static wf_status check_combinations(const wf_net *net, wf_error *err) {
         params->matrix > WF_MATRIX_OFF)
         return wf_fail(err, WF_UNSUPPORTED,
                        "the reference convolves directly, in plain C: it has no Winograd, no "
-                       "cublas or clblast, and no matrix instructions");
+                       "other gemm than native, and no matrix instructions");
     if (params->allocate)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no device memory to allocate");
     return WF_OK;

@@ -48,9 +48,13 @@ static void portable(void **state) {
     const kernel_case *c = ((const variant *)*state)->c;
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = WF_MATRIX_OFF;
+    const wf_caps *caps = &device->found.desc.caps;
+    wf_overrides forced = c->forced;
+    forced.gpu_kernels = true;
     bool slow = small || wf_device_get_info(device)->kind == WF_DEVICE_CPU;
     /* Oclgrind takes minutes to compile CLBlast. */
-    bool vendor = *wf_device_vendor_gemm(wf_device_get_info(device)) && !small;
+    bool vendor = c->algorithm == WF_ALGORITHM_WINOGRAD && !small &&
+                  *wf_device_vendor_gemm(wf_device_get_info(device));
     for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
          params.precision++) {
         for (params.fusion = WF_FUSION_ON;
@@ -61,11 +65,13 @@ static void portable(void **state) {
             if (slow && (c - portable_cases + params.precision + params.fusion + small) % 2)
                 continue;
             /* Each GEMM has its own layouts, and meets each precision and each fusion. */
-            params.gemm =
-                vendor && params.precision == params.fusion ? WF_GEMM_AUTO : WF_GEMM_NATIVE;
-            run(c, params, (wf_overrides){.gpu_kernels = true});
+            bool by_vendor = vendor && params.precision == params.fusion && !forced.gemm_shape;
+            params.gemm = by_vendor ? caps->vendor_gemm : WF_GEMM_NATIVE;
+            run(c, params, forced);
         }
     }
+    if (forced.gemm_shape && caps->half_arithmetic && !small)
+        run(c, (wf_net_params){sizeof params, .gemm = WF_GEMM_HALF}, forced);
 }
 
 static void matrix(void **state) {

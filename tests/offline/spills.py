@@ -22,12 +22,13 @@ class Target(NamedTuple):
     matrix: str
     compute_units: int
     max_group: int
+    most_sums: int = 0
 
 
 TARGETS = {
-    "gfx1030": Target(Clang, "off", 40, 256),  # Radeon RX 6900 XT
-    "gfx1100": Target(Clang, "rdna3", 48, 256),  # Radeon RX 7900 XTX
-    "gfx1201": Target(Clang, "rdna4", 32, 256),  # Radeon RX 9070 XT
+    "gfx1030": Target(Clang, "off", 40, 256, 64),  # Radeon RX 6900 XT
+    "gfx1100": Target(Clang, "rdna3", 48, 256, 64),  # Radeon RX 7900 XTX
+    "gfx1201": Target(Clang, "rdna4", 32, 256, 64),  # Radeon RX 9070 XT
     "tgllp": Target(Ocloc, "off", 96, 512),  # Iris Xe
     "dg2": Target(Ocloc, "xmx8", 512, 1024),  # Arc A770
     "pvc": Target(Ocloc, "xmx16", 448, 1024),  # Data Center GPU Max 1100
