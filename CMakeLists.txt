@@ -57,6 +57,13 @@ if(WINOFUSE_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_subdirectory(src/cuda)
 endif()
 
+# The reference is most of the sanitized tests' time, and no fuzzer needs its coverage.
+if(wf_can_fuzz)
+    file(GLOB reference src/reference/*.c)
+    set_source_files_properties(${reference} PROPERTIES
+                                COMPILE_OPTIONS "-fno-sanitize=fuzzer-no-link;-O2")
+endif()
+
 # A static library has no file that the module could lie beside, so its users get a run path.
 if(TARGET winofuse-cuda)
     add_library(winofuse::cuda ALIAS winofuse-cuda)

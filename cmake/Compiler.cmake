@@ -26,6 +26,18 @@ if(WINOFUSE_SANITIZE)
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
     string(COMPARE EQUAL "${CMAKE_C_COMPILER_ID}" Clang wf_can_fuzz)
+
+    set(runtime libasan.so)
+    if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+        set(runtime libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+    endif()
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime}
+                    OUTPUT_VARIABLE wf_asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    # Python's tests preload the runtime, which a program that has its own copy would refuse.
+    if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND EXISTS "${wf_asan_runtime}")
+        get_filename_component(folder ${wf_asan_runtime} DIRECTORY)
+        add_link_options(-shared-libsan LINKER:-rpath,${folder})
+    endif()
 endif()
 
 # Marks a target as part of the product, which is held to the full set of warnings.

@@ -8,7 +8,8 @@ add_executable(fuzz cache.c fen.c main.c models.c npy.c protobuf.c
                $<FILTER:$<TARGET_OBJECTS:wf_cli>,EXCLUDE,/main\\.c>)
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz PRIVATE wf_core wf_os ${CMOCKA_LIBRARIES})
-target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+# With a shared runtime, Clang would put the C++ library before it, which ASan refuses.
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer -static-libsan)
 
 # Each run starts from an empty corpus, so that the fixed seed repeats it.
 function(wf_fuzz_test parser runs)

@@ -5,13 +5,7 @@ set(modules numpy winofuse)
 
 # AddressSanitizer must be loaded before the interpreter, which never frees all that it takes.
 if(WINOFUSE_SANITIZE)
-    set(runtime libasan.so)
-    if(CMAKE_C_COMPILER_ID STREQUAL Clang)
-        set(runtime libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
-    endif()
-    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime}
-                    OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
-    list(APPEND environment "LD_PRELOAD=${asan} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
+    list(APPEND environment "LD_PRELOAD=${wf_asan_runtime} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
          PYTHONMALLOC=malloc)
 endif()
 

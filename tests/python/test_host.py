@@ -187,7 +187,7 @@ class Descriptions(NetTest):
 class Refusals(NetTest):
     def test_files(self):
         folder = temporary_folder(self.addCleanup)
-        with self.assertRaisesRegex(OSError, r"missing\\xff.*No such file") as caught:
+        with self.assertRaisesRegex(OSError, r"missing\?.*No such file") as caught:
             load(folder / os.fsdecode(b"missing\xff"))
         self.assertIsInstance(caught.exception, winofuse.FileError)
         with self.assertRaisesRegex(winofuse.InvalidError, "HTML"):
