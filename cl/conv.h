@@ -1,4 +1,4 @@
-/* What conv.cl and conv_mma.cl share: a direct convolution as one matrix product, followed by
+/* What the conv kernels share: a direct convolution as one matrix product, followed by
  *
  *   bias, shift, skip, store sum, scale and bias, activation, mask
  *
@@ -11,7 +11,7 @@
  *   shift         a vector for each position
  *   mask          a tensor of one channel
  *   ending        2 * activation, plus 1 for the scale and bias
- * Defines: those of window.h. */
+ * Defines: those of window.h; RUN, the channels that a work-item finishes at once, if not 2. */
 #ifndef WF_CONV_H
 #define WF_CONV_H
 
@@ -30,22 +30,75 @@
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
         FINISH_PARAMETERS(WF_RESTRICT), uint ending, uint x_stride, WINDOW_PARAMETERS
 
-/* Stores channels `column` and `column` + 1 of a row. */
-WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint ending,
-                          FINISH_PARAMETERS(const)) {
+#ifndef RUN
+#define RUN 2
+#endif
+
+/* A run takes one access. */
+#if RUN == 2
+typedef wf_pair wf_run_words;
+#elif RUN == 4 && HALF
+typedef uint2 wf_run_words;
+#elif RUN == 8 && HALF
+typedef uint4 wf_run_words;
+#endif
+
+typedef union {
+    wf_run_words words;
+    wf_pair pairs[RUN / 2];
+} wf_run;
+
+#define FOR_PAIRS(i)                                                                               \
+    WF_UNROLL                                                                                      \
+    for (uint i = 0; i < RUN / 2; i++)
+
+WF_FN void wf_add_run(float2 *values, const WF_GLOBAL wf_pair *from) {
+    wf_run run;
+    run.words = *(const WF_GLOBAL wf_run_words *)from;
+    FOR_PAIRS(i) {
+        values[i] = values[i] + wf_get_pair(run.pairs[i]);
+    }
+}
+
+WF_FN void wf_store_run(const float2 *values, WF_GLOBAL wf_pair *to) {
+    wf_run run;
+    FOR_PAIRS(i) {
+        run.pairs[i] = wf_put_pair(values[i]);
+    }
+    *(WF_GLOBAL wf_run_words *)to = run.words;
+}
+
+/* Stores the run of a row that starts at channel `column`. It changes the values. */
+WF_FN void wf_finish_run(float2 *values, uint row, uint position, uint column, uint ending,
+                         FINISH_PARAMETERS(const)) {
     uint pairs = y_stride / 2, pair = column / 2;
     size_t at = (size_t)row * pairs + pair;
-    if (terms)
-        value = value + terms[pair];
+    if (terms) {
+        FOR_PAIRS(i) {
+            values[i] = values[i] + (terms + pair)[i];
+        }
+    }
     if (shift)
-        value = value + wf_get_pair(shift[position * pairs + pair]);
+        wf_add_run(values, shift + position * pairs + pair);
     if (skip)
-        value = value + wf_get_pair(skip[at]);
+        wf_add_run(values, skip + at);
     if (ending % 2 && sum)
-        sum[at] = wf_put_pair(value);
-    if (ending % 2)
-        value = terms[pairs + pair] * value + terms[2 * pairs + pair];
-    y[at] = wf_put_pair(wf_is_masked(mask, row) ? WF_ZERO2 : wf_activate2(ending / 2, value));
+        wf_store_run(values, sum + at);
+    bool masked = wf_is_masked(mask, row);
+    FOR_PAIRS(i) {
+        if (ending % 2)
+            values[i] = (terms + pairs + pair)[i] * values[i] + (terms + 2 * pairs + pair)[i];
+        float2 result = wf_activate2(ending / 2, values[i]);
+        values[i] = masked ? WF_ZERO2 : result;
+    }
+    wf_store_run(values, y + at);
 }
+
+#if RUN == 2
+WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint ending,
+                          FINISH_PARAMETERS(const)) {
+    wf_finish_run(&value, row, position, column, ending, FINISH_ARGUMENTS);
+}
+#endif
 
 #endif

@@ -2,6 +2,7 @@
 #include "opencl/opencl.h"
 
 #include "base/driver.h"
+#include "opencl/units.h"
 
 #include <CL/cl_ext.h>
 #include <stdio.h>
@@ -75,6 +76,11 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
                                                                 : 98);
 }
 
+static uint32_t other_vendors_matrix(cl_device_id device) {
+    wf_cl_traits traits = wf_cl_traits_of(device);
+    return wf_cl_matrix_of(&traits);
+}
+
 static uint32_t cpu_vector(cl_device_id device) {
     cl_uint floats = 1;
     QUERY(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, floats);
@@ -128,6 +134,8 @@ static void describe(listed entry, wf_device_desc *desc) {
         desc->caps.cpu_vector = cpu_vector(device);
     if (vendor == NVIDIA_VENDOR_ID && strstr(platform, "NVIDIA"))
         describe_nvidia(device, &desc->caps);
+    else if (type & CL_DEVICE_TYPE_GPU)
+        desc->caps.matrix = other_vendors_matrix(device);
     wf_cl_gemm_alignment(desc);
     describe_transfers(device, desc);
 }

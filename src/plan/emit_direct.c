@@ -1,22 +1,16 @@
 /* Convolutions and dense layers as single matrix products. */
-#include "plan/planner.h"
+#include "plan/warps.h"
 
 #include <stdio.h>
 
 #define BUFFER_ARGS 8 /* of cl/conv.h */
 
-typedef struct mma_shape {
-    uint32_t warp_rows, warp_columns, warps_down, warps_across, split, min_groups;
-} mma_shape;
-
-static mma_shape choose_mma_shape(const wf_planner *p, wf_product product) {
-    const mma_shape wide = {64, 32, 2, 4, 1, 1}, narrow = {32, 32, 4, 1, 1, 3};
-    const mma_shape split = {16, 16, 1, 1, 4, 4};
-    uint64_t blocks = wf_ceil_div(p->plan.max_batch * product.rows_per_position, 128);
-    blocks *= (uint64_t)product.products * wf_ceil_div(product.y_stride, 128);
-    if (blocks * 4 < p->caps.compute_units)
-        return split;
-    return product.y_stride % 128 == 0 && blocks >= p->caps.compute_units ? wide : narrow;
+/* Whether a pass whose buffers are set has only x, the weights and y. */
+static bool is_bare(const wf_pass *pass) {
+    uint32_t buffers = 0;
+    for (size_t i = 0; i < BUFFER_ARGS; i++)
+        buffers += pass->args[i].kind != WF_ARG_NULL;
+    return buffers == 3;
 }
 
 /* Sets the kernel, the grid and the sizes among the arguments. */
@@ -25,17 +19,12 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
     wf_defines defines = wf_window_defines(window);
     uint32_t ending = 2 * product.act + scale_bias;
     if (p->use_mma) {
-        mma_shape s = choose_mma_shape(p, product);
-        wf_kernel_spec spec = {.name = "conv_mma",
-                               .group = 32 * s.warps_down * s.warps_across * s.split};
-        pass->kernel = wf_add_kernel(p, spec, s.min_groups,
-                                     "WARP_ROWS=%u WARP_COLUMNS=%u WARPS_DOWN=%u WARPS_ACROSS=%u "
-                                     "SPLIT=%u ENDING=%u %s",
-                                     s.warp_rows, s.warp_columns, s.warps_down, s.warps_across,
-                                     s.split, ending, defines.text);
-        pass->grid = (wf_grid){product.rows_per_position, s.warp_rows * s.warps_down,
-                               product.products *
-                                   wf_ceil_div(product.y_stride, s.warp_columns * s.warps_across)};
+        wf_warp_config c = wf_choose_warps(p, product);
+        pass->kernel =
+            wf_add_kernel(p, c.spec, c.min_groups, "%s ENDING=%u BARE=%d %s", c.defines.text,
+                          ending, !ending && is_bare(pass), defines.text);
+        pass->grid = (wf_grid){product.rows_per_position, c.rows,
+                               product.products * wf_ceil_div(product.y_stride, c.columns)};
     } else {
         wf_set_portable_kernel(p, pass, product, window);
     }

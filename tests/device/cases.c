@@ -286,6 +286,12 @@ static void layouts(wf_graph *g, const kernel_case *c) {
     }
 #define PANELS(shape)                                                                              \
     { .gemm_shape = WF_PANELS_##shape }
+#define ON_ONE_UNIT(kernel)                                                                        \
+    kernel, {                                                                                      \
+        .compute_units = 1                                                                         \
+    }
+#define NARROW ON_ONE_UNIT("conv_mma")
+#define TILED ON_ONE_UNIT("conv_tiled")
 #define RELU WF_ACT_RELU
 #define MISH WF_ACT_MISH
 
@@ -347,21 +353,25 @@ const size_t portable_case_count = WF_COUNT(portable_cases);
 
 const kernel_case matrix_cases[] = {
     {"mma_split", one_conv, {17, 3, 3}, 19, 3, RELU, 2, DIRECT, "conv_mma"},
-    {"mma_strided", strided, {17, 4, 5}, 7, 0, RELU, 2, DIRECT, "conv_mma"},
+    {"mma_strided", strided, {10, 8, 9}, 7, 0, RELU, 3, DIRECT, NARROW},
     {"mma_preactivation", preactivation, {4, 2, 5}, 10, 1, MISH, 2, DIRECT, "conv_mma"},
-    {"mma_strided_wide", strided, {40, 17, 22}, 128, 0, RELU, 270, DIRECT, "conv_mma", .big = true},
-    {"mma_seams_wide",
-     preactivation,
-     {4, 19, 19},
-     128,
-     1,
-     MISH,
-     48,
-     DIRECT,
+    {"mma_narrow", one_conv, {40, 5, 7}, 70, 3, MISH, 9, DIRECT, NARROW, true},
+    {"mma_products", residual, {40, 6, 7}, 70, 0, RELU, 37, WINOGRAD, NARROW, true},
+    {"mma_products_split",
+     residual,
+     {40, 6, 7},
+     150,
+     0,
+     RELU,
+     5,
+     WINOGRAD,
      "conv_mma",
      .big = true},
-    {"mma_narrow", one_conv, {40, 5, 7}, 33, 3, MISH, 130, DIRECT, "conv_mma", .big = true},
-    {"mma_wide", one_conv, {48, 8, 8}, 128, 1, RELU, 301, DIRECT, "conv_mma", .big = true},
+    {"tiled_strided", strided, {10, 8, 9}, 40, 0, RELU, 3, DIRECT, TILED},
+    {"tiled_wide", one_conv, {30, 5, 7}, 90, 1, RELU, 3, DIRECT, TILED, .emulated = WF_MATRIX_SM75},
+    {"tiled_3x3", one_conv, {40, 5, 7}, 170, 3, MISH, 9, DIRECT, TILED, true},
+    {"tiled_seams", preactivation, {4, 19, 19}, 128, 1, MISH, 3, DIRECT, TILED, true},
+    {"tiled_products", residual, {40, 6, 7}, 230, 0, RELU, 37, WINOGRAD, TILED, true},
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
     {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},

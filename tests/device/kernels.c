@@ -1,10 +1,11 @@
 /* Each kernel against the reference.
  *
- *   test_kernels DEVICE portable|matrix|emulated [small] [PATTERN]
+ *   test_kernels DEVICE portable|matrix|emulated|vendors [small] [PATTERN]
  *
- * "matrix" runs every level of matrix instructions that the device has. "emulated" runs one in
- * plain C on any OpenCL device. "small" leaves out what a simulator would take too long for.
- * The name of a matrix test ends in its level, as in short_64x4_sm80. */
+ * "matrix" runs every level of matrix instructions that the device has. "emulated" runs one of
+ * NVIDIA's in plain C on any OpenCL device, and "vendors" those of AMD and Intel. "small" leaves
+ * out what a simulator would take too long for. The name of a matrix test ends in its instructions,
+ * as in short_64x4_sm80. */
 #include "device/cases.h"
 #include "device/harness.h"
 
@@ -78,6 +79,7 @@ static void matrix(void **state) {
     const variant *v = *state;
     wf_net_params params = WF_NET_PARAMS_INIT;
     params.matrix = v->matrix;
+    params.gemm = WF_GEMM_NATIVE;
     wf_overrides overrides = v->c->forced;
     overrides.emulated_matrix = emulated ? v->matrix : 0;
     run(v->c, params, overrides);
@@ -104,21 +106,39 @@ static void add_matrix_tests(uint32_t best) {
     }
 }
 
+/* Of the kernels for matrix instructions, only those of cl/conv_warps.h serve every vendor. */
+static void add_vendor_tests(uint32_t matrix) {
+    for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++)
+        if (strncmp(c->kernel, "conv_", 5) == 0)
+            add_test(c, matrix);
+}
+
+static void add_tests(const char *kind) {
+    uint32_t best = emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix;
+    if (strcmp(kind, "portable") == 0) {
+        for (size_t i = 0; i < portable_case_count; i++)
+            add_test(&portable_cases[i], 0);
+    } else if (strcmp(kind, "vendors") == 0) {
+        for (uint32_t matrix = WF_MATRIX_RDNA3; matrix <= WF_MATRIX_LAST; matrix++)
+            add_vendor_tests(matrix);
+    } else if (wf_ptx_level(best)) {
+        add_matrix_tests(best);
+    } else if (best != WF_MATRIX_OFF) {
+        add_vendor_tests(best);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc < 3)
         return 2;
     int status = open_device(argv[1]);
     if (status)
         return status;
-    bool anywhere = strcmp(argv[2], "portable") == 0;
-    emulated = strcmp(argv[2], "emulated") == 0;
+    emulated = strcmp(argv[2], "emulated") == 0 || strcmp(argv[2], "vendors") == 0;
     small = argc > 3 && strcmp(argv[3], "small") == 0;
     if (argc > 3 + small)
         cmocka_set_test_filter(argv[3 + small]);
-    for (size_t i = 0; anywhere && i < portable_case_count; i++)
-        add_test(&portable_cases[i], 0);
-    if (!anywhere)
-        add_matrix_tests(emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix);
+    add_tests(argv[2]);
     if (!test_count) {
         close_device(0);
         return missing("matrix instructions", false);

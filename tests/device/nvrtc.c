@@ -93,6 +93,8 @@ static int expect_no_faults(void **state) {
 static void compile_case(const kernel_case *c, uint32_t precision) {
     wf_net_params params = {
         .max_batch = c->batch, .precision = precision, .algorithm = c->algorithm};
+    if (strncmp(c->kernel, "conv_", 5) == 0)
+        params.gemm = WF_GEMM_NATIVE;
     compile_model(build_case(c), params, c->forced);
 }
 
