@@ -12,9 +12,14 @@ target_compile_definitions(wf_nvrtc PUBLIC WF_CUDA_MAJOR="${CUDAToolkit_VERSION_
                            WF_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 wf_product_target(wf_nvrtc)
 
-add_library(winofuse-cuda MODULE backend.c cublas.c devices.c memory.c queue.c staging.c ../base/base.c
-            ../base/driver.c)
+# Tests link these objects to a mock of the driver.
+add_library(wf_cuda OBJECT backend.c cublas.c devices.c memory.c queue.c staging.c)
+target_compile_definitions(wf_cuda PRIVATE WF_VERSION="${PROJECT_VERSION}")
+target_link_libraries(wf_cuda PUBLIC wf_nvrtc)
+wf_product_target(wf_cuda)
+
+add_library(winofuse-cuda MODULE ../base/base.c ../base/driver.c)
 target_compile_definitions(winofuse-cuda PRIVATE WF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(winofuse-cuda PRIVATE wf_nvrtc wf_os)
+target_link_libraries(winofuse-cuda PRIVATE wf_cuda wf_nvrtc wf_os)
 wf_product_target(winofuse-cuda)
 add_dependencies(winofuse winofuse-cuda)

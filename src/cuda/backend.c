@@ -22,7 +22,7 @@ struct wf_recording {
 static void kernel_destroy(wf_kernel *kernel) {
     if (kernel && kernel->module) {
         wf_cu_settle(kernel->context);
-        WF_IN(kernel->context, cuModuleUnload, kernel->module);
+        WF_ALWAYS(kernel->context, cuModuleUnload, kernel->module);
     }
     free(kernel);
 }
@@ -81,7 +81,7 @@ wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err) {
         return WF_OK;
     float milliseconds = 0;
     WF_CU(queue->context, cuEventRecord, queue->end, queue->stream);
-    WF_CU(queue->context, cuEventSynchronize, queue->end);
+    WF_CU_ALWAYS(queue->context, cuEventSynchronize, queue->end);
     WF_CU(queue->context, cuEventElapsedTime, &milliseconds, queue->start, queue->end);
     *seconds = 1e-3 * milliseconds;
     return WF_OK;
@@ -91,7 +91,8 @@ static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double 
                                wf_error *err) {
     const wf_kernel *kernel = launch->kernel;
     uint64_t values[WF_MAX_LAUNCH_ARGS]; /* little-endian, so they serve as 32 bits too */
-    void *pointers[WF_MAX_LAUNCH_ARGS];
+    void *pointers[WF_MAX_LAUNCH_ARGS + 1];
+    pointers[launch->arg_count] = NULL; /* for tools that do not know the kernel */
     for (uint32_t i = 0; i < launch->arg_count; i++) {
         const wf_launch_arg *arg = &launch->args[i];
         values[i] = arg->is_buffer ? wf_cu_address(arg->buffer) : arg->value;
@@ -114,14 +115,14 @@ static wf_status record_begin(wf_queue *queue, wf_error *err) {
 
 static wf_status record_end(wf_queue *queue, wf_recording **out, wf_error *err) {
     CUgraph captured = NULL;
-    WF_CU(queue->context, cuStreamEndCapture, queue->stream, &captured);
+    WF_CU_ALWAYS(queue->context, cuStreamEndCapture, queue->stream, &captured);
     wf_recording *recording = *out = calloc(1, sizeof *recording);
     CUresult code = CUDA_ERROR_OUT_OF_MEMORY;
     if (recording) {
         recording->context = queue->context;
         code = WF_IN(queue->context, cuGraphInstantiateWithFlags, &recording->graph, captured, 0);
     }
-    WF_IN(queue->context, cuGraphDestroy, captured);
+    WF_ALWAYS(queue->context, cuGraphDestroy, captured);
     return wf_cu_check(code, "cuGraphInstantiate", err);
 }
 
@@ -132,7 +133,7 @@ static wf_status replay(wf_queue *queue, wf_recording *recording, wf_error *err)
 
 static void recording_destroy(wf_recording *recording) {
     if (recording && recording->graph)
-        WF_IN(recording->context, cuGraphExecDestroy, recording->graph);
+        WF_ALWAYS(recording->context, cuGraphExecDestroy, recording->graph);
     free(recording);
 }
 

@@ -31,6 +31,11 @@ wf_status wf_cu_load_gemm(wf_error *err) {
     return load_failure.status ? wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message) : WF_OK;
 }
 
+static wf_status enter(const wf_queue *queue, wf_error *err) {
+    return wf_cu_check(wf_cu_enter(queue->context) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT,
+                       "cuCtxPushCurrent", err);
+}
+
 static wf_status leave(cublasStatus_t code, const char *doing, wf_error *err) {
     wf_cu_leave(CUDA_SUCCESS);
     if (code == CUBLAS_STATUS_SUCCESS)
@@ -43,7 +48,7 @@ static wf_status leave(cublasStatus_t code, const char *doing, wf_error *err) {
 wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err) {
     if (!queue->blas)
         return WF_OK;
-    wf_cu_enter(queue->context);
+    WF_TRY(enter(queue, err));
     cublasStatus_t code = blas.cublasSetStream(queue->blas, queue->stream);
     if (!code) /* setting the stream forgets the workspace */
         code = blas.cublasSetWorkspace(queue->blas, queue->blas_workspace->native,
@@ -52,10 +57,10 @@ wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err) {
 }
 
 wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err) {
-    wf_cu_enter(queue->context);
+    WF_TRY(enter(queue, err));
     cublasHandle_t handle = NULL;
     cublasStatus_t code = blas.cublasCreate(&handle);
-    queue->blas = handle;
+    queue->blas = code ? NULL : handle;
     queue->blas_workspace = workspace;
     if (!code)
         code = blas.cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
@@ -64,10 +69,12 @@ wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *er
 }
 
 void wf_cu_release_gemm(wf_queue *queue) {
-    if (queue->blas) {
-        wf_cu_enter(queue->context);
-        leave(blas.cublasDestroy(queue->blas), "cublasDestroy", NULL);
-    }
+    if (!queue->blas)
+        return;
+    bool entered = wf_cu_enter(queue->context);
+    blas.cublasDestroy(queue->blas);
+    if (entered)
+        wf_cu_leave(CUDA_SUCCESS);
 }
 
 wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
@@ -76,7 +83,7 @@ wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
     cudaDataType type = shape.half ? CUDA_R_16F : CUDA_R_32F;
     int rows = (int)shape.rows, columns = (int)shape.columns, depth = (int)shape.depth;
     WF_TRY(wf_cu_start_timer(queue, seconds, err));
-    wf_cu_enter(queue->context);
+    WF_TRY(enter(queue, err));
     cublasStatus_t code = blas.cublasGemmStridedBatchedEx(
         queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, weights->native, type,
         depth, (long long)columns * depth, v->native, type, depth, (long long)rows * depth, &zero,

@@ -22,8 +22,8 @@ wf_status wf_cu_check(CUresult code, const char *call, wf_error *err) {
     return status;
 }
 
-void wf_cu_enter(const wf_context *context) {
-    wf_cu.cuCtxPushCurrent(context->context);
+bool wf_cu_enter(const wf_context *context) {
+    return wf_cu.cuCtxPushCurrent(context->context) == CUDA_SUCCESS;
 }
 
 CUresult wf_cu_leave(CUresult code) {
@@ -43,80 +43,103 @@ static void load(void) {
         wf_nvrtc_load(&load_failure);
 }
 
-static uint32_t attribute(CUdevice device, CUdevice_attribute name) {
-    int value = 0;
-    wf_cu.cuDeviceGetAttribute(&value, name, device);
-    return (uint32_t)value;
-}
+#define ASK(call, ...) WF_TRY(wf_cu_check(wf_cu.call(__VA_ARGS__), #call, err))
 
-static uint32_t capability_of(CUdevice device) {
-    return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-           attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-}
-
-static void describe(CUdevice device, wf_device_desc *desc) {
-    size_t memory = 0;
-    int version = 0;
-    uint32_t capability = capability_of(device);
-    wf_cu.cuDeviceTotalMem(&memory, device);
-    wf_cu.cuDriverGetVersion(&version);
-    *desc = (wf_device_desc){
-        .kind = attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED) ? WF_DEVICE_INTEGRATED_GPU
-                                                                  : WF_DEVICE_DISCRETE_GPU,
-        .clock_mhz = attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
-        .transfers =
-            1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED | 1u << WF_TRANSFER_MAPPED,
-        .default_transfer = WF_TRANSFER_PINNED,
-        .memory_bytes = memory,
-        .caps = {.matrix = wf_nvidia_matrix(capability),
-                 .most_sums = 128,
-                 .vendor_gemm = WF_GEMM_CUBLAS,
-                 .gemm_row_align = 1,
-                 .gemm_column_align = 1,
-                 .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-                 .local_bytes =
-                     attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-                 .max_group = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-                 .max_buffer_bytes = memory,
-                 .overlaps_launches = capability >= 90 && version >= 12030}};
-    wf_cu.cuDeviceGetName(desc->name, sizeof desc->name, device);
-    snprintf(desc->driver, sizeof desc->driver, "CUDA %d.%d, sm_%u", version / 1000,
-             version % 1000 / 10, capability);
-}
-
-static wf_status load_once(wf_error *err) {
+/* A driver cannot load the code of a later major version, so OpenCL is then the way to the card. */
+static wf_status start_driver(int *version, wf_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    return load_failure.status ? wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message) : WF_OK;
+    if (load_failure.status)
+        return wf_fail(err, WF_UNSUPPORTED, "%s", load_failure.message);
+    ASK(cuDriverGetVersion, version);
+    if (*version / 1000 < wf_nvrtc_major())
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "the NVIDIA driver is for CUDA %d, and too old for NVRTC %d; update it, or "
+                       "use the card through OpenCL",
+                       *version / 1000, wf_nvrtc_major());
+    return WF_OK;
 }
 
+static wf_status ask(CUdevice device, CUdevice_attribute name, uint32_t *out, wf_error *err) {
+    int value = 0;
+    ASK(cuDeviceGetAttribute, &value, name, device);
+    *out = (uint32_t)value;
+    return WF_OK;
+}
+
+#define ATTRIBUTE(name, out) WF_TRY(ask(device, CU_DEVICE_ATTRIBUTE_##name, out, err))
+
+static wf_status ask_capability(CUdevice device, uint32_t *out, wf_error *err) {
+    uint32_t major = 0, minor = 0;
+    ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, &major);
+    ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, &minor);
+    *out = 10 * major + minor;
+    return WF_OK;
+}
+
+static wf_status describe(CUdevice device, uint32_t capability, int version, wf_device_desc *desc,
+                          wf_error *err) {
+    size_t memory = 0;
+    uint32_t integrated = 0, clock_khz = 0;
+    ASK(cuDeviceTotalMem, &memory, device);
+    ATTRIBUTE(INTEGRATED, &integrated);
+    ask(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &clock_khz, NULL); /* it only ranks cards */
+    *desc = (wf_device_desc){.kind = integrated ? WF_DEVICE_INTEGRATED_GPU : WF_DEVICE_DISCRETE_GPU,
+                             .clock_mhz = clock_khz / 1000,
+                             .transfers = 1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED |
+                                          1u << WF_TRANSFER_MAPPED,
+                             .default_transfer = WF_TRANSFER_PINNED,
+                             .memory_bytes = memory,
+                             .caps = {.matrix = wf_nvidia_matrix(capability),
+                                      .most_sums = 128,
+                                      .vendor_gemm = WF_GEMM_CUBLAS,
+                                      .gemm_row_align = 1,
+                                      .gemm_column_align = 1,
+                                      .max_buffer_bytes = memory,
+                                      .overlaps_launches = capability >= 90 && version >= 12030}};
+    ATTRIBUTE(MULTIPROCESSOR_COUNT, &desc->caps.compute_units);
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &desc->caps.local_bytes);
+    ATTRIBUTE(MAX_THREADS_PER_BLOCK, &desc->caps.max_group);
+    ASK(cuDeviceGetName, desc->name, sizeof desc->name, device);
+    snprintf(desc->driver, sizeof desc->driver, "CUDA %d.%d, sm_%u", version / 1000,
+             version % 1000 / 10, capability);
+    return WF_OK;
+}
+
+/* Cards that are all too old for NVRTC are not listed, or `auto` would prefer them to OpenCL. */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
-    WF_TRY(load_once(err));
-    int found = 0;
-    WF_TRY(wf_cu_check(wf_cu.cuDeviceGetCount(&found), "cuDeviceGetCount", err));
+    int version = 0, found = 0;
+    uint32_t newest = 0;
+    WF_TRY(start_driver(&version, err));
+    ASK(cuDeviceGetCount, &found);
     for (*count = 0; (int)*count < found && *count < WF_MAX_DEVICES; ++*count) {
         CUdevice device;
-        WF_TRY(wf_cu_check(wf_cu.cuDeviceGet(&device, (int)*count), "cuDeviceGet", err));
-        describe(device, &out[*count]);
+        uint32_t capability = 0;
+        ASK(cuDeviceGet, &device, (int)*count);
+        WF_TRY(ask_capability(device, &capability, err));
+        WF_TRY(describe(device, capability, version, &out[*count], err));
+        newest = wf_max(newest, capability);
     }
-    return *count ? WF_OK : wf_fail(err, WF_UNSUPPORTED, "the NVIDIA driver finds no device");
+    return *count ? wf_nvrtc_check_target(newest, err)
+                  : wf_fail(err, WF_UNSUPPORTED, "the NVIDIA driver finds no device");
 }
 
 static wf_status start_context(wf_context *context, wf_error *err) {
-    context->capability = capability_of(context->device);
+    uint32_t has_pools = 0;
+    WF_TRY(ask_capability(context->device, &context->capability, err));
     WF_CU(context, cuStreamCreate, &context->stream, CU_STREAM_NON_BLOCKING);
-    return attribute(context->device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)
-               ? wf_cu_create_pool(context, err)
-               : WF_OK;
+    ask(context->device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools, NULL);
+    if (has_pools)
+        wf_cu_create_pool(context);
+    return WF_OK;
 }
 
 wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err) {
     wf_context *context = *out = calloc(1, sizeof *context);
     if (!context)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
-    WF_TRY(wf_cu_check(wf_cu.cuDeviceGet(&context->device, (int)index), "cuDeviceGet", err));
-    WF_TRY(wf_cu_check(wf_cu.cuDevicePrimaryCtxRetain(&context->context, context->device),
-                       "cuDevicePrimaryCtxRetain", err));
+    ASK(cuDeviceGet, &context->device, (int)index);
+    ASK(cuDevicePrimaryCtxRetain, &context->context, context->device);
     context->is_primary = true;
     return start_context(context, err);
 }
@@ -124,18 +147,21 @@ wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err) {
 wf_status wf_cu_adopt(void *native_context, void *native_device, wf_context **out,
                       wf_device_desc *desc, uint32_t *index, wf_error *err) {
     (void)native_device;
-    WF_TRY(load_once(err));
+    int version = 0;
+    WF_TRY(start_driver(&version, err));
     CUcontext given = native_context;
-    if (!given && (wf_cu.cuCtxGetCurrent(&given) != CUDA_SUCCESS || !given))
+    if (!given)
+        ASK(cuCtxGetCurrent, &given);
+    if (!given)
         return wf_fail(err, WF_INVALID, "no CUDA context was given, and none is current");
     wf_context *context = *out = calloc(1, sizeof *context);
     if (!context)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a context");
     context->context = given;
     WF_CU(context, cuCtxGetDevice, &context->device);
-    describe(context->device, desc);
     *index = (uint32_t)context->device;
-    return start_context(context, err);
+    WF_TRY(start_context(context, err));
+    return describe(context->device, context->capability, version, desc, err);
 }
 
 void wf_cu_close(wf_context *context) {
@@ -143,10 +169,10 @@ void wf_cu_close(wf_context *context) {
         return;
     if (context->stream) {
         wf_cu_settle(context);
-        WF_IN(context, cuStreamDestroy, context->stream);
+        WF_ALWAYS(context, cuStreamDestroy, context->stream);
     }
     if (context->pool)
-        WF_IN(context, cuMemPoolDestroy, context->pool);
+        WF_ALWAYS(context, cuMemPoolDestroy, context->pool);
     if (context->is_primary)
         wf_cu.cuDevicePrimaryCtxRelease(context->device);
     free(context);

@@ -3,21 +3,24 @@
 
 #define VIEW_ALIGN 256
 
-wf_status wf_cu_create_pool(wf_context *context, wf_error *err) {
+/* A pool reserves a large range of addresses, which a limit on the process can deny. */
+void wf_cu_create_pool(wf_context *context) {
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device}};
     cuuint64_t keep = WF_POOL_KEEPS_BYTES;
-    WF_CU(context, cuMemPoolCreate, &context->pool, &properties);
-    WF_CU(context, cuMemPoolSetAttribute, context->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
-    return WF_OK;
+    if (WF_IN(context, cuMemPoolCreate, &context->pool, &properties) != CUDA_SUCCESS)
+        context->pool = NULL;
+    else
+        WF_IN(context, cuMemPoolSetAttribute, context->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+              &keep);
 }
 
 static void release(wf_context *context, CUdeviceptr address) {
     if (context->pool) {
-        WF_IN(context, cuMemFreeAsync, address, context->stream);
+        WF_ALWAYS(context, cuMemFreeAsync, address, context->stream);
     } else {
         wf_cu_settle(context);
-        WF_IN(context, cuMemFree, address);
+        WF_ALWAYS(context, cuMemFree, address);
     }
 }
 
@@ -81,7 +84,7 @@ wf_status wf_cu_write(wf_queue *queue, wf_buffer *buffer, size_t offset, const v
                       size_t bytes, wf_error *err) {
     WF_CU(queue->context, cuMemcpyHtoDAsync, wf_cu_address(buffer) + offset, data, bytes,
           queue->stream);
-    WF_CU(queue->context, cuStreamSynchronize, queue->stream);
+    WF_CU_ALWAYS(queue->context, cuStreamSynchronize, queue->stream);
     return WF_OK;
 }
 
@@ -89,7 +92,7 @@ wf_status wf_cu_read(wf_queue *queue, wf_buffer *buffer, size_t offset, void *da
                      wf_error *err) {
     WF_CU(queue->context, cuMemcpyDtoHAsync, data, wf_cu_address(buffer) + offset, bytes,
           queue->stream);
-    WF_CU(queue->context, cuStreamSynchronize, queue->stream);
+    WF_CU_ALWAYS(queue->context, cuStreamSynchronize, queue->stream);
     return WF_OK;
 }
 

@@ -64,10 +64,17 @@ static inline CUdeviceptr wf_cu_address(const wf_buffer *buffer) {
 wf_status wf_cu_check(CUresult code, const char *call, wf_error *err);
 
 /* Makes our context current for one call only, so that the application keeps its own. */
-void wf_cu_enter(const wf_context *context);
+bool wf_cu_enter(const wf_context *context);
 CUresult wf_cu_leave(CUresult code);
-#define WF_IN(context, call, ...) (wf_cu_enter(context), wf_cu_leave(wf_cu.call(__VA_ARGS__)))
+#define WF_IN(context, call, ...)                                                                  \
+    (wf_cu_enter(context) ? wf_cu_leave(wf_cu.call(__VA_ARGS__)) : CUDA_ERROR_INVALID_CONTEXT)
 #define WF_CU(context, call, ...) WF_TRY(wf_cu_check(WF_IN(context, call, __VA_ARGS__), #call, err))
+
+/* For waits and releases, which must not be left out, and whose objects know their context. */
+#define WF_ALWAYS(context, call, ...)                                                              \
+    (wf_cu_enter(context) ? wf_cu_leave(wf_cu.call(__VA_ARGS__)) : wf_cu.call(__VA_ARGS__))
+#define WF_CU_ALWAYS(context, call, ...)                                                           \
+    WF_TRY(wf_cu_check(WF_ALWAYS(context, call, __VA_ARGS__), #call, err))
 
 /* devices.c */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
@@ -88,7 +95,8 @@ wf_status wf_cu_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
 wf_status wf_cu_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err);
 
 /* memory.c */
-wf_status wf_cu_create_pool(wf_context *context, wf_error *err);
+/* Leaves the context without one if the driver refuses. */
+void wf_cu_create_pool(wf_context *context);
 wf_status wf_cu_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
 bool wf_cu_reach(wf_context *context, wf_context *peer);
 wf_status wf_cu_copy(wf_queue *queue, wf_buffer *target, wf_buffer *source, wf_error *err);

@@ -23,6 +23,27 @@
 
 static struct { FUNCTIONS(DECLARE) } rtc;
 
+static struct {
+    int major, minor;
+    int arch_count, archs[MAX_ARCHS];
+} about;
+
+static wf_status check(nvrtcResult code, wf_error *err) {
+    if (code == NVRTC_SUCCESS)
+        return WF_OK;
+    wf_status status = code == NVRTC_ERROR_OUT_OF_MEMORY ? WF_NO_MEMORY : WF_DRIVER;
+    wf_error_set(err, status, (int32_t)code, "NVRTC failed: %s", rtc.nvrtcGetErrorString(code));
+    return status;
+}
+
+static wf_status ask_about(wf_error *err) {
+    WF_TRY(check(rtc.nvrtcVersion(&about.major, &about.minor), err));
+    WF_TRY(check(rtc.nvrtcGetNumSupportedArchs(&about.arch_count), err));
+    if (about.arch_count > MAX_ARCHS)
+        return wf_fail(err, WF_UNSUPPORTED, "NVRTC has more than %d architectures", MAX_ARCHS);
+    return check(rtc.nvrtcGetSupportedArchs(about.archs), err);
+}
+
 wf_status wf_nvrtc_load(wf_error *err) {
     const char *const files[] = {"libnvrtc.so." WF_CUDA_MAJOR,
                                  WF_CUDA_LIBRARY_DIR "/libnvrtc.so." WF_CUDA_MAJOR, "libnvrtc.so",
@@ -31,27 +52,28 @@ wf_status wf_nvrtc_load(wf_error *err) {
     wf_status status = wf_load_library(files, symbols, WF_COUNT(symbols), err);
     if (status != WF_OK)
         wf_error_prefix(err, "NVRTC is not installed");
-    return status;
+    return status == WF_OK ? ask_about(err) : status;
 }
 
-static wf_status check(nvrtcResult code, wf_error *err) {
-    if (code == NVRTC_SUCCESS)
-        return WF_OK;
-    wf_error_set(err, WF_DRIVER, (int32_t)code, "NVRTC failed: %s", rtc.nvrtcGetErrorString(code));
-    return WF_DRIVER;
+int wf_nvrtc_major(void) {
+    return about.major;
 }
 
 /* The newest architecture that NVRTC knows and the card can run, or 0. */
 static uint32_t best_arch(uint32_t capability) {
-    int count = 0, archs[MAX_ARCHS];
     uint32_t best = 0;
-    if (rtc.nvrtcGetNumSupportedArchs(&count) || count > MAX_ARCHS ||
-        rtc.nvrtcGetSupportedArchs(archs))
-        return 0;
-    for (int i = 0; i < count; i++)
-        if ((uint32_t)archs[i] <= capability && (uint32_t)archs[i] > best)
-            best = (uint32_t)archs[i];
+    for (int i = 0; i < about.arch_count; i++)
+        if ((uint32_t)about.archs[i] <= capability)
+            best = wf_max(best, (uint32_t)about.archs[i]);
     return best;
+}
+
+wf_status wf_nvrtc_check_target(uint32_t capability, wf_error *err) {
+    if (best_arch(capability))
+        return WF_OK;
+    return wf_fail(err, WF_UNSUPPORTED,
+                   "NVRTC %d.%d cannot compile for sm_%u; use the card through OpenCL", about.major,
+                   about.minor, capability);
 }
 
 static void name_target(uint32_t capability, char out[TARGET_BYTES]) {
@@ -62,15 +84,13 @@ static void name_target(uint32_t capability, char out[TARGET_BYTES]) {
 
 /* NVRTC does not give its patch level, so the size and the date of its file stand in for that. */
 void wf_nvrtc_identify(uint32_t capability, char *out, size_t size) {
-    int major = 0, minor = 0;
     char target[TARGET_BYTES];
     Dl_info library;
     struct stat file = {0};
-    rtc.nvrtcVersion(&major, &minor);
     if (dladdr((void *)rtc.nvrtcVersion, &library))
         stat(library.dli_fname, &file);
     name_target(capability, target);
-    snprintf(out, size, "NVRTC %d.%d, %lld bytes, dated %lld\n%s", major, minor,
+    snprintf(out, size, "NVRTC %d.%d, %lld bytes, dated %lld\n%s", about.major, about.minor,
              (long long)file.st_size, (long long)file.st_mtime, target);
 }
 
@@ -85,12 +105,8 @@ static wf_status take(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram
 
 wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capability,
                            wf_binary *image, char **report, wf_error *err) {
-    uint32_t arch = best_arch(capability);
-    if (!arch)
-        return wf_fail(err, WF_UNSUPPORTED,
-                       "this NVRTC cannot compile for sm_%u; use the card through OpenCL",
-                       capability);
-    bool native = arch == capability;
+    WF_TRY(wf_nvrtc_check_target(capability, err));
+    bool native = best_arch(capability) == capability;
     char target[TARGET_BYTES];
     wf_binary log = {0};
     name_target(capability, target);
@@ -100,7 +116,9 @@ wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capabi
     WF_TRY(check(rtc.nvrtcCreateProgram(&program, source, name, 0, NULL, NULL), err));
     nvrtcResult code = rtc.nvrtcCompileProgram(program, report ? 2 : 1, options);
     wf_status status = take(program, rtc.nvrtcGetProgramLogSize, rtc.nvrtcGetProgramLog, &log, err);
-    if (code != NVRTC_SUCCESS)
+    if (code == NVRTC_ERROR_OUT_OF_MEMORY)
+        status = check(code, err);
+    else if (code != NVRTC_SUCCESS)
         status = wf_fail_build(err, (int32_t)code, name, log.data);
     else if (status == WF_OK && native)
         status = take(program, rtc.nvrtcGetCUBINSize, rtc.nvrtcGetCUBIN, image, err);

@@ -7,6 +7,11 @@
 /* Call it before wf_nvrtc_compile, and from one thread at a time. */
 wf_status wf_nvrtc_load(wf_error *err);
 
+int wf_nvrtc_major(void);
+
+/* Refuses a compute capability that NVRTC has dropped. */
+wf_status wf_nvrtc_check_target(uint32_t capability, wf_error *err);
+
 /* Names the compiler, and the options that it gets for a compute capability. */
 void wf_nvrtc_identify(uint32_t capability, char *out, size_t size);
 

@@ -32,22 +32,22 @@ void wf_cu_queue_destroy(wf_queue *queue) {
         return;
     wf_context *context = queue->context;
     bool has_stream = !queue->last && queue->stream;
-    if (queue->last)
-        WF_IN(context, cuStreamWaitEvent, context->stream, queue->last, 0);
-    if (has_stream || queue->blas)
+    bool is_followed = queue->last && WF_IN(context, cuStreamWaitEvent, context->stream,
+                                            queue->last, 0) == CUDA_SUCCESS;
+    if (has_stream || queue->blas || (queue->last && !is_followed))
         wf_cu_finish(queue, NULL);
     wf_cu_release_gemm(queue);
     const CUevent events[] = {queue->start, queue->end, queue->last};
     for (size_t i = 0; i < WF_COUNT(events); i++)
         if (events[i])
-            WF_IN(context, cuEventDestroy, events[i]);
+            WF_ALWAYS(context, cuEventDestroy, events[i]);
     if (has_stream)
-        WF_IN(context, cuStreamDestroy, queue->stream);
+        WF_ALWAYS(context, cuStreamDestroy, queue->stream);
     free(queue);
 }
 
 void wf_cu_settle(wf_context *context) {
-    WF_IN(context, cuStreamSynchronize, context->stream);
+    WF_ALWAYS(context, cuStreamSynchronize, context->stream);
 }
 
 wf_status wf_cu_flush(wf_queue *queue, wf_error *err) {
@@ -63,9 +63,9 @@ wf_status wf_cu_poll(wf_queue *queue, wf_error *err) {
 
 wf_status wf_cu_finish(wf_queue *queue, wf_error *err) {
     if (queue->last)
-        WF_CU(queue->context, cuEventSynchronize, queue->last);
+        WF_CU_ALWAYS(queue->context, cuEventSynchronize, queue->last);
     else
-        WF_CU(queue->context, cuStreamSynchronize, queue->stream);
+        WF_CU_ALWAYS(queue->context, cuStreamSynchronize, queue->stream);
     return WF_OK;
 }
 
@@ -86,9 +86,13 @@ wf_status wf_cu_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
     return WF_OK;
 }
 
+/* Without the event, nothing could wait for the batch later. */
 wf_status wf_cu_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
-    if (!guest->capturing)
-        WF_CU(guest->context, cuEventRecord, guest->last, visit->queue);
     guest->stream = NULL;
-    return WF_OK;
+    if (guest->capturing)
+        return WF_OK;
+    CUresult code = WF_IN(guest->context, cuEventRecord, guest->last, visit->queue);
+    if (code != CUDA_SUCCESS)
+        WF_ALWAYS(guest->context, cuStreamSynchronize, visit->queue);
+    return wf_cu_check(code, "cuEventRecord", err);
 }

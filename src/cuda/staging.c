@@ -34,7 +34,7 @@ void wf_cu_staging_destroy(wf_queue *queue, wf_staging *staging) {
     if (staging->transfer == WF_TRANSFER_PAGEABLE)
         free(staging->host);
     else if (staging->host)
-        WF_IN(queue->context, cuMemFreeHost, staging->host);
+        WF_ALWAYS(queue->context, cuMemFreeHost, staging->host);
     wf_cu_free(staging->direct);
     wf_cu_free(staging->device);
 }
