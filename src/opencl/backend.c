@@ -14,6 +14,11 @@ wf_status wf_cl_check(cl_int code, const char *call, wf_error *err) {
     return status;
 }
 
+wf_status wf_cl_check_answer(cl_int code, const char *call, wf_error *err) {
+    bool lacks_means = code == CL_OUT_OF_HOST_MEMORY || code == CL_OUT_OF_RESOURCES;
+    return lacks_means ? wf_cl_check(code, call, err) : WF_OK;
+}
+
 static wf_status read_times(cl_event event, cl_ulong *start, cl_ulong *end, wf_error *err) {
     WF_CL(clWaitForEvents, 1, &event);
     WF_CL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, sizeof *start, start, NULL);
@@ -32,9 +37,12 @@ wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err) {
 static wf_status fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err) {
     size_t bytes = buffer->bytes;
     const uint32_t pattern = byte * 0x01010101u;
-    WF_CL(clEnqueueFillBuffer, queue->queue, wf_cl_mem(buffer), &pattern, bytes % 4 ? 1 : 4, 0,
-          bytes, 0, NULL, NULL);
-    return WF_OK;
+    cl_int code;
+    do
+        code = clEnqueueFillBuffer(queue->queue, wf_cl_mem(buffer), &pattern, bytes % 4 ? 1 : 4, 0,
+                                   bytes, 0, NULL, NULL);
+    while (wf_cl_made_room(queue->context, code));
+    return wf_cl_check(code, "clEnqueueFillBuffer", err);
 }
 
 static wf_status write_buffer(wf_queue *queue, wf_buffer *buffer, size_t offset, const void *data,
@@ -73,15 +81,33 @@ static cl_int set_arg(cl_kernel kernel, cl_uint index, const wf_launch_arg *arg)
                         : clSetKernelArg(kernel, index, sizeof narrow, &narrow);
 }
 
+/* A kernel that needs many registers can have a lower limit than its device, and some drivers then
+ * report a lack of resources. The limit is only an explanation: NVIDIA's says 256 of any kernel. */
+static wf_status fail_launch(const wf_queue *queue, const wf_kernel *kernel, cl_int code,
+                             wf_error *err) {
+    size_t limit = kernel->group;
+    if (code == CL_INVALID_WORK_GROUP_SIZE ||
+        (code == CL_OUT_OF_RESOURCES && !wf_ptx_level(queue->context->desc.caps.matrix)))
+        clGetKernelWorkGroupInfo(kernel->kernel, queue->context->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                 sizeof limit, &limit, NULL);
+    if (limit >= kernel->group)
+        return wf_cl_check_work(queue, code, "clEnqueueNDRangeKernel", err);
+    wf_error_set(err, WF_DRIVER, WF_GROUP_TOO_LARGE,
+                 "the driver runs this kernel in groups of at most %zu work-items, not %zu", limit,
+                 kernel->group);
+    return WF_DRIVER;
+}
+
 static wf_status enqueue(wf_queue *queue, const wf_launch *launch, cl_event *event, wf_error *err) {
     cl_kernel kernel;
     WF_TRY(wf_cl_kernel_for(launch, &kernel, err));
     for (uint32_t i = 0; i < launch->arg_count; i++)
         WF_TRY(wf_cl_check(set_arg(kernel, i, &launch->args[i]), "clSetKernelArg", err));
     size_t group = launch->kernel->group, items = group * launch->groups;
-    WF_CL(clEnqueueNDRangeKernel, queue->queue, kernel, 1, NULL, &items, &group, queue->wait_count,
-          queue->wait_count ? queue->waits : NULL, event);
-    return WF_OK;
+    cl_int code =
+        clEnqueueNDRangeKernel(queue->queue, kernel, 1, NULL, &items, &group, queue->wait_count,
+                               queue->wait_count ? queue->waits : NULL, event);
+    return code == CL_SUCCESS ? WF_OK : fail_launch(queue, launch->kernel, code, err);
 }
 
 static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double *seconds,
@@ -95,6 +121,11 @@ static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double 
         return wf_cl_time(event, seconds, err);
     wf_cl_chain(queue, event);
     return WF_OK;
+}
+
+static wf_status prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err) {
+    queue->context->met_clblast = true;
+    return wf_cl_prepare_gemm(queue, workspace, err);
 }
 
 const wf_backend wf_opencl_backend = {
@@ -131,5 +162,5 @@ const wf_backend wf_opencl_backend = {
     .launch = launch_kernel,
     .gemm = wf_cl_gemm,
     .load_gemm = wf_cl_load_gemm,
-    .prepare_gemm = wf_cl_prepare_gemm,
+    .prepare_gemm = prepare_gemm,
 };

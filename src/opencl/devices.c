@@ -19,6 +19,12 @@ typedef struct listed {
 } listed;
 
 #define QUERY(device, name, value) WF_CL_QUERY(clGetDeviceInfo, device, name, value)
+#define ASK(device, name, value) WF_CL_ASK(clGetDeviceInfo, device, name, value)
+
+/* Loaders and drivers start up on their first calls, not all of them safely from two threads. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* As they were last numbered. A new list could lack a device, and give its number to another. */
+static listed numbered[WF_MAX_DEVICES];
 
 static bool usable(cl_device_id device) {
     cl_bool available = CL_FALSE, compiler = CL_FALSE, little_endian = CL_FALSE;
@@ -31,9 +37,6 @@ static bool usable(cl_device_id device) {
 }
 
 static wf_status list_devices(listed *out, uint32_t *count, wf_error *err) {
-    /* Loaders and drivers start up on their first calls, not all of them safely from two threads.
-     */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
     *count = 0;
@@ -98,7 +101,7 @@ static void describe_transfers(cl_device_id device, wf_device_desc *desc) {
         desc->kind == WF_DEVICE_DISCRETE_GPU ? WF_TRANSFER_PINNED : WF_TRANSFER_MAPPED;
 }
 
-static void describe(listed entry, wf_device_desc *desc) {
+static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
     cl_device_id device = entry.device;
     char name[1024] = "", platform[1024] = "", driver[1024] = "";
     cl_device_type type = 0;
@@ -107,19 +110,19 @@ static void describe(listed entry, wf_device_desc *desc) {
     cl_ulong local_bytes = 0;
     size_t max_group = 0, max_items[16] = {0};
     *desc = (wf_device_desc){.caps = {.matrix = WF_MATRIX_OFF, .vendor_gemm = WF_GEMM_CLBLAST}};
-    clGetPlatformInfo(entry.platform, CL_PLATFORM_NAME, sizeof platform, platform, NULL);
-    QUERY(device, CL_DEVICE_NAME, name);
-    QUERY(device, CL_DRIVER_VERSION, driver);
-    QUERY(device, CL_DEVICE_TYPE, type);
-    QUERY(device, CL_DEVICE_HOST_UNIFIED_MEMORY, unified);
-    QUERY(device, CL_DEVICE_VENDOR_ID, vendor);
-    QUERY(device, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
-    QUERY(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, max_group);
-    QUERY(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, max_items);
-    QUERY(device, CL_DEVICE_MAX_CLOCK_FREQUENCY, desc->clock_mhz);
-    QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, desc->memory_bytes);
-    QUERY(device, CL_DEVICE_MAX_COMPUTE_UNITS, desc->caps.compute_units);
-    QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, desc->caps.max_buffer_bytes);
+    WF_CL_ASK(clGetPlatformInfo, entry.platform, CL_PLATFORM_NAME, platform);
+    ASK(device, CL_DEVICE_NAME, name);
+    ASK(device, CL_DRIVER_VERSION, driver);
+    ASK(device, CL_DEVICE_TYPE, type);
+    ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, unified);
+    ASK(device, CL_DEVICE_VENDOR_ID, vendor);
+    ASK(device, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
+    ASK(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, max_group);
+    ASK(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, max_items);
+    ASK(device, CL_DEVICE_MAX_CLOCK_FREQUENCY, desc->clock_mhz);
+    ASK(device, CL_DEVICE_GLOBAL_MEM_SIZE, desc->memory_bytes);
+    ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, desc->caps.compute_units);
+    ASK(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, desc->caps.max_buffer_bytes);
 
     snprintf(desc->name, sizeof desc->name, "%.120s", name);
     snprintf(desc->driver, sizeof desc->driver, "%.90s %.90s", platform, driver);
@@ -138,13 +141,17 @@ static void describe(listed entry, wf_device_desc *desc) {
         desc->caps.matrix = other_vendors_matrix(device);
     wf_cl_gemm_alignment(desc);
     describe_transfers(device, desc);
+    return WF_OK;
 }
 
 wf_status wf_cl_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
     listed devices[WF_MAX_DEVICES];
     WF_TRY(list_devices(devices, count, err));
     for (uint32_t i = 0; i < *count; i++)
-        describe(devices[i], &out[i]);
+        WF_TRY(describe(devices[i], &out[i], err));
+    pthread_mutex_lock(&lock);
+    memcpy(numbered, devices, *count * sizeof *devices);
+    pthread_mutex_unlock(&lock);
     return WF_OK;
 }
 
@@ -155,22 +162,22 @@ static wf_status new_context(listed entry, wf_context **out, wf_error *err) {
     cl_uint align_bits = 8 * WF_VIEW_ALIGN;
     QUERY(entry.device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, align_bits);
     context->base_align = wf_max(align_bits / 8, 16);
-    context->device = entry.device;
-    clRetainDevice(entry.device);
     pthread_mutex_init(&context->lock, NULL);
-    describe(entry, &context->desc);
-    return WF_OK;
+    WF_CL(clRetainDevice, entry.device);
+    context->device = entry.device;
+    return describe(entry, &context->desc, err);
 }
 
 wf_status wf_cl_open(uint32_t index, wf_context **out, wf_error *err) {
-    listed devices[WF_MAX_DEVICES];
-    uint32_t count;
-    WF_TRY(list_devices(devices, &count, err));
-    if (index >= count)
-        return wf_fail(err, WF_DRIVER, "the device has gone");
-    WF_TRY(new_context(devices[index], out, err));
+    pthread_mutex_lock(&lock);
+    listed entry = numbered[index];
+    pthread_mutex_unlock(&lock);
+    WF_TRY(new_context(entry, out, err));
+    (*out)->is_ours = true;
+    if (((*out)->context = wf_cl_unpark(entry.device)))
+        return WF_OK;
     const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                                (cl_context_properties)devices[index].platform, 0};
+                                                (cl_context_properties)entry.platform, 0};
     cl_int code;
     (*out)->context = clCreateContext(properties, 1, &(*out)->device, NULL, NULL, &code);
     return wf_cl_check(code, "clCreateContext", err);
@@ -197,7 +204,7 @@ wf_status wf_cl_adopt(void *native_context, void *native_device, wf_context **ou
                       wf_device_desc *desc, uint32_t *index, wf_error *err) {
     listed entry = {.device = native_device}, devices[WF_MAX_DEVICES];
     WF_TRY(check_pair(native_context, entry.device, err));
-    QUERY(entry.device, CL_DEVICE_PLATFORM, entry.platform);
+    ASK(entry.device, CL_DEVICE_PLATFORM, entry.platform);
     WF_TRY(new_context(entry, out, err));
     WF_CL(clRetainContext, native_context);
     (*out)->context = native_context;
@@ -215,9 +222,10 @@ void wf_cl_close(wf_context *context) {
     if (!context)
         return;
     wf_cl_empty_pool(context);
-    if (context->context)
+    if (context->context && !wf_cl_park(context))
         clReleaseContext(context->context);
-    clReleaseDevice(context->device);
+    if (context->device)
+        clReleaseDevice(context->device);
     pthread_mutex_destroy(&context->lock);
     free(context);
 }

@@ -11,20 +11,22 @@ wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **o
     return status;
 }
 
+static void forget_guest(wf_context *context, uint32_t index) {
+    cl_event *events = context->left_by_guests.at;
+    clReleaseEvent(events[index]);
+    events[index] = events[--context->left_by_guests.count];
+}
+
 /* Drops the events that have ended, and says whether any is left. */
 static bool guests_still_work(wf_context *context) {
-    cl_event *events = context->left_by_guests.at;
-    for (uint32_t i = context->left_by_guests.count; i-- > 0;) {
-        if (wf_cl_event_status(events[i]) <= CL_COMPLETE) {
-            clReleaseEvent(events[i]);
-            events[i] = events[--context->left_by_guests.count];
-        }
-    }
+    for (uint32_t i = context->left_by_guests.count; i-- > 0;)
+        if (!wf_cl_may_run(context->left_by_guests.at[i]))
+            forget_guest(context, i);
     return context->left_by_guests.count;
 }
 
 void wf_cl_leave_behind(wf_context *context, cl_event event) {
-    if (wf_cl_event_status(event) <= CL_COMPLETE) {
+    if (!wf_cl_may_run(event)) {
         clReleaseEvent(event);
         return;
     }
@@ -33,21 +35,30 @@ void wf_cl_leave_behind(wf_context *context, cl_event event) {
     bool listed = wf_list_append(&context->left_by_guests, event);
     pthread_mutex_unlock(&context->lock);
     if (!listed) {
-        clWaitForEvents(1, &event);
+        wf_cl_await(event);
         clReleaseEvent(event);
     }
 }
 
+/* The event stays listed meanwhile, so that other threads wait for it too. */
+static void await_first_guest(wf_context *context) {
+    cl_event event = context->left_by_guests.at[0];
+    bool retained = clRetainEvent(event) == CL_SUCCESS;
+    if (retained)
+        pthread_mutex_unlock(&context->lock);
+    wf_cl_await(event);
+    if (retained)
+        pthread_mutex_lock(&context->lock);
+    if (context->left_by_guests.count && context->left_by_guests.at[0] == event)
+        forget_guest(context, 0);
+    if (retained)
+        clReleaseEvent(event);
+}
+
 void wf_cl_settle(wf_context *context) {
     pthread_mutex_lock(&context->lock);
-    while (guests_still_work(context)) {
-        cl_event event = context->left_by_guests.at[0];
-        clRetainEvent(event);
-        pthread_mutex_unlock(&context->lock);
-        clWaitForEvents(1, &event);
-        clReleaseEvent(event);
-        pthread_mutex_lock(&context->lock);
-    }
+    while (context->left_by_guests.count)
+        await_first_guest(context);
     pthread_mutex_unlock(&context->lock);
 }
 
@@ -86,20 +97,43 @@ static bool keep_spare(wf_context *context, wf_buffer buffer) {
 }
 
 /* The driver keeps a released buffer for as long as commands use it, so nothing waits here. */
+bool wf_cl_drop_spares(wf_context *context) {
+    pthread_mutex_lock(&context->lock);
+    bool had_any = context->spare.count;
+    while (context->spare.count)
+        clReleaseMemObject(context->spare.at[--context->spare.count].native);
+    pthread_mutex_unlock(&context->lock);
+    return had_any;
+}
+
+bool wf_cl_made_room(wf_context *context, cl_int code) {
+    return (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
+            code == CL_OUT_OF_HOST_MEMORY) &&
+           wf_cl_drop_spares(context);
+}
+
 void wf_cl_empty_pool(wf_context *context) {
-    for (uint32_t i = 0; i < context->spare.count; i++)
-        clReleaseMemObject(context->spare.at[i].native);
+    wf_cl_drop_spares(context);
     for (uint32_t i = 0; i < context->left_by_guests.count; i++)
         clReleaseEvent(context->left_by_guests.at[i]);
     free(context->spare.at);
     free(context->left_by_guests.at);
 }
 
+cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
+                           cl_int *code) {
+    cl_mem memory;
+    do
+        memory = clCreateBuffer(context->context, flags, bytes, host, code);
+    while (wf_cl_made_room(context, *code));
+    return memory;
+}
+
 wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
     cl_int code = CL_SUCCESS;
     cl_mem memory = take_spare(context, bytes);
     if (!memory)
-        memory = clCreateBuffer(context->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
+        memory = wf_cl_create_buffer(context, CL_MEM_READ_WRITE, bytes, NULL, &code);
     return wf_cl_own((wf_buffer){context, memory, bytes, WF_BUFFER_POOLED}, code, "clCreateBuffer",
                      out, err);
 }
@@ -116,13 +150,14 @@ void wf_cl_free(wf_buffer *buffer) {
 }
 
 /* The buffer that `memory` is a part of, or itself. */
-static cl_mem whole_of(cl_mem memory, size_t *offset) {
+static wf_status find_whole(cl_mem memory, cl_mem *whole, size_t *offset, wf_error *err) {
     cl_mem parent = NULL;
     *offset = 0;
-    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_ASSOCIATED_MEMOBJECT, parent);
+    WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_ASSOCIATED_MEMOBJECT, parent);
     if (parent)
-        WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_OFFSET, *offset);
-    return parent ? parent : memory;
+        WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_OFFSET, *offset);
+    *whole = parent ? parent : memory;
+    return WF_OK;
 }
 
 wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err) {
@@ -130,20 +165,22 @@ wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_
     cl_mem_object_type type = 0;
     cl_context owner = NULL;
     cl_mem_flags flags = 0;
-    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_TYPE, type);
+    WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_TYPE, type);
     if (type != CL_MEM_OBJECT_BUFFER)
         return wf_fail(err, WF_INVALID, "it is not an OpenCL buffer");
-    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_CONTEXT, owner);
+    WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_CONTEXT, owner);
     if (owner != buffer->context->context)
         return wf_fail(err, WF_INVALID, "it belongs to another context");
-    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_FLAGS, flags);
+    WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_FLAGS, flags);
     if (use != WF_USE_OUTPUT && flags & CL_MEM_WRITE_ONLY)
         return wf_fail(err, WF_INVALID, "kernels must read it, but it is CL_MEM_WRITE_ONLY");
     if (use != WF_USE_INPUT && flags & CL_MEM_READ_ONLY)
         return wf_fail(err, WF_INVALID, "kernels must write it, but it is CL_MEM_READ_ONLY");
     *out = (wf_extent){.view_align = buffer->context->base_align};
-    out->whole = whole_of(memory, &out->start);
-    WF_CL_QUERY(clGetMemObjectInfo, memory, CL_MEM_SIZE, out->bytes);
+    cl_mem whole = NULL;
+    WF_TRY(find_whole(memory, &whole, &out->start, err));
+    out->whole = whole;
+    WF_CL_ASK(clGetMemObjectInfo, memory, CL_MEM_SIZE, out->bytes);
     return WF_OK;
 }
 
@@ -151,7 +188,8 @@ wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_
 wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out,
                      wf_error *err) {
     cl_buffer_region region = {0, bytes};
-    cl_mem parent = whole_of(wf_cl_mem(whole), &region.origin);
+    cl_mem parent = NULL;
+    WF_TRY(find_whole(wf_cl_mem(whole), &parent, &region.origin, err));
     region.origin += offset;
     cl_int code;
     cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);

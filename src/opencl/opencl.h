@@ -7,12 +7,15 @@
 #include "runtime/backend.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <winofuse/opencl.h>
 
 struct wf_context {
     cl_device_id device;
     cl_context context;
     wf_device_desc desc;
+    bool is_ours; /* not adopted */
+    atomic_bool met_clblast, may_be_lost;
     size_t base_align;                /* of sub-buffers, in bytes */
     pthread_mutex_t lock;             /* of the rest */
     WF_LIST(wf_buffer) spare;         /* the pool, oldest first */
@@ -21,8 +24,9 @@ struct wf_context {
 
 struct wf_queue {
     wf_context *context;
-    cl_command_queue queue; /* a guest has one during a visit only */
+    cl_command_queue queue; /* a guest retains that of its latest visit */
     bool is_guest;
+    bool lacks_end;    /* the latest visit could not get its event */
     bool chains;       /* each command gives an event, for the next to wait for */
     cl_event last;     /* the end of the latest batch */
     bool last_is_set;  /* by a transfer, so that a flush needs no marker */
@@ -59,6 +63,11 @@ wf_status wf_cl_check(cl_int code, const char *call, wf_error *err);
 
 #define WF_CL(call, ...) WF_TRY(wf_cl_check(call(__VA_ARGS__), #call, err))
 
+/* For an application's object. Fails only if the driver lacks the means to answer. */
+wf_status wf_cl_check_answer(cl_int code, const char *call, wf_error *err);
+#define WF_CL_ASK(get, object, name, value)                                                        \
+    WF_TRY(wf_cl_check_answer(WF_CL_QUERY(get, object, name, value), #get, err))
+
 /* Waits for an event of a timed queue, gives its duration, and releases it. */
 wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err);
 
@@ -69,6 +78,12 @@ wf_status wf_cl_adopt(void *native_context, void *native_device, wf_context **ou
                       wf_device_desc *desc, uint32_t *index, wf_error *err);
 void wf_cl_close(wf_context *context);
 
+/* parked.c */
+/* Takes over the reference to a closing context's cl_context, if that is worth keeping. */
+bool wf_cl_park(const wf_context *context);
+/* NULL if there is none. */
+cl_context wf_cl_unpark(cl_device_id device);
+
 /* queue.c */
 wf_status wf_cl_queue_create(wf_context *context, wf_queue_kind kind, wf_queue **out,
                              wf_error *err);
@@ -78,8 +93,13 @@ wf_status wf_cl_poll(wf_queue *queue, wf_error *err);
 wf_status wf_cl_finish(wf_queue *queue, wf_error *err);
 wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err);
 wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err);
-/* CL_COMPLETE, a positive value before that, or a negative one after a failure. */
-cl_int wf_cl_event_status(cl_event event);
+/* wf_cl_check, for failures after which the context may be of no more use. */
+wf_status wf_cl_check_work(const wf_queue *queue, cl_int code, const char *call, wf_error *err);
+/* False only if the driver says that it has completed or failed. */
+bool wf_cl_may_run(cl_event event);
+/* These two wait, and try once more if they fail. */
+cl_int wf_cl_drain(cl_command_queue queue);
+void wf_cl_await(cl_event event);
 /* Where the command that ends a batch puts its event. */
 cl_event *wf_cl_last_event(wf_queue *queue);
 /* After a command that has honoured `waits`: the next one waits for `event` alone, if that is not
@@ -89,6 +109,9 @@ void wf_cl_chain(wf_queue *queue, cl_event event);
 /* memory.c */
 /* Takes over the result of a call that made a cl_mem. */
 wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err);
+/* clCreateBuffer, for which the pool makes room. */
+cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
+                           cl_int *code);
 wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
 wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
 wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
@@ -96,6 +119,10 @@ void wf_cl_free(wf_buffer *buffer);
 /* Takes over the reference to an event of a destroyed guest. */
 void wf_cl_leave_behind(wf_context *context, cl_event event);
 void wf_cl_settle(wf_context *context);
+/* Gives the pool's buffers back to the driver. False if it had none. */
+bool wf_cl_drop_spares(wf_context *context);
+/* Whether a call that gave `code` is worth another try, now that the pool has made room. */
+bool wf_cl_made_room(wf_context *context, cl_int code);
 void wf_cl_empty_pool(wf_context *context);
 
 /* extensions.c: what OpenCL 1.2 lacks, looked up at run time */

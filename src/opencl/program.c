@@ -45,6 +45,8 @@ static wf_status build(wf_context *context, cl_program program, const wf_kernel_
     cl_int code = clBuildProgram(program, 1, &context->device, OPTIONS, NULL, NULL);
     if (code == CL_SUCCESS)
         return WF_OK;
+    if (code == CL_OUT_OF_HOST_MEMORY)
+        return wf_cl_check(code, "clBuildProgram", err);
     size_t size = 0;
     clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(size + 1, 1);
@@ -128,10 +130,12 @@ static wf_status rebuild_for_sm90a(wf_context *context, cl_program program,
                                    const wf_kernel_spec *spec, wf_binary *ptx, wf_kernel **out,
                                    wf_error *err) {
     WF_TRY(read_binary(context, program, ptx, err));
-    char *patched = strstr(ptx->data, SM90A_MARK) ? wf_cl_enable_sm90a(ptx->data) : NULL;
-    if (!patched)
+    if (!strstr(ptx->data, SM90A_MARK) || !strstr(ptx->data, SM90_TARGET))
         return wf_fail(err, WF_DRIVER, "the binary of kernel '%s' is not the PTX expected",
                        spec->name);
+    char *patched = wf_cl_enable_sm90a(ptx->data);
+    if (!patched)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a compiled kernel");
     free(ptx->data);
     *ptx = (wf_binary){patched, strlen(patched) + 1};
     return wf_cl_load(context, spec, ptx, out, err);
@@ -167,8 +171,8 @@ static wf_status add_svm_kernel(wf_kernel *kernel, uint32_t svm_args, cl_kernel 
     cl_program program = NULL;
     char name[64] = "";
     cl_int code;
-    WF_CL_QUERY(clGetKernelInfo, kernel->kernel, CL_KERNEL_PROGRAM, program);
-    WF_CL_QUERY(clGetKernelInfo, kernel->kernel, CL_KERNEL_FUNCTION_NAME, name);
+    WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_PROGRAM, program);
+    WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_FUNCTION_NAME, name);
     wf_svm_kernel made = {svm_args, *out = clCreateKernel(program, name, &code)};
     WF_TRY(wf_cl_check(code, "clCreateKernel", err));
     if (wf_list_append(&kernel->for_svm, made))

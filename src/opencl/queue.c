@@ -9,6 +9,29 @@
  * the command's own event. So there, a guest holds them all until they have ended. */
 #define FIRST_HELD_CAPACITY 4096
 
+static cl_int ask_status(cl_event event, cl_int *status) {
+    return WF_CL_QUERY(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, *status);
+}
+
+bool wf_cl_may_run(cl_event event) {
+    cl_int status = CL_RUNNING;
+    return ask_status(event, &status) != CL_SUCCESS || status > CL_COMPLETE;
+}
+
+/* A wait that lacks memory has not waited, and the caller is about to free or to overwrite what the
+ * commands use. */
+cl_int wf_cl_drain(cl_command_queue queue) {
+    cl_int code = clFinish(queue);
+    if (code != CL_SUCCESS)
+        clFinish(queue);
+    return code;
+}
+
+void wf_cl_await(cl_event event) {
+    if (wf_cl_check_answer(clWaitForEvents(1, &event), "", NULL) != WF_OK)
+        clWaitForEvents(1, &event);
+}
+
 static bool must_hold_events(const wf_queue *queue) {
     return queue->is_guest && strstr(queue->context->desc.driver, "Portable Computing Language");
 }
@@ -16,7 +39,7 @@ static bool must_hold_events(const wf_queue *queue) {
 static void release_ended(wf_queue *queue) {
     size_t kept = 0;
     for (size_t i = 0; i < queue->held_count; i++) {
-        if (wf_cl_event_status(queue->held[i]) > CL_COMPLETE)
+        if (wf_cl_may_run(queue->held[i]))
             queue->held[kept++] = queue->held[i];
         else
             clReleaseEvent(queue->held[i]);
@@ -67,32 +90,45 @@ static void forget_last(wf_queue *queue) {
     queue->last = NULL;
 }
 
+cl_event *wf_cl_last_event(wf_queue *queue) {
+    forget_last(queue);
+    queue->last_is_set = true;
+    return &queue->last;
+}
+
+/* Makes up for the event that a visit could not get. Until then, nothing can wait for its work. */
+static cl_int mark_end(wf_queue *guest) {
+    cl_event end = NULL;
+    cl_int code =
+        guest->lacks_end ? clEnqueueMarkerWithWaitList(guest->queue, 0, NULL, &end) : CL_SUCCESS;
+    if (guest->lacks_end && code == CL_SUCCESS) {
+        *wf_cl_last_event(guest) = end;
+        guest->lacks_end = false;
+    }
+    return code;
+}
+
 void wf_cl_queue_destroy(wf_queue *queue) {
     if (!queue)
         return;
-    if (!queue->is_guest) {
-        clFinish(queue->queue);
+    if (!queue->is_guest || mark_end(queue) != CL_SUCCESS) {
+        wf_cl_drain(queue->queue);
         forget_last(queue);
-        clReleaseCommandQueue(queue->queue);
     }
     for (size_t i = 0; i < queue->held_count; i++)
         wf_cl_leave_behind(queue->context, queue->held[i]);
     if (queue->last)
         wf_cl_leave_behind(queue->context, queue->last);
+    if (queue->queue)
+        clReleaseCommandQueue(queue->queue);
     free(queue->held);
     free(queue);
 }
 
-cl_int wf_cl_event_status(cl_event event) {
-    cl_int status = CL_INVALID_EVENT;
-    WF_CL_QUERY(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, status);
-    return status;
-}
-
-cl_event *wf_cl_last_event(wf_queue *queue) {
-    forget_last(queue);
-    queue->last_is_set = true;
-    return &queue->last;
+wf_status wf_cl_check_work(const wf_queue *queue, cl_int code, const char *call, wf_error *err) {
+    if (code != CL_SUCCESS)
+        queue->context->may_be_lost = true;
+    return wf_cl_check(code, call, err);
 }
 
 wf_status wf_cl_flush(wf_queue *queue, wf_error *err) {
@@ -103,17 +139,21 @@ wf_status wf_cl_flush(wf_queue *queue, wf_error *err) {
 }
 
 wf_status wf_cl_poll(wf_queue *queue, wf_error *err) {
-    cl_int status = queue->last ? wf_cl_event_status(queue->last) : CL_COMPLETE;
-    return status > CL_COMPLETE ? WF_BUSY : wf_cl_check(status, "a batch", err);
+    cl_int status = CL_COMPLETE;
+    if (queue->last)
+        WF_TRY(wf_cl_check(ask_status(queue->last, &status), "clGetEventInfo", err));
+    return status > CL_COMPLETE ? WF_BUSY : wf_cl_check_work(queue, status, "a batch", err);
 }
 
 wf_status wf_cl_finish(wf_queue *queue, wf_error *err) {
     if (queue->is_guest) {
-        if (queue->last) /* its failure is the application's to see */
-            clWaitForEvents(1, &queue->last);
+        if (mark_end(queue) != CL_SUCCESS)
+            wf_cl_drain(queue->queue);
+        else if (queue->last) /* its failure is the application's to see */
+            wf_cl_await(queue->last);
         return WF_OK;
     }
-    WF_CL(clFinish, queue->queue);
+    WF_TRY(wf_cl_check_work(queue, wf_cl_drain(queue->queue), "clFinish", err));
     wf_status status = wf_cl_poll(queue, err); /* clFinish does not tell of failed commands */
     return status == WF_BUSY ? WF_OK : status;
 }
@@ -134,8 +174,8 @@ static wf_status check_queue(const wf_context *context, cl_command_queue queue, 
     cl_device_id device = NULL;
     if (!queue)
         return wf_fail(err, WF_INVALID, "the queue is NULL");
-    WF_CL_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, owner);
-    WF_CL_QUERY(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, device);
+    WF_CL_ASK(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT, owner);
+    WF_CL_ASK(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE, device);
     if (owner != context->context || device != context->device)
         return wf_fail(err, WF_INVALID, "the queue belongs to another %s",
                        owner != context->context ? "context" : "device");
@@ -150,11 +190,12 @@ static wf_status check_events(const wf_context *context, const cl_event *events,
         cl_context owner = NULL;
         if (!events[i])
             return wf_fail(err, WF_INVALID, "event %u of the wait list is NULL", i);
-        WF_CL_QUERY(clGetEventInfo, events[i], CL_EVENT_CONTEXT, owner);
+        WF_CL_ASK(clGetEventInfo, events[i], CL_EVENT_CONTEXT, owner);
         if (owner != context->context)
             return wf_fail(err, WF_INVALID, "event %u of the wait list belongs to another context",
                            i);
-        cl_int status = wf_cl_event_status(events[i]);
+        cl_int status = CL_INVALID_EVENT;
+        WF_CL_ASK(clGetEventInfo, events[i], CL_EVENT_COMMAND_EXECUTION_STATUS, status);
         if (status < CL_COMPLETE) {
             wf_error_set(err, WF_INVALID, status,
                          "event %u of the wait list has failed, with status %d", i, status);
@@ -164,34 +205,49 @@ static wf_status check_events(const wf_context *context, const cl_event *events,
     return WF_OK;
 }
 
+/* Another queue may wait for an event only once the event's own queue has been flushed. The
+ * application may have released that one, hence our reference. */
+static wf_status move_to(wf_queue *guest, cl_command_queue queue, bool still_works, wf_error *err) {
+    if (still_works)
+        WF_CL(clFlush, guest->queue);
+    WF_CL(clRetainCommandQueue, queue);
+    if (guest->queue)
+        clReleaseCommandQueue(guest->queue);
+    guest->queue = queue;
+    return WF_OK;
+}
+
+static wf_status wait_for_all(wf_queue *guest, const cl_event *events, uint32_t count,
+                              wf_error *err) {
+    if (!count)
+        return WF_OK;
+    cl_event all = events[0];
+    if (count > 1)
+        WF_CL(clEnqueueMarkerWithWaitList, guest->queue, count, events, &all);
+    else
+        WF_CL(clRetainEvent, all);
+    wait_for(guest, all);
+    return WF_OK;
+}
+
 wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err) {
-    const cl_event *events = visit->wait_for;
-    WF_TRY(check_queue(guest->context, visit->queue, err));
-    WF_TRY(check_events(guest->context, events, visit->wait_count, err));
     cl_command_queue_properties properties = 0;
-    WF_CL_QUERY(clGetCommandQueueInfo, visit->queue, CL_QUEUE_PROPERTIES, properties);
+    WF_TRY(check_queue(guest->context, visit->queue, err));
+    WF_TRY(check_events(guest->context, visit->wait_for, visit->wait_count, err));
+    WF_CL_ASK(clGetCommandQueueInfo, visit->queue, CL_QUEUE_PROPERTIES, properties);
+    WF_TRY(wf_cl_check(mark_end(guest), "clEnqueueMarkerWithWaitList", err));
     release_ended(guest);
     guest->chains = guest->held || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    guest->queue = visit->queue;
 
-    if (visit->wait_count > 1) {
-        cl_event all;
-        WF_CL(clEnqueueMarkerWithWaitList, guest->queue, visit->wait_count, events, &all);
-        wait_for(guest, all);
-    } else if (visit->wait_count) {
-        WF_CL(clRetainEvent, events[0]);
-        wait_for(guest, events[0]);
-    }
     /* A batch that has failed is over, and must not fail this one. */
-    if (guest->last && wf_cl_event_status(guest->last) > CL_COMPLETE) {
-        cl_command_queue before = NULL;
-        WF_CL_QUERY(clGetEventInfo, guest->last, CL_EVENT_COMMAND_QUEUE, before);
-        if (before != guest->queue) /* OpenCL asks this of an event that another queue waits for */
-            clFlush(before);
-        clRetainEvent(guest->last);
-        wait_for(guest, guest->last);
-    }
-    return WF_OK;
+    bool still_works = guest->last && wf_cl_may_run(guest->last);
+    if (visit->queue != guest->queue)
+        WF_TRY(move_to(guest, visit->queue, still_works, err));
+    WF_TRY(wait_for_all(guest, visit->wait_for, visit->wait_count, err));
+    wf_status status = wait_for_all(guest, &guest->last, still_works, err);
+    if (status != WF_OK)
+        wf_cl_chain(guest, NULL);
+    return status;
 }
 
 wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
@@ -203,11 +259,11 @@ wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err)
         code = clEnqueueMarkerWithWaitList(guest->queue, guest->wait_count,
                                            guest->wait_count ? guest->waits : NULL, &end);
     wf_cl_chain(guest, NULL);
-    guest->queue = NULL;
+    guest->lacks_end = code != CL_SUCCESS;
     WF_TRY(wf_cl_check(code, "clEnqueueMarkerWithWaitList", err));
     *wf_cl_last_event(guest) = end;
     if (visit->event) {
-        clRetainEvent(end);
+        WF_CL(clRetainEvent, end);
         *(cl_event *)visit->event = end;
     }
     return WF_OK;

@@ -69,6 +69,13 @@ static wf_status create_svm(wf_context *context, wf_staging *staging, wf_error *
     return status;
 }
 
+static cl_mem create_nv(const wf_context *context, cl_mem_flags flags, cl_bitfield location,
+                        size_t bytes, cl_int *code) {
+    wf_cl_create_nv create = wf_cl_find_create_nv(context->device);
+    *code = CL_OUT_OF_HOST_MEMORY; /* the device has the function, so only that can hide it */
+    return create ? create(context->context, flags, location, bytes, NULL, code) : NULL;
+}
+
 /* The fill makes a driver that allocates at first use do so now. */
 static wf_status create_device_buffer(wf_queue *queue, wf_staging *staging, wf_error *err) {
     wf_context *context = queue->context;
@@ -83,22 +90,21 @@ static wf_status create_device_buffer(wf_queue *queue, wf_staging *staging, wf_e
     }
     cl_int code;
     made.native = staging->transfer == WF_TRANSFER_NV_PINNED
-                      ? wf_cl_find_create_nv(context->device)(context->context, flags, 0,
-                                                              made.bytes, NULL, &code)
-                      : clCreateBuffer(context->context, flags, made.bytes, staging->own, &code);
+                      ? create_nv(context, flags, 0, made.bytes, &code)
+                      : wf_cl_create_buffer(context, flags, made.bytes, staging->own, &code);
     WF_TRY(wf_cl_own(made, code, "clCreateBuffer", &staging->device, err));
     return wf_opencl_backend.fill(queue, staging->device, 0, err);
 }
 
 static wf_status create_pinned(wf_queue *queue, wf_staging *staging, wf_error *err) {
-    const wf_context *context = queue->context;
+    wf_context *context = queue->context;
     cl_int code;
     if (staging->transfer == WF_TRANSFER_NV_PINNED)
-        staging->own = wf_cl_find_create_nv(context->device)(
-            context->context, CL_MEM_READ_WRITE, NV_LOCATION_HOST, staging->bytes, NULL, &code);
+        staging->own =
+            create_nv(context, CL_MEM_READ_WRITE, NV_LOCATION_HOST, staging->bytes, &code);
     else
         staging->own =
-            clCreateBuffer(context->context, CL_MEM_ALLOC_HOST_PTR, staging->bytes, NULL, &code);
+            wf_cl_create_buffer(context, CL_MEM_ALLOC_HOST_PTR, staging->bytes, NULL, &code);
     if (code == CL_SUCCESS)
         staging->host =
             clEnqueueMapBuffer(queue->queue, staging->own, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
@@ -122,7 +128,7 @@ void wf_cl_staging_destroy(wf_queue *queue, wf_staging *staging) {
     bool pageable = staging->transfer == WF_TRANSFER_PAGEABLE;
     if (staging->host && !pageable)
         unmap(queue, staging, NULL);
-    clFinish(queue->queue);
+    wf_cl_drain(queue->queue);
     wf_cl_free(staging->device);
     if (pageable)
         wf_aligned_free(staging->host);

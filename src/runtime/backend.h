@@ -13,6 +13,8 @@
 #define WF_MAX_DEVICES 32 /* for each API */
 #define WF_VIEW_ALIGN 4096
 #define WF_MAX_LAUNCH_ARGS (2 * WF_MAX_ARGS)
+/* The driver_code of a launch whose kernel cannot have groups as large as the device's limit. */
+#define WF_GROUP_TOO_LARGE (-54)
 #define WF_POOL_KEEPS_BYTES ((size_t)256 << 20) /* of freed memory, for reuse */
 
 typedef struct wf_context wf_context;
@@ -131,7 +133,8 @@ typedef struct wf_backend {
     wf_status (*flush)(wf_queue *queue, wf_error *err);
     /* WF_BUSY, with no message, until all that came before the last flush or replay has run. */
     wf_status (*poll)(wf_queue *queue, wf_error *err);
-    /* Any thread may call this at any time but during a visit or between a batch's commands. */
+    /* Any thread may call this at any time but during a visit or between a batch's commands.
+     * Even after a failure, the queue's work has ended, or else the device is lost. */
     wf_status (*finish)(wf_queue *queue, wf_error *err);
     /* A guest takes launches between these two. Each visit runs after the one before. */
     wf_status (*visit_begin)(wf_queue *guest, const wf_visit *visit, wf_error *err);

@@ -56,7 +56,7 @@ static void pause_briefly(void) {
 static void assert_held_back(cl_command_queue queue, cl_event event) {
     assert_cl(clFlush(queue));
     pause_briefly();
-    assert_true(wf_cl_event_status(event) > CL_COMPLETE);
+    assert_true(wf_cl_may_run(event));
 }
 
 static void open_gate(cl_event gate, cl_int status) {
@@ -159,7 +159,7 @@ static void an_event_that_fails_later_spares_the_next_batch(void **state) {
         assert_cl(clFlush(queue));
         open_gate(gate, -5);
         assert_int_not_equal(clWaitForEvents(1, &done), CL_SUCCESS);
-        assert_true(wf_cl_event_status(done) < CL_COMPLETE);
+        assert_false(wf_cl_may_run(done));
         assert_runner_gives(runner, &b, &expected);
         clReleaseEvent(done);
         clReleaseCommandQueue(queue);
