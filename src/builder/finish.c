@@ -167,6 +167,8 @@ wf_status wf_finish_graph(wf_graph *graph, const char *format, wf_model **out, w
         tidy(graph);
         describe(graph, &text);
     }
+    if (text.failed && graph->error.status == WF_OK)
+        wf_error_set(&graph->error, WF_NO_MEMORY, 0, "out of memory for a model's description");
     wf_model_info about = {.format = format, .description = text.chars ? text.chars : ""};
     wf_status status = wf_model_from_graph(graph, &about, out, err);
     free(text.chars);

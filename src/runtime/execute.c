@@ -115,30 +115,31 @@ static wf_status enqueue_batch(wf_slot *slot, wf_error *err) {
     return is_pageable(slot) ? WF_OK : wf_change_turns(slot, slot->queue, WF_TO_HOST, err);
 }
 
-static wf_status record(wf_slot *slot, wf_recorded *into, wf_error *err) {
+/* This fails if memory is short, or if another thread of the application waits for the whole
+ * device meanwhile. The batch can then still run as it is. */
+static bool record(wf_slot *slot, wf_recorded *into) {
     const wf_backend *backend = slot->net->backend;
     backend->recording_destroy(into->recording);
     *into = (wf_recorded){0};
-    WF_TRY(backend->record_begin(slot->queue, err));
-    wf_status status = enqueue_batch(slot, err);
-    wf_status ended = backend->record_end(slot->queue, &into->recording, status ? NULL : err);
-    if (status == WF_OK && ended == WF_OK)
+    if (backend->record_begin(slot->queue, NULL) != WF_OK)
+        return false;
+    wf_status status = enqueue_batch(slot, NULL);
+    if (backend->record_end(slot->queue, &into->recording, NULL) == WF_OK && status == WF_OK)
         into->batch = slot->batch;
-    return status != WF_OK ? status : ended;
+    return into->batch;
 }
 
 wf_status wf_start_batch(wf_slot *slot, wf_error *err) {
     const wf_backend *backend = slot->net->backend;
     if (is_pageable(slot))
         WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    if (!slot->recordings) {
-        WF_TRY(enqueue_batch(slot, err));
-        return backend->flush(slot->queue, err);
+    if (slot->recordings) {
+        wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
+        if (known->batch == slot->batch || record(slot, known))
+            return backend->replay(slot->queue, known->recording, err);
     }
-    wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
-    if (known->batch != slot->batch)
-        WF_TRY(record(slot, known, err));
-    return backend->replay(slot->queue, known->recording, err);
+    WF_TRY(enqueue_batch(slot, err));
+    return backend->flush(slot->queue, err);
 }
 
 wf_status wf_end_batch(wf_slot *slot, wf_error *err) {

@@ -102,6 +102,7 @@ struct wf_net {
     pthread_rwlock_t gate;
     pthread_mutex_t turnstile;
     wf_runner *runners;
+    bool weights_mixed; /* setting them has failed part way */
 
     wf_slot *slots;
     pthread_mutex_t lock;
@@ -202,6 +203,11 @@ wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err);
 
 /* Overwrites them from a schedule that equals the net's, once the work in flight has ended. */
 wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err);
+
+/* ---- weights.c ---- */
+
+/* Passes the gate to enqueue a batch, unless the net has no whole set of weights. */
+wf_status wf_gate_admit(wf_net *net, wf_error *err);
 
 /* ---- fingerprint.c ---- */
 

@@ -6,10 +6,11 @@
 #define RUNS 5
 
 /* `seconds` is [RUNS][passes]. */
-static wf_status time_runs(wf_slot *slot, wf_queue *queue, const wf_plan *plan, double *seconds,
-                           wf_error *err) {
+static wf_status time_runs(wf_slot *slot, wf_queue *queue, const wf_plan *plan, uint32_t batch,
+                           double *seconds, wf_error *err) {
     const wf_net *net = slot->net;
     WF_TRY(wf_prepare_queue(net, queue, &slot->workspace, err));
+    slot->batch = batch;
     wf_job job = wf_slot_job(slot);
     job.queue = queue;
     slot->state = WF_SLOT_BROKEN;
@@ -35,14 +36,13 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
     if (!seconds)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a profile");
 
-    slot->batch = batch;
     wf_queue *queue = NULL;
     wf_status status =
         net->backend->queue_create(net->device->context, WF_QUEUE_TIMED, &queue, err);
-    wf_gate_enter(slot->net, false);
-    if (status == WF_OK)
-        status = time_runs(slot, queue, plan, seconds, err);
-    wf_gate_leave(slot->net);
+    if (status == WF_OK && (status = wf_gate_admit(slot->net, err)) == WF_OK) {
+        status = time_runs(slot, queue, plan, batch, seconds, err);
+        wf_gate_leave(slot->net);
+    }
     net->backend->queue_destroy(queue);
 
     for (uint32_t i = 0; status == WF_OK && i < plan->passes.count; i++) {

@@ -149,7 +149,7 @@ static wf_status pay_visit(const wf_job *job, const wf_visit *visit, wf_error *e
 wf_status wf_runner_enqueue(wf_runner *runner, const wf_job *job, const wf_visit *visit,
                             wf_error *err) {
     WF_TRY(check_places(job, err));
-    wf_gate_enter(runner->net, false);
+    WF_TRY(wf_gate_admit(runner->net, err));
     wf_status status = pay_visit(job, visit, err);
     wf_gate_leave(runner->net);
     return status;

@@ -94,8 +94,8 @@ void *wf_slot_input(wf_slot *slot, uint32_t index) {
 wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err) {
     WF_TRY(wf_slot_check(slot, batch, err));
     wf_net *net = slot->net;
+    WF_TRY(wf_gate_admit(net, err));
     slot->batch = batch;
-    wf_gate_enter(net, false);
     wf_status status = net->backend ? wf_start_batch(slot, err) : wf_run_on_reference(slot, err);
     wf_gate_leave(net);
     if (net->params.wait == WF_WAIT_SLEEP)

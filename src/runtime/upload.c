@@ -82,9 +82,9 @@ static wf_buffer *find_twin(const wf_net *net, uint32_t index, const wf_net *sou
 static void copy_from_peer(const upload *u, wf_net *source, bool *copied) {
     wf_net *net = u->net;
     if (!source || source->device->found.backend != net->device->found.backend ||
-        !net->backend->reach(net->device->context, source->device->context))
+        !net->backend->reach(net->device->context, source->device->context) ||
+        wf_gate_admit(source, NULL) != WF_OK)
         return;
-    wf_gate_enter(source, false);
     for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
         wf_buffer *twin = find_twin(net, i, source);
         copied[i] = twin && net->backend->copy(u->queue, net->constants[i], twin, NULL) == WF_OK;
@@ -153,6 +153,7 @@ wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_erro
     if (status == WF_OK) {
         wf_gate_enter(net, true);
         status = overwrite(&u, err);
+        net->weights_mixed = status != WF_OK;
         wf_gate_leave(net);
         if (status != WF_OK)
             wf_error_prefix(err, "the weights are only partly replaced");
