@@ -1,5 +1,9 @@
 # Language level, warnings and output folders for every target of the project.
 
+if(MSVC)
+    message(FATAL_ERROR "winofuse needs GCC or Clang, and POSIX threads: on Windows, use MinGW-w64")
+endif()
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -9,6 +13,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
 if(APPLE)
     add_compile_definitions(_DARWIN_C_SOURCE CL_SILENCE_DEPRECATION)
+elseif(MINGW)
+    add_link_options(-static-libgcc) # one DLL less to ship
 endif()
 
 # The library finds the CUDA module beside itself, and a build folder works wherever it is moved.

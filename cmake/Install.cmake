@@ -6,7 +6,11 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/winofuse)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET winofuse_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+set(origin $ORIGIN)
+if(APPLE)
+    set(origin @loader_path)
+endif()
+set_property(TARGET winofuse_cli APPEND PROPERTY INSTALL_RPATH "${origin}/${bin_to_lib}")
 
 install(TARGETS winofuse_cli)
 install(TARGETS winofuse EXPORT winofuse INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -32,6 +36,13 @@ install(FILES cmake/winofuse-config.cmake ${PROJECT_BINARY_DIR}/winofuse-config-
         DESTINATION ${package_folder})
 
 # The pkg-config file.
+if(APPLE)
+    set(system_libraries "-framework OpenCL")
+elseif(WIN32)
+    set(system_libraries -lOpenCL)
+else()
+    set(system_libraries "-lOpenCL -ldl")
+endif()
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/winofuse.pc.in winofuse.pc @ONLY)
