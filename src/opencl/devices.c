@@ -4,10 +4,12 @@
 #include "base/driver.h"
 #include "opencl/units.h"
 
-#include <CL/cl_ext.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define DEVICE_COMPUTE_CAPABILITY_MAJOR_NV 0x4000
+#define DEVICE_COMPUTE_CAPABILITY_MINOR_NV 0x4001
 
 #define MAX_PLATFORMS 16
 #define NVIDIA_VENDOR_ID 0x10de
@@ -65,8 +67,8 @@ static wf_status list_devices(listed *out, uint32_t *count, wf_error *err) {
  */
 static void describe_nvidia(cl_device_id device, wf_caps *caps) {
     cl_uint major = 0, minor = 0;
-    QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major);
-    QUERY(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
+    QUERY(device, DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major);
+    QUERY(device, DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
     uint32_t capability = 10 * major + minor;
     caps->matrix = wf_nvidia_matrix(capability);
     caps->most_sums = capability >= 50 ? 128 : 0;
