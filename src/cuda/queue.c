@@ -72,8 +72,8 @@ wf_status wf_cu_finish(wf_queue *queue, wf_error *err) {
 /* A capture cannot depend on work outside it, so it neither waits for `last` nor moves it. */
 wf_status wf_cu_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *err) {
     wf_context *context = guest->context;
-    CUstreamCaptureStatus capture;
-    CUcontext owner;
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUcontext owner = NULL;
     WF_CU(context, cuStreamGetCtx, visit->queue, &owner);
     if (owner != context->context)
         return wf_fail(err, WF_INVALID, "the stream belongs to another context");

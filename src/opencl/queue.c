@@ -10,7 +10,7 @@
 #define FIRST_HELD_CAPACITY 4096
 
 static cl_int ask_status(cl_event event, cl_int *status) {
-    return WF_CL_QUERY(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, *status);
+    return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof *status, status, NULL);
 }
 
 bool wf_cl_may_run(cl_event event) {
