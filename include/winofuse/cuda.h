@@ -33,7 +33,7 @@ WF_API wf_status wf_runner_create_cuda(wf_net *net, wf_cuda_buffer workspace, wf
                                        wf_error *err);
 
 /* Enqueues the evaluation of `batch` positions on any stream of the device's context; NULL is the
- * legacy default stream. It copies nothing and never waits for the device.
+ * legacy default stream. It copies nothing, and waits for the device only if the driver fails.
  *
  * `inputs` and `outputs` hold one buffer for each of the model's, in its order, aligned to the size
  * of one value (4 for packed planes). Outputs are float32, and overlap neither each other nor an
