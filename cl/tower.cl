@@ -2,7 +2,10 @@
  * method and the layouts.
  *
  * A group takes 4 * QUADS positions and GROUP / 2 output channels at a time. `tiles_across` groups
- * share a layer. If that is 1, no group depends on another, and one launch can run many layers. */
+ * share a layer. If that is 1, no group depends on another, and one launch can run many layers.
+ * With LINKED it can anyway: the groups that share positions wait for each other between layers.
+ * They are neighbours in the grid, and NVIDIA's cards start groups in order. So at most one such
+ * crew of a launch is incomplete, and the others run to their end and make room for it. */
 #include "tower.h"
 
 #define TAPS 3
@@ -106,6 +109,11 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
     for (uint layer = first_layer; layer < first_layer + layer_count; layer++) {
         work.layer = layers[layer];
         work.out = work.layer.flags & LAYER_OUT_A ? out_a : out_b;
+#if LINKED
+        wf_barrier_global();
+        if (ring.warp == 0)
+            wf_meet(wf_arrivals(work.workspace, workspace_bytes), (layer + 1) * tiles_across);
+#endif
         WF_NO_UNROLL
         for (uint tile = wf_group() % tiles_across; tile * 64 * TEAMS < work.layer.channels;
              tile += tiles_across) {

@@ -8,6 +8,7 @@
  *   v         [step][column]
  *   kept      [channels / 16][row][quad][tile][lane], each four points of a pair of channels
  *   hidden    [channels / 16][position][SE_STRIDE] in fp32
+ *   arrivals  a count of the groups that have ended a layer
  *
  * SE needs the mean of every output channel, which no one group has. But that mean, and the hidden
  * layer's sum after it, are linear in the convolution's input: they follow from nine sums of each
@@ -49,6 +50,10 @@ typedef struct {
 
 WF_FN WF_GLOBAL uchar *wf_area(const wf_work *work, uint place) {
     return work->workspace + place * POSITIONS;
+}
+
+WF_FN WF_GLOBAL uint *wf_arrivals(WF_GLOBAL uchar *workspace, uint workspace_bytes) {
+    return (WF_GLOBAL uint *)(workspace + (workspace_bytes - ARRIVALS_BYTES) * POSITIONS);
 }
 
 /* The lane's first tile of a row. Its second lies 32 further. */
@@ -114,17 +119,24 @@ WF_FN void wf_finish_rows(const wf_work *work, uint row, uint count, uint quad, 
 /* The group adds up and activates the hidden units of its positions. A barrier must follow. */
 WF_FN void wf_sum_hidden(const wf_work *work, WF_LOCAL_PTR float *hidden) {
 #if SE_STRIDE
-    const WF_GLOBAL float *parts = (WF_GLOBAL float *)wf_area(work, work->layer.hidden_in);
-    const WF_GLOBAL float *bias = (const WF_GLOBAL float *)(work->constants + work->layer.se_bias);
-    for (uint i = wf_item(); i < HIDDEN_FLOATS; i += GROUP) {
-        float sum = bias[i % SE_STRIDE];
-        WF_UNROLL_BY(8)
-        for (uint block = 0; block < work->layer.steps; block += 4) {
-            const WF_GLOBAL float *part = parts + block * HIDDEN_FLOATS + i;
-            sum += (part[0] + part[HIDDEN_FLOATS]) +
-                   (part[2 * HIDDEN_FLOATS] + part[3 * HIDDEN_FLOATS]);
+    const WF_GLOBAL float2 *parts = (WF_GLOBAL float2 *)wf_area(work, work->layer.hidden_in);
+    const WF_GLOBAL float2 *bias =
+        (const WF_GLOBAL float2 *)(work->constants + work->layer.se_bias);
+    const uint pairs = HIDDEN_FLOATS / 2;
+    for (uint i = wf_item(); i < pairs; i += GROUP) {
+        float2 sum = bias[i % (SE_STRIDE / 2)];
+        /* The products wait for this, so 16 loads are on their way at once. */
+        WF_NO_UNROLL
+        for (uint first = 0; first < work->layer.steps; first += 16) {
+            WF_UNROLL
+            for (uint j = 0; j < 16; j += 4) {
+                const WF_GLOBAL float2 *part =
+                    parts + min(first + j, work->layer.steps - 4) * pairs + i;
+                float2 four = (part[0] + part[pairs]) + (part[2 * pairs] + part[3 * pairs]);
+                sum = first + j < work->layer.steps ? sum + four : sum;
+            }
         }
-        hidden[i] = wf_activate(work->layer.se_act, sum);
+        ((WF_LOCAL_PTR float2 *)hidden)[i] = wf_activate2(work->layer.se_act, sum);
     }
 #endif
 }

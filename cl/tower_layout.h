@@ -6,6 +6,7 @@
 #define LINE_BYTES 32
 #define TAP_BYTES (64 * LINE_BYTES)
 #define WEIGHT_STEP_BYTES (3 * TAP_BYTES)
+#define ARRIVALS_BYTES 32 /* the last of a position's workspace; a line of cache for four */
 
 /* Where byte `at` of a line lies, counted from the start of line 0. */
 #define wf_swizzle(line, at) ((line)*LINE_BYTES + ((at) ^ ((line)&4) * 4))

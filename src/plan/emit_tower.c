@@ -170,7 +170,7 @@ static void lay_out_workspace(tower *t) {
         entry->hidden_in = hidden + i % 2 * hidden_bytes;
         entry->hidden_out = hidden + (i + 1) % 2 * hidden_bytes;
     }
-    t->workspace_bytes = hidden + 2 * hidden_bytes;
+    t->workspace_bytes = hidden + 2 * hidden_bytes + ARRIVALS_BYTES;
 }
 
 static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
@@ -197,8 +197,9 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
     spec.uses_wgmma = c->shape != WF_TOWER_SPLIT && p->schedule->matrix == WF_MATRIX_SM90 &&
                       !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)
-        return wf_add_kernel(p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u",
-                             c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps);
+        return wf_add_kernel(
+            p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u LINKED=%d",
+            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->linked);
     uint32_t depth = 4; /* must divide half the steps of every layer */
     for (uint32_t i = 0; i < t->table.count; i++)
         if (t->table.at[i].steps % 8)
@@ -217,7 +218,7 @@ static bool needed_outside(const wf_planner *p, const tower *t, uint32_t index) 
 
 /* Adds one launch from layer `first`, and returns how many layers it runs. */
 static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pass pass) {
-    bool alone = t->config.whole_layers;
+    bool many = t->config.whole_layers || t->config.linked;
     uint32_t count = 0, outputs = 0;
     do {
         wf_tower_layer *entry = &t->table.at[first + count];
@@ -233,10 +234,12 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
                       (entry->flags & LAYER_NEXT ? entry->channels * V_BYTES : 0);
         pass.constant_bytes += 16.0 * (entry->end - entry->weights);
         count++;
-    } while (alone && outputs < 2 && first + count < t->layers.count);
+    } while (many && outputs < 2 && first + count < t->layers.count);
 
     const wf_tower_layer *entry = &t->table.at[first];
-    uint32_t across = alone ? 1 : entry->channels / t->config.channels;
+    uint32_t across = t->config.whole_layers
+                          ? 1
+                          : (t->config.linked ? t->channels : entry->channels) / t->config.channels;
     pass.grid = (wf_grid){1, t->config.positions, across};
     const uint32_t values[] = {first, count, across, t->workspace_bytes};
     for (size_t i = 0; i < WF_COUNT(values); i++)
@@ -260,7 +263,8 @@ static void emit_passes(wf_planner *p, tower *t) {
         p, (size_t)wf_round_up(p->plan.max_batch, t->config.positions) * t->workspace_bytes);
     emit_entry(p, t, workspace);
 
-    wf_store table = wf_open_store(p, t->layers.at[0].conv, WF_ROLE_TOWER_TABLE + t->config.shape);
+    wf_store table = wf_open_store(p, t->layers.at[0].conv,
+                                   WF_ROLE_TOWER_TABLE + 2 * t->config.shape + t->config.linked);
     wf_pass pass = {.kernel = add_tower_kernel(p, t),
                     .args = {table.arg, constants, workspace, WF_NO_BUFFER, WF_NO_BUFFER}};
     for (uint32_t first = 0; first < t->layers.count;)

@@ -67,6 +67,7 @@ typedef struct wf_overrides {
     wf_tower_shape tower_shape;
     wf_board_shape board_shape;         /* for the layers that it fits */
     wf_panels_shape gemm_shape;         /* where it fits */
+    bool unlinked;                      /* no group of a tower waits for another */
     bool separate_buffers;              /* one buffer for each tensor, of just its size */
     bool gpu_kernels;                   /* plan for a CPU as for a GPU */
     uint32_t cpu_vector, compute_units; /* in place of the device's */

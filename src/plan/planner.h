@@ -236,6 +236,7 @@ typedef struct wf_tower_config {
     uint32_t channels, positions; /* for each group */
     uint32_t group, local_bytes, stages, stage_steps;
     bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
+    bool linked;       /* or groups wait for each other between the layers of a launch */
 } wf_tower_config;
 
 /* Reads the layers' steps and channels. False if no shape fits them and the device. */

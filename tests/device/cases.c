@@ -280,6 +280,10 @@ static void layouts(wf_graph *g, const kernel_case *c) {
     WF_ALGORITHM_WINOGRAD_1D, "tower", {                                                           \
         .tower_shape = WF_TOWER_##shape                                                            \
     }
+#define UNLINKED(shape)                                                                            \
+    WF_ALGORITHM_WINOGRAD_1D, "tower", {                                                           \
+        .tower_shape = WF_TOWER_##shape, .unlinked = true                                          \
+    }
 #define BOARD(shape)                                                                               \
     WF_ALGORITHM_WINOGRAD_1D, "board", {                                                           \
         .board_shape = WF_BOARD_##shape                                                            \
@@ -388,6 +392,7 @@ const kernel_case matrix_cases[] = {
     {"tower_mixed_64x8", mixed_tower, {112, 8, 8}, 192, 32, RELU, 9, TOWER(64X8), true},
     {"tower_mixed_128x4", mixed_tower, {112, 8, 8}, 128, 32, MISH, 5, TOWER(128X4), true},
     {"tower_mixed_128x8", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(128X8), true},
+    {"tower_unlinked", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, UNLINKED(128X8), true},
     {"short_board",
      one_conv,
      {5, 2, 10},
