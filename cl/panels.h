@@ -32,16 +32,17 @@
 
 #if HALF_SUMS
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-typedef half wf_term;
-typedef half4 wf_term4;
+typedef ushort wf_term;
+typedef ushort4 wf_term4;
+#define wf_terms_of as_ushort4
 
-/* NVIDIA's OpenCL has the operators of this type, but not as_half4. */
-WF_FN half4 wf_terms_of(wf_quad bits) {
+/* NVIDIA's OpenCL has the operators of half2, but no as_half2, and no wider type. */
+WF_FN half2 wf_halves(ushort low, ushort high) {
     union {
-        wf_quad bits;
-        half4 terms;
-    } quad = {bits};
-    return quad.terms;
+        ushort2 bits;
+        half2 halves;
+    } pair = {(ushort2)(low, high)};
+    return pair.halves;
 }
 #else
 typedef float wf_term;
@@ -130,7 +131,7 @@ WF_FN void wf_product_start(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const 
 /* Adds the product of the panels that were given last, and takes the next. */
 WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
 #if HALF_SUMS
-    half4 run[TALL][WIDE / 4];
+    half2 run[TALL][WIDE / 4][2];
 #endif
     WF_UNROLL
     for (uint k = 0; k < DEPTH; k++) {
@@ -146,10 +147,12 @@ WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const w
             for (uint j = 0; j < WIDE / 4; j++) {
                 wf_term4 b = p->right[k % 2][j];
 #if HALF_SUMS
-                half4 sum = run[i][j] = k ? a * b + run[i][j] : a * b;
+                half2 twice = wf_halves(a, a), *sum = run[i][j];
+                sum[0] = k ? twice * wf_halves(b.x, b.y) + sum[0] : twice * wf_halves(b.x, b.y);
+                sum[1] = k ? twice * wf_halves(b.z, b.w) + sum[1] : twice * wf_halves(b.z, b.w);
                 if (k + 1 == DEPTH)
-                    p->sums[i][j] +=
-                        wf_float4((float)sum.x, (float)sum.y, (float)sum.z, (float)sum.w);
+                    p->sums[i][j] += wf_float4((float)sum[0].x, (float)sum[0].y, (float)sum[1].x,
+                                               (float)sum[1].y);
 #else
                 p->sums[i][j] = a * b + p->sums[i][j];
 #endif
