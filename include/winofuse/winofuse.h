@@ -214,12 +214,16 @@ typedef struct wf_net_params {
      * if need be; if it cannot be used, kernels are compiled. It holds code that will be run, so
      * nobody untrusted may write to it. The text is copied. Default: no cache. */
     const char *cache_folder;
+    /* A file that wf_tune wrote, or "" for no tuning. One that cannot be read is an error, and one
+     * for another device, driver, network, options or max_batch is a warning and is not used. The
+     * text is copied. Default: the tuning in `cache_folder`, if there is one. */
+    const char *tuning_file;
 } wf_net_params;
 
 #define WF_NET_PARAMS_INIT                                                                         \
     {                                                                                              \
         sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 0, NULL, NULL,      \
-            NULL, NULL                                                                             \
+            NULL, NULL, NULL                                                                       \
     }
 
 /* The cache of the program and the Python package: $WINOFUSE_CACHE, else $XDG_CACHE_HOME/winofuse,

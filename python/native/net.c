@@ -1,15 +1,22 @@
 /* Nets, and running them on host memory. */
 #include "native.h"
 
+/* The text lives as long as the call's arguments. */
+static int as_path_or_null(PyObject *object, void *out) {
+    char **path = out;
+    *path = NULL;
+    return object == Py_None || PyBytes_AsStringAndSize(object, path, NULL) == 0;
+}
+
 static PyObject *net_create(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_device *device;
     wf_model *model;
     wf_net_params p = WF_NET_PARAMS_INIT;
     unsigned long long max_pinned_bytes;
-    if (!PyArg_ParseTuple(args, "O&O&(IIIIIIIIIIIK)", as_device, &device, as_model, &model,
+    if (!PyArg_ParseTuple(args, "O&O&(IIIIIIIIIIIIK)O&", as_device, &device, as_model, &model,
                           &p.max_batch, &p.slots, &p.input_type, &p.precision, &p.fusion, &p.gemm,
-                          &p.algorithm, &p.matrix, &p.layout, &p.transfer, &p.wait,
-                          &max_pinned_bytes))
+                          &p.algorithm, &p.matrix, &p.layout, &p.transfer, &p.wait, &p.self_check,
+                          &max_pinned_bytes, as_path_or_null, &p.tuning_file))
         return NULL;
     p.max_pinned_bytes = (size_t)max_pinned_bytes;
     p.cache_folder = wf_user_cache_folder();
@@ -25,6 +32,14 @@ static PyObject *net_info(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&", as_net, &net))
         return NULL;
     return Py_BuildValue("Iy", wf_net_get_params(net)->precision, wf_net_describe(net));
+}
+
+static PyObject *net_warning(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_net *net;
+    uint32_t index;
+    if (!PyArg_ParseTuple(args, "O&I", as_net, &net, &index))
+        return NULL;
+    return Py_BuildValue("z", wf_net_warning(net, index));
 }
 
 static PyObject *net_set_weights(PyObject *Py_UNUSED(self), PyObject *args) {
@@ -82,5 +97,5 @@ static PyObject *net_run(PyObject *Py_UNUSED(self), PyObject *args) {
     return result;
 }
 
-PyMethodDef net_functions[] = {
-    FUNCTION(net_create), FUNCTION(net_info), FUNCTION(net_set_weights), FUNCTION(net_run), {0}};
+PyMethodDef net_functions[] = {FUNCTION(net_create),      FUNCTION(net_info), FUNCTION(net_warning),
+                               FUNCTION(net_set_weights), FUNCTION(net_run),  {0}};

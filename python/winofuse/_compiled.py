@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import threading
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,9 +61,16 @@ def input_ports(model: Model, params: dict[str, int]) -> list[Port]:
 
 
 class Compiled:
-    def __init__(self, device: Device, model: Model, params: dict[str, int]) -> None:
+    def __init__(
+        self, device: Device, model: Model, params: dict[str, int], tuning: bytes | None
+    ) -> None:
         self.device = device
-        self.handle = _native.net_create(device.handle, model._handle, tuple(params.values()))
+        numbers = tuple(params.values())
+        self.handle = _native.net_create(device.handle, model._handle, numbers, tuning)
+        for index in itertools.count():
+            if not (warning := _native.net_warning(self.handle, index)):
+                break
+            warnings.warn(f"{device.info.id}: {warning}", RuntimeWarning, stacklevel=4)
         precision, plans = _native.net_info(self.handle)
         self.precision = choices("precision")[precision]
         self.plans = os.fsdecode(plans)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 import threading
 from typing import TYPE_CHECKING, Any, overload
 
@@ -29,14 +30,17 @@ _shape_of = operator.attrgetter("shape")
 class Net:
     """A model compiled for a device; `load` makes one. Any number of threads may call it."""
 
-    def __init__(self, model: Model, device: Site, options: Options) -> None:
+    def __init__(
+        self, model: Model, device: Site, options: Options, tuning: bytes | None = None
+    ) -> None:
         self._params = encode(options)
+        self._tuning = tuning
         self._model = model
         self._device = Device(device)
         self._follows_arrays = device == "auto"
         self._lock = threading.Lock()  # held to compile, and to change weights
 
-        self._home = Compiled(self._device, model, self._params)
+        self._home = Compiled(self._device, model, self._params, tuning)
         self._names = tuple(model.inputs)
         self._output_names = tuple(model.outputs)
         self._board = model.board
@@ -193,7 +197,7 @@ class Net:
                 self._batch_of(inputs, input_ports(model, self._params))  # before the slow part
                 device = self._device_at(site)
                 no_slots = {} if device is self._device else {"slots": NO_SLOTS}
-                self._add(Compiled(device, model, self._params | no_slots), board)
+                self._add(Compiled(device, model, self._params | no_slots, self._tuning), board)
             return self._nets[site, board]
 
 
@@ -202,6 +206,7 @@ def load(
     device: object = "auto",
     *,
     board: int | tuple[int, int] | None = None,
+    tuning: str | os.PathLike[str] | None = None,
     **options: Unpack[Options],
 ) -> Net:
     """Reads a network and compiles it.
@@ -209,8 +214,10 @@ def load(
     `source` is a file's path or its bytes, "demo", "random:SPEC" or a Model. `device` is an id or
     an item of `devices()`, a pyopencl queue or context, or a torch.device. `board` is the size, or
     the height and width, to compile for first; a KataGo network compiles others as it meets them.
+    `tuning` is a file from `winofuse tune`, or "" for none; by default it is the program's own.
+    Whatever the library has to give up, a tuning or a wrong kernel, is a RuntimeWarning.
     """
     model = source if isinstance(source, Model) else Model(source)
     if board is not None:
         model = model.with_board(*(board if isinstance(board, tuple | list) else (board, board)))
-    return Net(model, site_of(device), options)
+    return Net(model, site_of(device), options, None if tuning is None else os.fsencode(tuning))

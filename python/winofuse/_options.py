@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     layout: Literal["nchw", "nhwc"]
     transfer: Literal["auto", "pageable", "pinned", "mapped", "host-ptr", "svm", "nv-pinned"]
     wait: Literal["auto", "spin", "sleep"]
+    self_check: Literal["on", "off", "fresh"]
     max_pinned_bytes: int
 
 
@@ -46,7 +47,9 @@ def whole_number(name: str, value: Any, largest: int = 2**31 - 1) -> int:
 def _encode_one(name: str, value: Any) -> int:
     if name not in Options.__annotations__:
         known = ", ".join(Options.__annotations__)
-        raise TypeError(f"there is no option '{name}'; the options are device, board, {known}")
+        raise TypeError(
+            f"there is no option '{name}'; the options are device, board, tuning, {known}"
+        )
     if name == "max_pinned_bytes":
         return whole_number(name, value, 2**63 - 1)
     if not choices(name):

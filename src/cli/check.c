@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bug_report.h"
 #include "commands.h"
 #include "compare.h"
 #include "report.h"
@@ -41,6 +42,8 @@ typedef struct check {
     check_case *cases;
     uint32_t case_count;
     uint32_t failures;
+    wf_net_params suspect; /* those of the variant in hand, or of the first that failed */
+    bug_report bugs;
 } check;
 
 static double tolerance(const variant *v) {
@@ -145,6 +148,8 @@ static bool check_variant(check *c, variant *v) {
         v->refusal = err;
         return true;
     }
+    if (!c->failures)
+        c->suspect = params;
     if (!succeeded(status, &err) || (c->case_count == 0 && !begin_cases(c)))
         return false;
 
@@ -217,18 +222,35 @@ static void print_json(const check *c) {
         json_end_object(&out);
     }
     json_end_array(&out);
-    json_bool(&out, "ok", c->failures == 0);
+    if (c->opts->report)
+        json_string(&out, "report", c->bugs.text);
+    json_bool(&out, "ok", c->failures == 0 && c->bugs.fault.status == WF_OK);
     json_end_object(&out);
+}
+
+/* A report covers the plan that a user gets, and then any variant that fails though that is right.
+ * It is printed even if the cases cannot be run. */
+static bool run_check(check *c) {
+    const options *opts = c->opts;
+    if (opts->report && !bug_report_begin(&c->bugs, &c->session, c->params, opts->json))
+        return false;
+    bool ran = check_variants(c);
+    if (ran && !opts->json)
+        print_summary(c);
+    if (opts->report && (!ran || c->failures) && c->suspect.size && !c->bugs.fault.status)
+        bug_report_add(&c->bugs, &c->session, c->suspect);
+    if (opts->json && (ran || c->bugs.fault.status))
+        print_json(c);
+    if (ran && c->failures)
+        return fail("%s failed %u of %u cases against the reference",
+                    wf_device_get_info(c->session.device)->id, c->failures, c->case_count);
+    return ran && succeeded(c->bugs.fault.status, &c->bugs.fault);
 }
 
 bool command_check(const options *opts) {
     check c = {.opts = opts};
-    bool ok = prepare(&c) && check_variants(&c);
-    if (ok)
-        (opts->json ? print_json : print_summary)(&c);
-    if (ok && c.failures)
-        ok = fail("%s failed %u of %u cases against the reference",
-                  wf_device_get_info(c.session.device)->id, c.failures, c.case_count);
+    bool ok = prepare(&c) && run_check(&c);
+    free(c.bugs.text);
     free(c.cases);
     samples_destroy(&c.inputs);
     expected_destroy(&c.wanted);

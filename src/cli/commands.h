@@ -11,5 +11,6 @@ bool command_chess(const options *opts);
 bool command_bench(const options *opts);
 bool command_check(const options *opts);
 bool command_transfers(const options *opts);
+bool command_tune(const options *opts);
 
 #endif

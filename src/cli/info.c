@@ -99,7 +99,7 @@ static void print_json(const session *s, const wf_memory_info *memory) {
 
 /* No net is made that could say which defaults are in force, so they are chosen here. */
 static bool plan_memory(session *s, wf_net_params params, wf_memory_info *out) {
-    params.input_type = session_input_type(s, params.input_type);
+    params = session_complete(s, params);
     params.max_batch = params.max_batch ? params.max_batch : DEFAULT_BATCH;
     params.slots = params.slots ? params.slots : DEFAULT_SLOTS;
     s->params = params;

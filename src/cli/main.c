@@ -37,6 +37,8 @@ static const command commands[] = {
      "Compare a device with the reference; exit 1 on a mismatch"},
     {COMMAND_TRANSFERS, "transfers", "", 0, 0, command_transfers,
      "Compare the ways of moving data to and from a device, and recommend one"},
+    {COMMAND_TUNE, "tune", " NET", 1, 1, command_tune,
+     "Time other plans for a network on a device, and keep the fastest"},
 };
 
 static const char net_help[] =
@@ -51,7 +53,8 @@ static void print_overview(FILE *out) {
                 commands[i].summary);
     fprintf(out,
             "\n%s'winofuse COMMAND --help' lists a command's options; 'winofuse --version' prints "
-            "the version.\nCompiled kernels are kept in $XDG_CACHE_HOME/winofuse, or else in "
+            "the version.\nCompiled kernels and tunings are kept in $XDG_CACHE_HOME/winofuse, or "
+            "else in "
             "~/.cache/winofuse.\nSet WINOFUSE_CACHE to another folder, or to off.\nExit status: 0 "
             "success, 1 failure, 2 wrong usage.\n",
             net_help);

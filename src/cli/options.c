@@ -48,6 +48,10 @@ static bool parse_text(const option *spec, const char *text, void *field) {
     return true;
 }
 
+static bool parse_tuning(const option *spec, const char *text, void *field) {
+    return parse_text(spec, strcmp(text, "off") == 0 ? "" : text, field);
+}
+
 bool names_several_devices(const char *ids) {
     return strchr(ids, ',') || strcmp(ids, "all") == 0;
 }
@@ -164,7 +168,8 @@ static bool parse_input(const option *spec, const char *text, void *field) {
 }
 
 enum {
-    ON_DEVICE = COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK,
+    ON_DEVICE =
+        COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK | COMMAND_TUNE,
     ON_POOL = COMMAND_RUN | COMMAND_BENCH,
     EVERYWHERE = ON_DEVICE | COMMAND_DEVICES | COMMAND_TRANSFERS
 };
@@ -186,12 +191,18 @@ static const option table[] = {
      .help = "divides the policy's logits", .initial = "1"},
     {"--batch", "N", COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS, parse_count, AT(params.max_batch),
      .help = "largest batch to plan for", .largest = MAX_BATCH},
+    {"--batch", "N", COMMAND_TUNE, parse_count, AT(params.max_batch),
+     .help = "the batch to tune for", .largest = MAX_BATCH, .initial = "256"},
     {"--batch", "LIST", COMMAND_BENCH, parse_batches, AT(batches),
      .help = "sizes, or ranges as in 64-1024:32; default 1,16,256, or half of --threads"},
     {"--batch", "LIST", COMMAND_CHECK, parse_batches, AT(batches),
      .help = "sizes, or ranges as in 64-1024:32", .initial = "1,7,32"},
     {"--seconds", "S", COMMAND_BENCH, parse_positive, AT(seconds),
      .help = "length of each measurement", .initial = "1"},
+    {"--seconds", "S", COMMAND_TUNE, parse_positive, AT(seconds), .help = "the time to spend",
+     .initial = "60"},
+    {"--from", "NAME=VALUE,...", COMMAND_TUNE, parse_text, AT(from),
+     .help = "settings to start at, in place of an earlier tuning's"},
     {"--threads", "N", COMMAND_BENCH, parse_count, AT(threads),
      .help = "send single positions from this many threads, through a batcher",
      .largest = MAX_THREADS},
@@ -205,10 +216,12 @@ static const option table[] = {
     {"--plot", "F.svg", COMMAND_TRANSFERS, parse_text, AT(plot), .help = "draw speed against size"},
     {"--largest", "MB", COMMAND_TRANSFERS, parse_count, AT(largest_mb),
      .help = "leave out larger sizes", .largest = 256, .initial = "256"},
+    {"--report", NULL, COMMAND_CHECK, NULL, AT(report),
+     .help = "also print all that a bug report needs, with no private paths"},
     {"--positions", "K", COMMAND_CHECK, parse_count, AT(positions),
      .help = "distinct positions; default 8, fewer for large networks", .largest = MAX_BATCH},
-    {"--board", "HxW", COMMAND_INFO | COMMAND_BENCH | COMMAND_CHECK, parse_board, AT(board),
-     .help = "for a network that takes any board; KataGo's default is 19x19"},
+    {"--board", "HxW", COMMAND_INFO | COMMAND_BENCH | COMMAND_CHECK | COMMAND_TUNE, parse_board,
+     AT(board), .help = "for a network that takes any board; KataGo's default is 19x19"},
     {"--device", "auto|reference|opencl:N|cuda:N", (ON_DEVICE | COMMAND_TRANSFERS) & ~ON_POOL,
      parse_one_device, AT(device), .help = "auto is the fastest; see 'winofuse devices'"},
     {"--device", "auto|all|reference|opencl:N|cuda:N", ON_POOL, parse_text, AT(device),
@@ -231,9 +244,14 @@ static const option table[] = {
      .help = "how batches travel; see 'winofuse transfers'", .choices = transfer_names},
     {"--wait", NULL, ON_DEVICE, parse_choice, AT(params.wait),
      .help = "spinning is soonest, and sleeping leaves the core free", .choices = wait_names},
-    {"--self-check", NULL, ON_DEVICE & ~COMMAND_CHECK, parse_choice, AT(params.self_check),
+    {"--self-check", NULL, ON_DEVICE & ~(COMMAND_CHECK | COMMAND_TUNE), parse_choice,
+     AT(params.self_check),
      .help = "compare with the reference at load; fresh ignores a cached verdict",
      .choices = self_check_names},
+    {"--tuning", "F|off", ON_DEVICE & ~COMMAND_TUNE, parse_tuning, AT(params.tuning_file),
+     .help = "a file from 'winofuse tune'; default: its own, in the cache folder"},
+    {"--tuning", "F|off", COMMAND_TUNE, parse_tuning, AT(params.tuning_file),
+     .help = "the file to write; default: one in the cache folder, which is then used"},
     {"--json", NULL, EVERYWHERE, NULL, AT(json), .help = "print one JSON object"},
     {"--help", NULL, EVERYWHERE, NULL, AT(help), .help = "print this help"},
 };

@@ -24,7 +24,8 @@ typedef enum command_id {
     COMMAND_CHESS = 8,
     COMMAND_BENCH = 16,
     COMMAND_CHECK = 32,
-    COMMAND_TRANSFERS = 64
+    COMMAND_TRANSFERS = 64,
+    COMMAND_TUNE = 128
 } command_id;
 
 /* In options.params.input_type when --input-type is absent: each command has its own default. */
@@ -55,6 +56,7 @@ typedef struct options {
     word_list inputs; /* each NAME=FILE */
     const char *output;
     const char *plot;
+    const char *from;
     uint32_t top;
     uint32_t positions;
     uint32_t threads;
@@ -65,6 +67,7 @@ typedef struct options {
     bool plan;
     bool memory;
     bool profile;
+    bool report;
     bool json;
     bool help;
 } options;

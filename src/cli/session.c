@@ -74,7 +74,7 @@ uint32_t session_input_type(const session *s, uint32_t asked) {
     return type;
 }
 
-static wf_net_params complete(const session *s, wf_net_params params) {
+wf_net_params session_complete(const session *s, wf_net_params params) {
     params.input_type = session_input_type(s, params.input_type);
     params.progress = show_stage;
     params.cache_folder = wf_user_cache_folder();
@@ -113,7 +113,7 @@ static void drop_net(session *s) {
 
 wf_status session_try_compile(session *s, wf_net_params params, wf_error *err) {
     drop_net(s);
-    params = complete(s, params);
+    params = session_complete(s, params);
     wf_status status = wf_net_create(s->device, s->model, &params, &s->net, err);
     progress_clear();
     if (status != WF_OK)
@@ -129,7 +129,7 @@ bool session_compile(session *s, wf_net_params params) {
 }
 
 bool session_open_pool(session *s, const char *ids, wf_net_params params) {
-    params = complete(s, params);
+    params = session_complete(s, params);
     wf_error err;
     progress_show("opening the device", 0, 0);
     wf_status status = wf_pool_create(ids, s->model, &params, &s->pool, &err);

@@ -30,6 +30,9 @@ bool session_set_board(session *s, board size);
  * float32 for images. */
 uint32_t session_input_type(const session *s, uint32_t asked);
 
+/* Adds what the program gives every net: an input type, progress and the user's cache. */
+wf_net_params session_complete(const session *s, wf_net_params params);
+
 bool session_open_device(session *s, const char *id);
 
 /* Replaces the device's net. */

@@ -180,6 +180,7 @@ WF_API const wf_backend wf_cuda_backend = {
     .load_gemm = wf_cu_load_gemm,
     .prepare_gemm = wf_cu_prepare_gemm,
     .gemm_workspace_bytes = WF_CUBLAS_WORKSPACE_BYTES,
+    .gemm_address = wf_cu_gemm_address,
     .record_begin = record_begin,
     .record_end = record_end,
     .replay = replay,

@@ -36,6 +36,10 @@ static wf_status enter(const wf_queue *queue, wf_error *err) {
                        "cuCtxPushCurrent", err);
 }
 
+const void *wf_cu_gemm_address(void) {
+    return (const void *)blas.cublasGemmStridedBatchedEx;
+}
+
 static wf_status leave(cublasStatus_t code, const char *doing, wf_error *err) {
     wf_cu_leave(CUDA_SUCCESS);
     if (code == CUBLAS_STATUS_SUCCESS)

@@ -121,6 +121,7 @@ wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err);
 
 /* cublas.c */
 wf_status wf_cu_load_gemm(wf_error *err);
+const void *wf_cu_gemm_address(void);
 wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
 /* After the queue's stream has changed. */
 wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err);

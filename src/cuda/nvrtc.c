@@ -127,6 +127,8 @@ wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capabi
     rtc.nvrtcDestroyProgram(&program);
     if (report)
         *report = log.data;
+    else if (code != NVRTC_SUCCESS)
+        *image = log;
     else
         free(log.data);
     return status;

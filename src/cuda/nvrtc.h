@@ -17,7 +17,7 @@ void wf_nvrtc_identify(uint32_t capability, char *out, size_t size);
 
 /* Gives machine code for a compute capability (major * 10 + minor), or PTX if the card is newer
  * than NVRTC. With `report`, also the assembler's account of registers and spills. The caller frees
- * both, even after a failure. */
+ * both, even after a failure. Without `report`, a failed build leaves its log in `image`. */
 wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capability,
                            wf_binary *image, char **report, wf_error *err);
 

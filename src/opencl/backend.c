@@ -163,4 +163,7 @@ const wf_backend wf_opencl_backend = {
     .gemm = wf_cl_gemm,
     .load_gemm = wf_cl_load_gemm,
     .prepare_gemm = prepare_gemm,
+    .gemm_address = wf_cl_gemm_address,
+    .tune_gemm = wf_cl_tune_gemm,
+    .list_facts = wf_cl_list_facts,
 };

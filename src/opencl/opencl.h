@@ -162,9 +162,15 @@ wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *er
  * NULL if memory runs out or the text is not PTX for sm_90. */
 char *wf_cl_enable_sm90a(const char *ptx);
 
+/* facts.c */
+void wf_cl_list_facts(wf_context *context, wf_text *out);
+
 /* clblast.c */
 void wf_cl_gemm_alignment(wf_device_desc *desc);
+wf_status wf_cl_tune_gemm(wf_context *context, const wf_gemm_tuning *tuning, wf_caps *caps,
+                          wf_error *err);
 wf_status wf_cl_load_gemm(wf_error *err);
+const void *wf_cl_gemm_address(void);
 wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
 wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);

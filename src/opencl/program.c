@@ -12,14 +12,27 @@
 #define SM90A_MARK "//sm_90a "
 #define SM90_TARGET ".target sm_90"
 
+/* Some drivers take more options from the environment. A hash, as they may hold private paths. */
+static unsigned hash_of_added_options(void) {
+    static const char *const names[] = {"POCL_EXTRA_BUILD_FLAGS", "AMD_OCL_BUILD_OPTIONS",
+                                        "AMD_OCL_BUILD_OPTIONS_APPEND", "OCLGRIND_BUILD_OPTIONS"};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < WF_COUNT(names); i++) {
+        const char *value = getenv(names[i]);
+        hash = value ? wf_hash(hash + i + 1, value, strlen(value)) : hash;
+    }
+    return (unsigned)hash;
+}
+
 void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
     cl_platform_id platform = NULL;
     char platform_version[512] = "", device_version[256] = "";
     WF_CL_QUERY(clGetDeviceInfo, context->device, CL_DEVICE_PLATFORM, platform);
     WF_CL_QUERY(clGetDeviceInfo, context->device, CL_DEVICE_VERSION, device_version);
     WF_CL_QUERY(clGetPlatformInfo, platform, CL_PLATFORM_VERSION, platform_version);
-    snprintf(out->identity, sizeof out->identity, "%s\n%s\n" OPTIONS, platform_version,
-             device_version);
+    snprintf(out->identity, sizeof out->identity,
+             "%s\n%s\n" OPTIONS ", and %x from the environment", platform_version, device_version,
+             hash_of_added_options());
     /* PoCL compiles one program at a time, has a cache of its own, and compiles every kernel once
      * more if asked for its binary. Oclgrind crashes if two threads compile at once. */
     bool is_pocl = strstr(context->desc.driver, "Portable Computing Language");
@@ -37,8 +50,9 @@ static const char *subgroup_options(cl_device_id device) {
     return strcmp(version, "OpenCL 3") < 0 ? "-cl-std=CL2.0 -w" : "-cl-std=CL3.0 -w";
 }
 
+/* `failure` is NULL, or receives the log of a failed build. */
 static wf_status build(wf_context *context, cl_program program, const wf_kernel_spec *spec,
-                       wf_error *err) {
+                       wf_binary *failure, wf_error *err) {
     const char *better = spec->likes_subgroups ? subgroup_options(context->device) : NULL;
     if (better && clBuildProgram(program, 1, &context->device, better, NULL, NULL) == CL_SUCCESS)
         return WF_OK;
@@ -53,7 +67,10 @@ static wf_status build(wf_context *context, cl_program program, const wf_kernel_
     if (log)
         clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     wf_status status = wf_fail_build(err, code, spec->name, log);
-    free(log);
+    if (failure)
+        *failure = (wf_binary){log, log ? size : 0};
+    else
+        free(log);
     return status;
 }
 
@@ -118,7 +135,7 @@ wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_b
     cl_program program = clCreateProgramWithBinary(context->context, 1, &context->device,
                                                    &binary->bytes, &data, NULL, &code);
     WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
-    wf_status status = build(context, program, spec, err);
+    wf_status status = build(context, program, spec, NULL, err);
     if (status == WF_OK)
         status = new_kernel(program, spec, out, err);
     clReleaseProgram(program);
@@ -143,7 +160,7 @@ static wf_status rebuild_for_sm90a(wf_context *context, cl_program program,
 
 static wf_status build_source(wf_context *context, cl_program program, const wf_kernel_spec *spec,
                               wf_binary *binary, wf_kernel **out, wf_error *err) {
-    WF_TRY(build(context, program, spec, err));
+    WF_TRY(build(context, program, spec, binary, err));
     if (spec->uses_wgmma) {
         wf_binary unwanted = {0};
         wf_status status =

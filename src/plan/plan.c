@@ -122,6 +122,11 @@ static void emit_node(wf_planner *p, wf_node_id id) {
 static void make_plan(wf_planner *p, uint32_t max_batch) {
     p->plan = (wf_plan){.max_batch = max_batch};
     p->tensors.count = 0;
+    if (max_batch <= p->overrides.shapes_above) { /* and so are all the plans to come */
+        p->overrides.tower_shape = WF_TOWER_AUTO;
+        p->overrides.board_shape = WF_BOARD_AUTO;
+        p->overrides.gemm_shape = WF_PANELS_AUTO;
+    }
     wf_count_uses(p);
     wf_output_step outputs[WF_MAX_PORTS];
     wf_claim_outputs(p, outputs);

@@ -61,7 +61,19 @@ typedef enum wf_panels_shape {
     WF_PANELS_SHAPES
 } wf_panels_shape;
 
-/* Switches that let tests reach every kernel on any device. All zero in normal use. */
+typedef enum wf_switch {
+    WF_SWITCH_AUTO = 0,
+    WF_SWITCH_OFF,
+    WF_SWITCH_ON
+} wf_switch;
+
+/* The parameters of CLBlast's Xgemm, under its names. Zero is our default for the device. */
+typedef struct wf_gemm_tuning {
+    uint32_t mwg, nwg, mdimc, ndimc, vwm, vwn, kwi;
+    wf_switch local, strided; /* SA and SB; STRM and STRN */
+} wf_gemm_tuning;
+
+/* Switches for the tuner, and that let tests reach every kernel on any device. Zero by default. */
 typedef struct wf_overrides {
     uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
     wf_tower_shape tower_shape;
@@ -71,6 +83,8 @@ typedef struct wf_overrides {
     bool separate_buffers;              /* one buffer for each tensor, of just its size */
     bool gpu_kernels;                   /* plan for a CPU as for a GPU */
     uint32_t cpu_vector, compute_units; /* in place of the device's */
+    uint32_t shapes_above;              /* plans for batches up to this choose their own shapes */
+    wf_gemm_tuning clblast;
 } wf_overrides;
 
 typedef struct wf_kernel_spec {
@@ -130,6 +144,7 @@ typedef struct wf_arg {
 typedef struct wf_gemm_shape {
     uint32_t rows, columns, depth;
     bool half;
+    wf_gemm_tuning tuning;
 } wf_gemm_shape;
 
 /* A launch has ceil(batch * per_position / per_group) * copies groups. */

@@ -168,7 +168,7 @@ typedef struct wf_backend {
 
     void (*describe_compiler)(wf_context *context, wf_compiler *out);
     /* `binary` is NULL, or empty and to be filled in for `load`, if the driver has one to give. The
-     * caller frees it, even after a failure. */
+     * caller frees it, even after a failure; after a failed build it holds the compiler's log. */
     wf_status (*compile)(wf_context *context, const wf_kernel_spec *spec, const char *source,
                          wf_binary *binary, wf_kernel **out, wf_error *err);
     wf_status (*load)(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
@@ -184,6 +184,14 @@ typedef struct wf_backend {
      */
     wf_status (*prepare_gemm)(wf_queue *queue, wf_buffer *workspace, wf_error *err);
     size_t gemm_workspace_bytes;
+    /* Once it is loaded: an address within that library. */
+    const void *(*gemm_address)(void);
+    /* Optional: refuses parameters that cannot work, or else sets the alignments that suit them. */
+    wf_status (*tune_gemm)(wf_context *context, const wf_gemm_tuning *tuning, wf_caps *caps,
+                           wf_error *err);
+
+    /* Optional: adds a line for each thing that the driver says of the device. */
+    void (*list_facts)(wf_context *context, wf_text *out);
 
     /* Optional: what is enqueued between the first two is kept, not run. */
     wf_status (*record_begin)(wf_queue *queue, wf_error *err);

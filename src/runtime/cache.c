@@ -138,7 +138,7 @@ static void trim(const char *folder) {
 /* ---- Writing ---- */
 
 /* Entries are code that will be run, so new folders are private. */
-static void make_parents(char *path) {
+void wf_make_parents(char *path) {
     for (char *slash = path; (slash = strpbrk(slash + 1, WF_SEPARATORS));) {
         *slash = '\0';
         wf_folder_make(path, true);
@@ -169,7 +169,7 @@ void wf_cache_write(const char *folder, const char *key, const wf_binary *binary
     if (strlen(key) + binary->bytes > MAX_ENTRY_BYTES || !entry_path(path, folder, key, "") ||
         !entry_path(unfinished, folder, key, UNFINISHED))
         return;
-    make_parents(path);
+    wf_make_parents(path);
     int file = wf_file_create_unique(unfinished);
     if (file < 0)
         return;

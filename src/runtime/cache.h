@@ -18,4 +18,7 @@ bool wf_cache_parse(const char *entry, size_t bytes, const char *key, wf_binary 
 /* Makes the folder if need be, and drops the entries used longest ago to keep it within bounds. */
 void wf_cache_write(const char *folder, const char *key, const wf_binary *binary);
 
+/* Makes the folders that lead to a file of the cache, as far as it can. */
+void wf_make_parents(char *path);
+
 #endif

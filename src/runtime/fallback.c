@@ -5,18 +5,11 @@
 
 #include <stdio.h>
 
-/* All that planning reads from a net, beside the graph. */
-typedef struct choices {
-    wf_net_params params;
-    wf_caps caps;
-    wf_overrides overrides;
-} choices;
-
 typedef struct retreat {
-    const wf_net_params *asked;
+    const wf_choices *asked;
     const wf_schedule *failed;
     bool overflows;
-    choices next;
+    wf_choices next;
     char given_up[48];
 } retreat;
 
@@ -24,8 +17,14 @@ typedef struct retreat {
 
 /* Each step changes `next` and yields true, or else is not ours to take. */
 
+static bool untune(retreat *r) {
+    bool tuned = r->next.tuned;
+    r->next = (wf_choices){r->asked->params, r->next.caps, r->asked->overrides, false};
+    return tuned && GIVE_UP(r, "the tuning");
+}
+
 static bool lower_matrix(retreat *r) {
-    if (r->asked->matrix != WF_MATRIX_AUTO || r->failed->matrix == WF_MATRIX_OFF)
+    if (r->asked->params.matrix != WF_MATRIX_AUTO || r->failed->matrix == WF_MATRIX_OFF)
         return false;
     r->next.caps.matrix = wf_matrix_below(r->failed->matrix);
     return GIVE_UP(r, "matrix %s", wf_matrix_name(r->failed->matrix));
@@ -33,7 +32,7 @@ static bool lower_matrix(retreat *r) {
 
 /* fp32 would leave matrix instructions that were asked for idle, and so hide their fault. */
 static bool widen(retreat *r) {
-    if (r->asked->precision != WF_PRECISION_AUTO || !r->failed->half ||
+    if (r->asked->params.precision != WF_PRECISION_AUTO || !r->failed->half ||
         (r->failed->matrix != WF_MATRIX_OFF && !r->overflows))
         return false;
     r->next.params.precision = WF_PRECISION_FP32;
@@ -47,7 +46,7 @@ static bool leave_cpu_kernels(retreat *r) {
 
 static bool swap_gemm(retreat *r) {
     uint32_t vendor = r->next.caps.vendor_gemm;
-    if (r->asked->gemm != WF_GEMM_AUTO || !vendor ||
+    if (r->asked->params.gemm != WF_GEMM_AUTO || !vendor ||
         r->next.params.algorithm == WF_ALGORITHM_DIRECT)
         return false;
     if (!r->failed->uses_vendor_gemm) {
@@ -61,24 +60,16 @@ static bool swap_gemm(retreat *r) {
 
 static bool unfuse(retreat *r) {
     r->next.params.fusion = WF_FUSION_OFF;
-    return r->asked->fusion == WF_FUSION_AUTO && GIVE_UP(r, "fusion");
+    return r->asked->params.fusion == WF_FUSION_AUTO && GIVE_UP(r, "fusion");
 }
 
 static bool convolve_directly(retreat *r) {
     r->next.params.algorithm = WF_ALGORITHM_DIRECT;
-    r->next.params.gemm = r->asked->gemm;
-    return r->asked->algorithm == WF_ALGORITHM_AUTO && GIVE_UP(r, "Winograd's method");
+    r->next.params.gemm = r->asked->params.gemm;
+    return r->asked->params.algorithm == WF_ALGORITHM_AUTO && GIVE_UP(r, "Winograd's method");
 }
 
 typedef bool (*step)(retreat *r);
-
-static choices exchange(wf_net *net, choices next) {
-    choices old = {net->params, net->caps, net->overrides};
-    net->params = next.params;
-    net->caps = next.caps;
-    net->overrides = next.overrides;
-    return old;
-}
 
 static bool is_worth_trying(const wf_net *net, const wf_schedule *failed) {
     for (uint32_t i = 0; net->unbuilt.name && i < net->schedule.kernels.count; i++)
@@ -88,7 +79,8 @@ static bool is_worth_trying(const wf_net *net, const wf_schedule *failed) {
 }
 
 static bool take(wf_net *net, const wf_graph *graph, const retreat *r, wf_error *cause) {
-    choices old = exchange(net, r->next);
+    wf_choices old = wf_choices_of(net);
+    wf_set_choices(net, &r->next);
     wf_error refusal;
     wf_status status = wf_net_plan(net, graph, &refusal);
     if (status == WF_OK && is_worth_trying(net, r->failed)) {
@@ -98,7 +90,7 @@ static bool take(wf_net *net, const wf_graph *graph, const retreat *r, wf_error 
     if (status == WF_NO_MEMORY)
         *cause = refusal;
     wf_schedule_clear(&net->schedule);
-    exchange(net, old);
+    wf_set_choices(net, &old);
     return false;
 }
 
@@ -106,22 +98,24 @@ static bool take(wf_net *net, const wf_graph *graph, const retreat *r, wf_error 
 static bool may_cure(const wf_net *net, step next, bool overflows, const wf_error *cause) {
     if (cause->status == WF_NO_MEMORY)
         return false;
+    if (next == untune)
+        return true;
     if (overflows)
         return next == widen;
     return next == lower_matrix || (!net->trusted && net->params.self_check != WF_SELF_CHECK_OFF);
 }
 
-bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_net_params *asked, bool overflows,
+bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause) {
-    static const step steps[] = {lower_matrix, widen,  leave_cpu_kernels,
-                                 swap_gemm,    unfuse, convolve_directly};
+    static const step steps[] = {untune, lower_matrix,     widen, leave_cpu_kernels, swap_gemm,
+                                 unfuse, convolve_directly};
     if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
         return false;
     wf_schedule failed = net->schedule;
     net->schedule = (wf_schedule){0};
     bool taken = false;
     for (size_t i = 0; i < WF_COUNT(steps) && !taken; i++) {
-        retreat r = {asked, &failed, overflows, {net->params, net->caps, net->overrides}, ""};
+        retreat r = {asked, &failed, overflows, wf_choices_of(net), ""};
         taken = may_cure(net, steps[i], overflows, cause) && steps[i](&r) &&
                 take(net, graph, &r, cause);
     }

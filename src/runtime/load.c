@@ -1,5 +1,8 @@
 /* Puts a net on its device: plan, compile, upload, check, and if that fails, try a safer plan. */
 #include "runtime/self_check.h"
+#include "runtime/tune/file.h"
+
+#include <string.h>
 
 /* ---- Planning ---- */
 
@@ -7,7 +10,11 @@ wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule 
                           wf_error *err) {
     wf_net_params params = net->params;
     params.slots = wf_max(net->slot_count, 1);
-    return wf_schedule_make(graph, &net->caps, &params, &net->overrides, out, err);
+    wf_caps caps = net->caps;
+    const wf_gemm_tuning *tuning = &net->overrides.clblast;
+    if (net->backend->tune_gemm && memcmp(tuning, &(wf_gemm_tuning){0}, sizeof *tuning) != 0)
+        WF_TRY(net->backend->tune_gemm(net->device->context, tuning, &caps, err));
+    return wf_schedule_make(graph, &caps, &params, &net->overrides, out, err);
 }
 
 /* Where the caller left the choice to us, gives up the vendor's GEMM if its library is missing. */
@@ -36,7 +43,8 @@ wf_status wf_net_plan_as_asked(wf_net *net, const wf_graph *graph, wf_error *err
                        wf_matrix_name(net->caps.matrix));
         net->caps.matrix = WF_MATRIX_OFF;
     }
-    return wf_net_plan(net, graph, err);
+    WF_TRY(wf_net_plan(net, graph, err));
+    return wf_apply_tuning(net, graph, err);
 }
 
 /* ---- Setting up ---- */
@@ -125,7 +133,8 @@ wf_status wf_net_try(wf_net *net, wf_net *source, wf_answers *answers, wf_verdic
 /* Of several wrong plans the first is reported, since nobody asked for the others. */
 static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answers,
                                  wf_verdict *verdict, wf_error *err) {
-    const wf_net_params asked = net->params;
+    const wf_choices asked = wf_choices_of(net);
+    WF_TRY(wf_net_plan_as_asked(net, &answers->model->graph, err));
     wf_error first = {0}, cause;
     for (uint32_t tries = 1; wf_net_try(net, source, answers, verdict, &cause) != WF_OK; tries++) {
         wf_net_unload(net);
@@ -145,7 +154,6 @@ static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answer
 }
 
 static wf_status set_up_device(wf_net *net, const wf_model *model, wf_net *source, wf_error *err) {
-    WF_TRY(wf_net_plan_as_asked(net, &model->graph, err));
     wf_answers answers = {.model = model};
     wf_verdict verdict;
     wf_status status = find_sound_plan(net, source, &answers, &verdict, err);
@@ -159,7 +167,7 @@ static wf_status set_up_device(wf_net *net, const wf_model *model, wf_net *sourc
 }
 
 static wf_status set_up_reference(wf_net *net, const wf_model *model, wf_error *err) {
-    WF_TRY(wf_net_plan(net, &model->graph, err));
+    WF_TRY(wf_net_plan_as_asked(net, &model->graph, err));
     net->model = wf_model_retain(model);
     if (net->params.precision == WF_PRECISION_AUTO)
         net->params.precision = WF_PRECISION_FP32;

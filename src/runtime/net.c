@@ -117,6 +117,7 @@ void wf_net_release(wf_net *net) {
     free(net->warnings.at);
     free(net->slots);
     free((char *)net->params.cache_folder);
+    free((char *)net->params.tuning_file);
     free(net->structure.at);
     free(net->description.chars);
     pthread_cond_destroy(&net->callbacks.changed);

@@ -82,6 +82,7 @@ struct wf_net {
     wf_overrides overrides;
     wf_caps caps;         /* the device's, less what had to be given up */
     bool trusted;         /* a test's net, which gets no self-check */
+    bool tuned;           /* a tuning has changed `params` or `overrides` */
     uint32_t trial_batch; /* most positions that the self-check gives a plan */
     uint32_t input_count, output_count, slot_count;
     size_t input_bytes[WF_MAX_PORTS], input_align[WF_MAX_PORTS];
@@ -110,6 +111,25 @@ struct wf_net {
     uint32_t slots_running; /* taken by wf_net_run, which is sure to give them back */
     wf_callbacks callbacks;
 };
+
+/* All that planning reads from a net, beside the graph. */
+typedef struct wf_choices {
+    wf_net_params params;
+    wf_caps caps;
+    wf_overrides overrides;
+    bool tuned;
+} wf_choices;
+
+static inline wf_choices wf_choices_of(const wf_net *net) {
+    return (wf_choices){net->params, net->caps, net->overrides, net->tuned};
+}
+
+static inline void wf_set_choices(wf_net *net, const wf_choices *choices) {
+    net->params = choices->params;
+    net->caps = choices->caps;
+    net->overrides = choices->overrides;
+    net->tuned = choices->tuned;
+}
 
 /* ---- net.c ---- */
 
@@ -142,7 +162,7 @@ wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule 
 /* Fills in `net->schedule`, which is empty, and `net->memory`. */
 wf_status wf_net_plan(wf_net *net, const wf_graph *graph, wf_error *err);
 
-/* The same for a new net, which may still have choices to make. */
+/* The same for a new net, with its tuning. */
 wf_status wf_net_plan_as_asked(wf_net *net, const wf_graph *graph, wf_error *err);
 
 /* Makes a new net ready to run. `source` may be NULL. */

@@ -66,11 +66,16 @@ static wf_status measure_ports(wf_net *net, const wf_graph *graph, wf_error *err
     return WF_OK;
 }
 
-static wf_status own_cache_folder(wf_net_params *params, wf_error *err) {
-    bool wanted = params->cache_folder && *params->cache_folder;
-    params->cache_folder = wanted ? strdup(params->cache_folder) : NULL;
-    return wanted && !params->cache_folder ? wf_fail(err, WF_NO_MEMORY, "out of memory for a net")
-                                           : WF_OK;
+/* Neither stays the caller's, even after a failure, since the net will free them. */
+static wf_status own_paths(wf_net_params *params, wf_error *err) {
+    const char *folder =
+        params->cache_folder && *params->cache_folder ? params->cache_folder : NULL;
+    const char *file = params->tuning_file;
+    params->cache_folder = folder ? strdup(folder) : NULL;
+    params->tuning_file = file ? strdup(file) : NULL;
+    if ((folder && !params->cache_folder) || (file && !params->tuning_file))
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
+    return WF_OK;
 }
 
 wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph *graph,
@@ -82,7 +87,7 @@ wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph
     if (given)
         memcpy(params, given, given->size < sizeof *params ? given->size : sizeof *params);
     params->size = sizeof *params;
-    WF_TRY(own_cache_folder(params, err));
+    WF_TRY(own_paths(params, err));
     WF_TRY(check_ranges(params, err));
     WF_TRY(check_combinations(net, err));
     WF_TRY(wf_resolve_transfer(net->device, &params->transfer, err));

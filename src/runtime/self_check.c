@@ -36,10 +36,10 @@ typedef struct trial {
     uint32_t plan;
 } trial;
 
-/* It differs from plan to plan, so that the results which one leaves cannot pass for another's. */
-static uint32_t sample_at(const trial *t, uint32_t position) {
-    uint64_t turn = position < t->answers->count ? position : wf_scramble(position) >> 32;
-    return (uint32_t)((turn + t->plan) % t->answers->count);
+/* The turn differs from plan to plan, so that the results of one cannot pass for another's. */
+static uint32_t sample_at(const wf_answers *answers, uint32_t turn, uint32_t position) {
+    uint64_t number = position < answers->count ? position : wf_scramble(position) >> 32;
+    return (uint32_t)((number + turn) % answers->count);
 }
 
 /* Where the caller has the value that NCHW has at `index`. */
@@ -79,15 +79,14 @@ static void encode(const wf_net *net, const wf_model *model, uint32_t input, con
     }
 }
 
-static void write_input(const trial *t, uint32_t input) {
-    const wf_net *net = t->slot->net;
-    const wf_answers *a = t->answers;
+void wf_write_samples(const wf_net *net, const wf_answers *answers, uint32_t input, uint32_t batch,
+                      uint32_t turn, void *out) {
     size_t bytes = net->input_bytes[input];
-    char *host = memset(t->slot->inputs[input].host, 0, t->slot->batch * bytes);
-    for (uint32_t p = 0; a && p < t->slot->batch; p++)
-        encode(net, a->model, input,
-               a->inputs[input] + sample_at(t, p) * a->model->inputs[input].elements,
-               host + p * bytes);
+    memset(out, 0, batch * bytes);
+    for (uint32_t p = 0; answers && p < batch; p++) {
+        size_t first = sample_at(answers, turn, p) * answers->model->inputs[input].elements;
+        encode(net, answers->model, input, answers->inputs[input] + first, (char *)out + p * bytes);
+    }
 }
 
 static wf_status run(const trial *t, wf_error *err) {
@@ -97,7 +96,7 @@ static wf_status run(const trial *t, wf_error *err) {
     uint32_t most = t->answers ? net->trial_batch : 1;
     slot->batch = plan->max_batch < most ? plan->max_batch : most;
     for (uint32_t input = 0; input < net->input_count; input++)
-        write_input(t, input);
+        wf_write_samples(net, t->answers, input, slot->batch, t->plan, slot->inputs[input].host);
     wf_job job = wf_slot_job(slot);
     WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
     WF_TRY(wf_enqueue_passes(&job, plan, NULL, err));
@@ -109,7 +108,7 @@ static wf_status run(const trial *t, wf_error *err) {
 static double error_at(const trial *t, uint32_t output, uint32_t position) {
     const wf_net *net = t->slot->net;
     const wf_tensor_info *port = &t->answers->model->outputs[output];
-    uint32_t sample = sample_at(t, position);
+    uint32_t sample = sample_at(t->answers, t->plan, position);
     const float *expected = t->answers->outputs[output] + sample * port->elements;
     const float *got = (const float *)t->slot->output.host +
                        (size_t)t->slot->batch * net->outputs_before[output] +

@@ -44,6 +44,10 @@ typedef struct wf_verdict {
 /* Runs each plan of a net that is on its device. A mismatch is a verdict, not an error. */
 wf_status wf_self_check_run(wf_net *net, wf_answers *answers, wf_verdict *out, wf_error *err);
 
+/* Writes a batch of input `input` as the net takes it. `turn` changes the order of the samples. */
+void wf_write_samples(const wf_net *net, const wf_answers *answers, uint32_t input, uint32_t batch,
+                      uint32_t turn, void *out);
+
 /* Runs each plan once, without looking at the results. Some drivers finish compiling, and find
  * their faults, only at the first launch. */
 wf_status wf_warm_up(wf_net *net, wf_error *err);
@@ -63,6 +67,9 @@ typedef struct wf_verdict_key {
     char text[2048]; /* empty if the net has no cache */
 } wf_verdict_key;
 
+/* CLBlast has no call for its version, so the name, size and date of the loaded file stand in. */
+void wf_identify_gemm(const wf_backend *backend, char *out, size_t size);
+
 wf_verdict_key wf_verdict_key_of(const wf_net *net, const wf_graph *graph);
 
 /* These two leave `out` alone on a miss. The second reads the contents of a cache's entry. */
@@ -75,7 +82,7 @@ void wf_verdict_keep(const wf_net *net, const wf_verdict_key *key, const wf_verd
 
 /* Gives up one thing that `asked` leaves to us, plans again, and warns of it. The net is unloaded.
  * False if nothing is left that could cure `cause`; a lack of memory then replaces that. */
-bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_net_params *asked, bool overflows,
+bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause);
 
 /* ---- load.c ---- */

@@ -1,6 +1,7 @@
 /* The self-check's verdicts in the cache. An entry is the outcome's letter, and then the text. */
 #include "runtime/self_check.h"
 
+#include "base/files.h"
 #include "runtime/cache.h"
 #include "runtime/source.h"
 
@@ -18,15 +19,29 @@ static uint64_t hash_sources(void) {
     return hash;
 }
 
+void wf_identify_gemm(const wf_backend *backend, char *out, size_t size) {
+    char loaded[WF_PATH_BYTES], real[WF_PATH_BYTES];
+    wf_file_info about;
+    if (wf_library_path(backend->gemm_address(), loaded, sizeof loaded) &&
+        wf_real_path(loaded, real) && wf_file_inspect(real, true, &about))
+        snprintf(out, size, "%.100s, %" PRIu64 " bytes, dated %" PRIu64, wf_file_name(real),
+                 about.bytes, (uint64_t)about.modified_s);
+    else
+        snprintf(out, size, "an unknown file");
+}
+
 wf_verdict_key wf_verdict_key_of(const wf_net *net, const wf_graph *graph) {
     wf_verdict_key key = {""};
     const wf_device *device = net->device;
+    char gemm[192] = "";
+    if (net->schedule.uses_vendor_gemm)
+        wf_identify_gemm(net->backend, gemm, sizeof gemm);
     if (net->params.cache_folder)
         snprintf(key.text, sizeof key.text,
-                 "winofuse %s, verdict format %d\n%s\n%s\n%s\nsources %" PRIx64
+                 "winofuse %s, verdict format %d\n%s\n%s\n%s\n%s\nsources %" PRIx64
                  ", schedule %" PRIx64 ", network %" PRIx64 ", input type %u, layout %u, batch %u",
                  WF_VERSION, VERDICT_FORMAT, device->found.desc.name, device->found.desc.driver,
-                 device->compiler.identity, hash_sources(), wf_hash_schedule(&net->schedule),
+                 device->compiler.identity, gemm, hash_sources(), wf_hash_schedule(&net->schedule),
                  wf_hash_graph(graph), net->params.input_type, net->params.layout,
                  net->trial_batch);
     return key;

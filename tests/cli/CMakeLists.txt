@@ -8,7 +8,7 @@ target_link_options(winofuse_faulty PRIVATE LINKER:--wrap=wf_slot_output
                     LINKER:--wrap=wf_job_wait LINKER:--wrap=wf_device_measure_transfer)
 
 foreach(name usage info run chess bench check onnx opencl transfers build_failure goldens
-             compare_lc0 names streaming)
+             compare_lc0 tune names streaming)
     wf_python_test(cli_${name} test_${name}.py NEEDS numpy LABELS cli
                    ENVIRONMENT "WINOFUSE_FAULTY=$<TARGET_FILE:winofuse_faulty>")
 endforeach()

@@ -30,6 +30,13 @@ class SoundDevice(ProgramTest):
         self.assertRegex(text, r"\nfp32 +on +3( +0\.0e\+00){3} +2e-04 +ok\n")
         self.assertTrue(text.endswith("4 of 4 cases match the reference\n"))
 
+    def test_a_report_comes_before_the_cases(self):
+        arguments = ("check", TINY, *REFERENCE, "--batch=1", "--positions=1", "--report")
+        text = self.succeed(*arguments)
+        self.assertRegex(text, r"(?s)\Awinofuse \d.*\nDevices\n.*4 of 4 cases")
+        report = self.succeed_json(*arguments)
+        self.assertTrue(report["ok"] and text.startswith(report["report"]))
+
 
 class FaultyDevice(ProgramTest):
     def rows(self, fault, *options):

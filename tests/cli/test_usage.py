@@ -13,8 +13,9 @@ OWN_OPTIONS = {
     "info": ["--plan", "--memory"],
     "run": ["--input", "--output"],
     "chess": ["--top", "--temperature"],
-    "bench": ["--seconds", "--profile", "--threads", "--deadline"],
-    "check": ["--positions"],
+    "bench": ["--profile", "--threads", "--deadline"],
+    "check": ["--positions", "--report"],
+    "tune": ["--from"],
     "transfers": ["--largest"],
 }
 

@@ -147,6 +147,8 @@ static void a_bad_kernel_is_reported(void **state) {
     assert_int_equal(wf_nvrtc_compile("broken", source, capability, &image, NULL, &err), WF_DRIVER);
     require_error(&err, WF_DRIVER, "kernel 'broken' failed to build");
     require_error(&err, WF_DRIVER, "no_such_name");
+    assert_non_null(strstr(image.data, "1 error detected"));
+    free(image.data);
 }
 
 int main(int argc, char **argv) {

@@ -206,7 +206,9 @@ class Refusals(NetTest):
             ({"max_batch": -1}, ValueError, "max_batch must be a whole number above 0"),
             ({"max_batch": 2**32 + 1}, ValueError, "max_batch is too large"),
             ({"slots": 65}, ValueError, "slots is 65"),
-            ({"gemm": "cublas"}, winofuse.UnsupportedError, "cublas"),
+            ({"gemm": "cublas"}, winofuse.UnsupportedError, "no other gemm"),
+            ({"self_check": True}, ValueError, "one of on, off, fresh"),
+            ({"tuning": "no such file"}, winofuse.Error, "tuning file no such file"),
             ({"board": 9}, winofuse.Error, "8x8"),
         ]:
             with self.subTest(options), self.assertRaisesRegex(kind, cause):

@@ -1,6 +1,7 @@
 """The package on an OpenCL device, with numpy's arrays and pyopencl's."""
 
 import gc
+import os
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -11,7 +12,7 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 import winofuse
 from harness import OTHER_WEIGHTS, QUICK, TINY, NetTest, random_planes, reference
-from testing import main, missing
+from testing import main, missing, run, temporary_folder
 from winofuse import _native
 
 COMPLETE = cl.command_execution_status.COMPLETE
@@ -46,6 +47,18 @@ class Opencl(NetTest):
 
     def test_numpy_arrays(self):
         self.assert_outputs(self.net(self.planes), self.expected)
+
+    def test_a_tuning_file_is_used_or_warned_of(self):
+        path = temporary_folder(self.addCleanup) / "tuning"
+        options = ("--batch=4", "--algorithm=direct", "--precision=fp32", "--seconds=0.001")
+        options += ("--tuning", path)
+        run(os.environ["WINOFUSE"], "tune", TINY, "--device", self.device.id, *options)
+        net = winofuse.load(TINY, self.device, tuning=path, **QUICK)
+        self.assertRegex(net.describe(), "^tuned: .*\nthe self-check passed")
+        path.write_text(path.read_text().replace("\ndriver ", "\ndriver older "))
+        with self.assertWarnsRegex(RuntimeWarning, "it is for driver 'older"):
+            net = winofuse.load(TINY, self.device, tuning=path, self_check="off", **QUICK)
+        self.assertIn("the self-check is off", net.describe())
 
     def test_the_library_reads_the_callers_buffer(self):
         planes = self.on_device(np.concatenate([self.planes[:1] + 1, self.planes]))[1:]

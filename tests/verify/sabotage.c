@@ -58,9 +58,13 @@ static wf_status gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buf
                : inner->gemm(queue, shape, v, weights, m, seconds, err);
 }
 
-void forget_kernels(void) {
-    while (device->kernels.count)
-        inner->kernel_destroy(device->kernels.at[--device->kernels.count].kernel);
+void forget_kernel(const char *name) {
+    for (uint32_t i = device->kernels.count; i-- > 0;) {
+        if (strcmp(device->kernels.at[i].spec.name, name) == 0) {
+            inner->kernel_destroy(device->kernels.at[i].kernel);
+            device->kernels.at[i] = device->kernels.at[--device->kernels.count];
+        }
+    }
 }
 
 int begin_sabotage(void **state) {
@@ -82,7 +86,7 @@ int begin_sabotage(void **state) {
 int end_sabotage(void **state) {
     (void)state;
     if (planted.kind == MISCOMPILED)
-        forget_kernels();
+        forget_kernel(planted.victims[0]);
     device->backend = inner;
     device->found.desc.caps = true_caps;
     remove_folder();

@@ -27,8 +27,8 @@ extern sabotage planted;
 int begin_sabotage(void **state);
 int end_sabotage(void **state);
 
-/* As in a new process. */
-void forget_kernels(void);
+/* So that it reaches the compiler again. No net may be using it. */
+void forget_kernel(const char *name);
 
 extern wf_caps true_caps;
 

@@ -1,63 +1,7 @@
-/* The self-check at load, on a device that is made to compute wrongly.
- *
- *   test_self_check DEVICE [PATTERN] */
+/* The self-check at load, on a device that is made to compute wrongly. */
 #include "runtime/self_check.h"
 #include "cache/folder.h"
-#include "device/cases.h"
-#include "verify/sabotage.h"
-
-#define BATCH 5
-
-static wf_model *model;
-static wf_net_params params;
-static wf_net *net;
-static uint32_t reference_steps;
-
-static void count_reference(void *user, const char *stage, uint32_t done, uint32_t total) {
-    (void)user, (void)done, (void)total;
-    reference_steps += strcmp(stage, "running the reference") == 0;
-}
-
-static int set_up(void **state) {
-    model = build_case(&tiny_case);
-    params = (wf_net_params){sizeof params,
-                             .max_batch = BATCH,
-                             .slots = 1,
-                             .gemm = WF_GEMM_NATIVE,
-                             .precision = WF_PRECISION_FP32,
-                             .matrix = WF_MATRIX_OFF,
-                             .progress = count_reference};
-    return model ? begin_sabotage(state) : -1;
-}
-
-static int tear_down(void **state) {
-    wf_net_destroy(net);
-    net = NULL;
-    wf_model_destroy(model);
-    return end_sabotage(state);
-}
-
-static wf_status create(wf_error *err) {
-    wf_net_destroy(net);
-    reference_steps = 0;
-    return wf_net_create(device, model, &params, &net, err);
-}
-
-static void assert_says(const char *words) {
-    require(strstr(wf_net_describe(net), words), "no '%s' in:\n%s", words, wf_net_describe(net));
-}
-
-/* The last thing given up, and then the net is right even though the fault is still there. */
-static void assert_cured_by(const char *words) {
-    uint32_t count = 0;
-    while (wf_net_warning(net, count))
-        count++;
-    require(count && strstr(wf_net_warning(net, count - 1), words), "no '%s' in:\n%s", words,
-            wf_net_describe(net));
-    assert_says(wf_net_warning(net, count - 1));
-    assert_says("the self-check passed");
-    check_net(net, model, BATCH, words);
-}
+#include "verify/fixture.h"
 
 static void force_the_plan(void) {
     params.fusion = WF_FUSION_ON;
@@ -79,7 +23,7 @@ static void a_sound_net_passes_in_every_form(void **state) {
 
 static void a_miscompiled_kernel_is_left_out(void **state) {
     (void)state;
-    forget_kernels();
+    forget_kernel("wino_seam");
     planted = (sabotage){{"wino_seam"}, MISCOMPILED};
     params.fusion = WF_FUSION_ON;
     assert_ok(create(&err));
@@ -104,7 +48,7 @@ static void a_kernel_that_does_not_build_or_launch_is_left_out(void **state) {
     assert_cured_by("out of resources");
     wf_net_destroy(net);
     net = NULL;
-    forget_kernels();
+    forget_kernel("wino_in");
     planted.kind = CANNOT_BUILD;
     assert_ok(create(&err));
     assert_cured_by("kernel 'wino_in' failed to build");
@@ -274,12 +218,7 @@ static void untested_instructions_need_the_self_check(void **state) {
     assert_int_equal(net->schedule.matrix, WF_MATRIX_OFF);
 }
 
-#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-
-int main(int argc, char **argv) {
-    int status = start_tests(argc, argv);
-    if (status)
-        return status;
+int run_self_check_tests(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_kernel_that_does_not_build_or_launch_is_left_out),
         TEST(a_miscompiled_kernel_is_left_out),
@@ -296,5 +235,5 @@ int main(int argc, char **argv) {
         TEST(an_output_near_zero_is_no_alarm),
         TEST(untested_instructions_need_the_self_check),
     };
-    return close_device(cmocka_run_group_tests(tests, NULL, NULL));
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,21 @@
+/* What `check --report` adds. */
+#ifndef WF_CLI_BUG_REPORT_H
+#define WF_CLI_BUG_REPORT_H
+
+#include "session.h"
+
+/* Start from zero, and release `text` with free. */
+typedef struct bug_report {
+    bool keeps; /* its lines in `text`, for JSON, in place of printing them */
+    char *text;
+    size_t length;
+    wf_error fault; /* the first that it has found */
+} bug_report;
+
+/* Covers the session's device, and its model with these options. */
+bool bug_report_begin(bug_report *bugs, const session *s, wf_net_params params, bool keep);
+
+/* Covers other options. */
+void bug_report_add(bug_report *bugs, const session *s, wf_net_params params);
+
+#endif
