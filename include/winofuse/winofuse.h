@@ -248,7 +248,8 @@ WF_API wf_status wf_net_create_from(wf_device *device, const wf_model *model,
 /* Replaces the weights by those of a model of the same structure, and compiles nothing. With any
  * other model the result is WF_INVALID, and the old weights stay. Other threads may go on using the
  * net: batches in flight end with the old weights, and new ones wait for the call to return. CUDA
- * graphs that hold a runner's work stay valid, but must not run meanwhile. */
+ * graphs that hold a runner's work stay valid, but must not run meanwhile. If the driver fails part
+ * way, batches are refused until a later call succeeds. */
 WF_API wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err);
 
 /* Waits for the slots' batches in flight, and for their callbacks. No other thread may be using the

@@ -23,6 +23,11 @@ static bool untune(retreat *r) {
     return tuned && GIVE_UP(r, "the tuning");
 }
 
+static bool shrink_groups(retreat *r) {
+    r->next.caps.max_group = 64;
+    return GIVE_UP(r, "large work-groups");
+}
+
 static bool lower_matrix(retreat *r) {
     if (r->asked->params.matrix != WF_MATRIX_AUTO || r->failed->matrix == WF_MATRIX_OFF)
         return false;
@@ -100,6 +105,8 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
         return false;
     if (next == untune)
         return true;
+    if (next == shrink_groups)
+        return cause->driver_code == WF_GROUP_TOO_LARGE;
     if (overflows)
         return next == widen;
     return next == lower_matrix || (!net->trusted && net->params.self_check != WF_SELF_CHECK_OFF);
@@ -107,7 +114,8 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
 
 bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause) {
-    static const step steps[] = {untune, lower_matrix,     widen, leave_cpu_kernels, swap_gemm,
+    static const step steps[] = {untune, shrink_groups,     lower_matrix,
+                                 widen,  leave_cpu_kernels, swap_gemm,
                                  unfuse, convolve_directly};
     if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
         return false;
