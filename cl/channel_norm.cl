@@ -26,8 +26,8 @@ WF_KERNEL void channel_norm(const WF_GLOBAL wf_value *WF_RESTRICT x,
         float d = sizes ? wf_get(sizes[vector + c]) : wf_get(x[base + c]) - centre;
         squares += d * d;
     }
-    float scale =
-        1.0f / wf_sqrt(wf_join_lanes(parts, lanes, false, squares) / (float)channels + epsilon);
+    squares = wf_join_lanes(parts, lanes, false, squares);
+    float scale = 1.0f / wf_sqrt(wf_finite_or_nan(squares) / (float)channels + epsilon);
     for (uint c = first; c < stride; c += lanes) {
         float v = terms[c] * (wf_get(x[base + c]) - centre) * scale + terms[stride + c];
         y[base + c] = wf_put(wf_is_masked(mask, row) ? 0.0f : wf_activate(act, v));

@@ -59,6 +59,7 @@ static __attribute__((noinline)) wf_vector wf_activate_smooth(uint kind, wf_vect
 }
 
 WF_FN wf_vector wf_activate_vector(uint kind, wf_vector x) {
+    x = wf_finite_or_nan(x);
     if (kind == ACT_RELU)
         return x < 0.0f ? 0.0f : x;
     return kind == ACT_NONE ? x : wf_activate_smooth(kind, x);

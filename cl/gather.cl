@@ -17,7 +17,7 @@ WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
                       const WF_GLOBAL wf_value *WF_RESTRICT z,
                       const WF_GLOBAL int *WF_RESTRICT indices, WF_GLOBAL result_t *WF_RESTRICT y,
 #if TO_FLOAT
-                      wf_u64 y_offset,
+                      wf_u64 y_offset, ALARM_PARAMETERS,
 #endif
                       uint x_size, uint z_size, uint count, uint batch) {
     uint i = wf_global_item();
@@ -32,6 +32,7 @@ WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
         value = wf_get(x[position * x_size + at]);
 #if TO_FLOAT
     y += y_offset / 4;
+    wf_alarm_unless_finite(value);
 #endif
     y[i] = put_result(value);
 }

@@ -21,9 +21,11 @@ WF_FN uint4 load8(const WF_GLOBAL wf_value *p, bool wanted) {
     return wanted ? *(const WF_GLOBAL uint4 *)p : WF_ZERO_WORDS;
 }
 
-WF_FN void gather(const wf_head *head, const WF_GLOBAL uint4 *constants,
-                  const WF_GLOBAL wf_value *x, uint positions, WF_GLOBAL float *y) {
+/* Returns the witness of what it has written. */
+WF_FN float gather(const wf_head *head, const WF_GLOBAL uint4 *constants,
+                   const WF_GLOBAL wf_value *x, uint positions, WF_GLOBAL float *y) {
     const WF_GLOBAL int *indices = (const WF_GLOBAL int *)(constants + head->weights[0]);
+    float witness = 0.0f;
     /* Loads with no conditions on them are all in flight together. */
     for (uint first = wf_item(); first < head->count; first += 4 * GROUP) {
         int at[4];
@@ -40,12 +42,16 @@ WF_FN void gather(const wf_head *head, const WF_GLOBAL uint4 *constants,
         WF_UNROLL
         for (uint j = 0; j < 4; j++) {
             WF_UNROLL
-            for (uint p = 0; p < HEAD_POSITIONS; p++)
-                if (p < positions && first + j * GROUP < head->count)
-                    y[p * head->count + first + j * GROUP] =
-                        at[j] < 0 ? 0.0f : wf_get(values[j][p]);
+            for (uint p = 0; p < HEAD_POSITIONS; p++) {
+                if (p < positions && first + j * GROUP < head->count) {
+                    float value = at[j] < 0 ? 0.0f : wf_get(values[j][p]);
+                    y[p * head->count + first + j * GROUP] = value;
+                    witness = wf_witness(witness, value);
+                }
+            }
         }
     }
+    return witness;
 }
 
 /* A warp takes 16 points and 32 planes at a time. */
@@ -124,9 +130,9 @@ WF_FN void first_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf
     }
 }
 
-/* A warp takes one position, and four of its lanes one output. */
-WF_FN void last_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_lanes lanes,
-                      const WF_LOCAL_PTR float *hidden, uint positions, WF_GLOBAL float *y) {
+/* A warp takes one position, and four of its lanes one output. Returns what it has written. */
+WF_FN float last_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_lanes lanes,
+                       const WF_LOCAL_PTR float *hidden, uint positions, WF_GLOBAL float *y) {
     const WF_GLOBAL wf_value *weights = (const WF_GLOBAL wf_value *)(constants + head->weights[2]);
     const WF_GLOBAL float *bias = (const WF_GLOBAL float *)(constants + head->bias[2]);
     uint position = wf_warp(), output = wf_lane_g();
@@ -147,8 +153,9 @@ WF_FN void last_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_
                 wf_exp(wf_float_of_bits(wf_shuffle(lanes, wf_bits_of_float(sum), 4 * i)) - sum);
         result = 1.0f / total;
     }
-    if (position < positions && output < head->count && wf_lane_t() == 0)
-        y[position * head->count + output] = result;
+    if (position >= positions || output >= head->count || wf_lane_t() != 0)
+        return 0.0f;
+    return y[position * head->count + output] = result;
 }
 
 WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
@@ -156,8 +163,8 @@ WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
                      const WF_GLOBAL wf_value *WF_RESTRICT source_a,
                      const WF_GLOBAL wf_value *WF_RESTRICT source_b, WF_GLOBAL float *y0,
                      wf_u64 offset0, WF_GLOBAL float *y1, wf_u64 offset1, WF_GLOBAL float *y2,
-                     wf_u64 offset2, WF_GLOBAL float *y3, wf_u64 offset3, uint head_count,
-                     uint batch) {
+                     wf_u64 offset2, WF_GLOBAL float *y3, wf_u64 offset3, ALARM_PARAMETERS,
+                     uint head_count, uint batch) {
     WF_LOCAL_BYTES(flat);
     WF_LANES(lanes);
     WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(flat + HEAD_POSITIONS * FLAT_PITCH);
@@ -174,7 +181,7 @@ WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
     y += first * head.count;
 
     if (!head.planes) {
-        gather(&head, constants, x, positions, y);
+        wf_alarm_unless_finite(gather(&head, constants, x, positions, y));
         return;
     }
     for (uint at = 64 * wf_item(); at < positions * POINTS * head.stride; at += 64 * GROUP)
@@ -186,5 +193,5 @@ WF_KERNEL void heads(const WF_GLOBAL wf_head *WF_RESTRICT table,
     wf_barrier();
     first_dense(&head, constants, lanes, flat, positions, hidden);
     wf_barrier();
-    last_dense(&head, constants, lanes, hidden, positions, y);
+    wf_alarm_unless_finite(last_dense(&head, constants, lanes, hidden, positions, y));
 }

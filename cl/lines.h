@@ -26,13 +26,19 @@
 /* Where the lane's first tile lies in a block. */
 #define wf_own_line() wf_swizzle(2 * wf_lane_t(), 4 * wf_lane_g())
 
-WF_FN uint wf_activate_packed(uint kind, uint x) {
+/* Unlike a maximum, both forms make NaN of minus infinity. */
+WF_FN uint wf_relu_packed(uint x) {
 #if PTX >= 80 && !EMULATE
-    if (kind == ACT_RELU) {
-        asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(x) : "r"(0));
-        return x;
-    }
+    asm("fma.rn.relu.f16x2 %0, %0, %1, %0;" : "+r"(x) : "r"(0));
+    return x;
+#else
+    return wf_add_times(0.5f, x & 0x7fff7fff, wf_add_times(0.5f, x, 0));
 #endif
+}
+
+WF_FN uint wf_activate_packed(uint kind, uint x) {
+    if (kind == ACT_RELU)
+        return wf_relu_packed(x);
     return kind == ACT_NONE ? x : wf_pack(wf_activate2(kind, wf_unpack(x)));
 }
 

@@ -18,6 +18,7 @@ WF_KERNEL void pool(const WF_GLOBAL wf_pair *WF_RESTRICT x, WF_GLOBAL wf_pair *W
             continue;
         float2 v = wf_get_pair(x[(size_t)wf_source_row(place, tap, width) * pairs + i % pairs]);
         sum = sum + v;
+        v = wf_float2(wf_finite_or_nan(v.x), wf_finite_or_nan(v.y));
         top = wf_float2(wf_larger(top.x, v.x), wf_larger(top.y, v.y));
         count++;
     }

@@ -50,7 +50,7 @@ WF_KERNEL void reduce(const WF_GLOBAL wf_value *WF_RESTRICT x,
             WF_UNROLL
             for (uint j = 0; j < 4; j++) {
                 sum[j] += !wanted[i] ? 0.0f : pooling == POOL_ROOT_MEAN_SQUARE ? v[j] * v[j] : v[j];
-                top[j] = wanted[i] ? wf_larger(top[j], v[j]) : top[j];
+                top[j] = wanted[i] ? wf_larger(top[j], wf_finite_or_nan(v[j])) : top[j];
             }
         }
     }

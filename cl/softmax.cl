@@ -13,8 +13,10 @@ WF_KERNEL void softmax(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL wf_val
     size_t base = (size_t)row * stride;
 
     float top = WF_LOWEST, sum = 0.0f;
-    for (uint c = first; c < end; c += lanes)
-        top = wf_larger(top, wf_get(x[base + c]));
+    for (uint c = first; c < end; c += lanes) {
+        float v = wf_get(x[base + c]);
+        top = wf_larger(top, wf_finite_or_nan(v));
+    }
     top = wf_join_lanes(parts, lanes, true, top);
     for (uint c = first; c < end; c += lanes)
         sum += wf_exp(wf_get(x[base + c]) - top);

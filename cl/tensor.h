@@ -5,7 +5,7 @@
 #ifndef WF_TENSOR_H
 #define WF_TENSOR_H
 
-#include "dialect.h"
+#include "finite.h"
 
 #if HALF
 
@@ -48,7 +48,7 @@ WF_FN float4 wf_load4(const WF_GLOBAL wf_value *p) {
 
 #define WF_LOWEST wf_float_of_bits(0xff800000u) /* minus infinity */
 
-/* Unlike fmax, this passes NaN on. */
+/* Unlike fmax, this passes NaN on. Values from a tensor go through wf_finite_or_nan first. */
 WF_FN float wf_larger(float a, float b) {
     return a > b || a != a ? a : b;
 }

@@ -90,10 +90,13 @@ WF_FN void wf_gate_row(wf_gate gate, const uint4 skip[2], uint x[8]) {
 /* The second half, which stores `count` rows wherever they are needed and leaves them in `x`. */
 WF_FN void wf_finish_rows(const wf_work *work, uint row, uint count, uint quad, uint *x) {
     uint flags = work->layer.flags;
-    WF_UNROLL
-    for (uint i = 0; i < 8 * count; i++) {
-        uint activated = wf_activate_packed(ACT, x[i]);
-        x[i] = flags & LAYER_ACT ? activated : x[i];
+    /* A branch spares ReLU a move for each word, but would make the other kinds spill. */
+    if (ACT != ACT_RELU || flags & LAYER_ACT) {
+        WF_UNROLL
+        for (uint i = 0; i < 8 * count; i++) {
+            uint activated = wf_activate_packed(ACT, x[i]);
+            x[i] = flags & LAYER_ACT ? activated : x[i];
+        }
     }
     if (flags & LAYER_KEEP) {
         WF_GLOBAL uint4 *kept = wf_kept_row(work, row, quad);

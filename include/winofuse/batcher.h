@@ -41,7 +41,8 @@ WF_API wf_status wf_batcher_create_on_pool(wf_pool *pool, const wf_batcher_param
 WF_API void wf_batcher_destroy(wf_batcher *batcher);
 
 /* Evaluates one position, and sleeps until its outputs are written. `inputs` and `outputs` hold one
- * pointer for each of the model's, in its order; a NULL output is left out. */
+ * pointer for each of the model's, in its order; a NULL output is left out. WF_NOT_FINITE goes only
+ * to the callers whose own outputs are not finite. */
 WF_API wf_status wf_batcher_run(wf_batcher *batcher, const void *const *inputs,
                                 float *const *outputs, wf_error *err);
 

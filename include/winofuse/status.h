@@ -27,7 +27,10 @@ typedef enum wf_status {
     WF_NO_MEMORY = 3,   /* on the host or on the device */
     WF_DRIVER = 4,      /* a driver or its compiler failed */
     WF_IO = 5,          /* a file could not be read */
-    WF_BUSY = 6         /* every slot is borrowed, or a polled batch still runs */
+    WF_BUSY = 6,        /* every slot is borrowed, or a polled batch still runs */
+    /* The work is done and the outputs are there, but those of some positions hold NaN or infinity:
+     * fp16 has overflowed, or their inputs held some. Every finite output is right. */
+    WF_NOT_FINITE = 7
 } wf_status;
 
 typedef struct wf_error {

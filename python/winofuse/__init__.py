@@ -12,6 +12,7 @@ from ._errors import (
     Error,
     FileError,
     InvalidError,
+    NotFiniteError,
     OutOfMemoryError,
     UnsupportedError,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "InvalidError",
     "Model",
     "Net",
+    "NotFiniteError",
     "Options",
     "OutOfMemoryError",
     "UnsupportedError",

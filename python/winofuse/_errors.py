@@ -1,6 +1,6 @@
 """An exception for each of the library's statuses."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class Error(Exception):
@@ -42,12 +42,25 @@ class FileError(Error, OSError):
     __module__ = "winofuse"
 
 
+class NotFiniteError(Error, FloatingPointError):
+    """Some positions' outputs hold NaN or infinity: fp16 overflowed, or their inputs held some."""
+
+    __module__ = "winofuse"
+
+    outputs: dict[str, Any]
+    """What the call would have returned. The other positions are right."""
+
+    positions: list[int]
+    """The indices of those that are not finite."""
+
+
 _BY_STATUS: dict[int, type[Error]] = {
     1: InvalidError,
     2: UnsupportedError,
     3: OutOfMemoryError,
     4: DriverError,
     5: FileError,
+    7: NotFiniteError,
 }
 
 

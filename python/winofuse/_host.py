@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._compiled import FLOAT32, Compiled, Port
-from ._errors import InvalidError
+from ._errors import InvalidError, NotFiniteError
 from ._model import Shape
 
 
@@ -44,5 +44,11 @@ class HostArrays:
 
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
         outputs = [np.empty(shape, FLOAT32) for shape in shapes]
-        _native.net_run(net.handle, count, arrays, outputs)
+        try:
+            _native.net_run(net.handle, count, arrays, outputs)
+        except NotFiniteError as error:
+            error.outputs = {port.name: y for port, y in zip(net.outputs, outputs, strict=True)}
+            finite = [np.isfinite(y).reshape(count, -1).all(axis=1) for y in outputs]
+            error.positions = np.flatnonzero(~np.all(finite, axis=0)).tolist()
+            raise
         return outputs

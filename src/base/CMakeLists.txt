@@ -1,4 +1,4 @@
-target_sources(wf_core PRIVATE base.c driver.c text.c)
+target_sources(wf_core PRIVATE base.c driver.c finite.c text.c)
 
 if(WIN32)
     set(system windows)

@@ -73,7 +73,7 @@ static bool evaluate(const session *s, const wf_chess_position *position) {
     return tensor_encode(wf_model_input(s->model, 0), s->params.input_type, planes, 0,
                          wf_slot_input(slot, 0)) &&
            succeeded(wf_slot_submit(slot, 1, &err), &err) &&
-           succeeded(wf_slot_wait(slot, &err), &err) && session_check_slot(s, slot, 0, 0);
+           has_outputs(wf_slot_wait(slot, &err), &err) && session_check_slot(s, slot, 0, 0);
 }
 
 static int likeliest_first(const void *left, const void *right) {

@@ -35,7 +35,7 @@ static bool evaluate(const tally *t, const uint32_t *order, wf_slot *slot) {
         samples_copy(t->inputs, order[p], 1, slot, p);
     wf_error err;
     return succeeded(wf_slot_submit(slot, t->batch, &err), &err) &&
-           succeeded(wf_slot_wait(slot, &err), &err);
+           has_outputs(wf_slot_wait(slot, &err), &err);
 }
 
 static void add_errors(tally *t, uint32_t output, const uint32_t *order, const float *got) {

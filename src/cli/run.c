@@ -211,7 +211,7 @@ static bool finish_batch(run *r, batch *b) {
     wf_error err;
     wf_status status = wf_job_wait(b->job, &err);
     b->job = NULL;
-    if (!succeeded(status, &err))
+    if (!has_outputs(status, &err))
         return false;
     for (uint32_t p = 0; p < b->count; p++) {
         if (b->tainted[p])

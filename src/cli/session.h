@@ -68,4 +68,9 @@ void session_close(session *s);
 /* Reports the library's message unless `status` is WF_OK. */
 bool succeeded(wf_status status, const wf_error *err);
 
+/* The same, but WF_NOT_FINITE passes, for callers that go on to look at the outputs. */
+static inline bool has_outputs(wf_status status, const wf_error *err) {
+    return status == WF_NOT_FINITE || succeeded(status, err);
+}
+
 #endif

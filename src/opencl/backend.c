@@ -37,10 +37,15 @@ wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err) {
 static wf_status fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err) {
     size_t bytes = buffer->bytes;
     const uint32_t pattern = byte * 0x01010101u;
+    size_t unit = bytes % 4 ? 1 : 4;
+    if (buffer->kind == WF_BUFFER_SVM)
+        return wf_cl_check(
+            wf_svm.fill(queue->queue, buffer->native, &pattern, unit, bytes, 0, NULL, NULL),
+            "clEnqueueSVMMemFill", err);
     cl_int code;
     do
-        code = clEnqueueFillBuffer(queue->queue, wf_cl_mem(buffer), &pattern, bytes % 4 ? 1 : 4, 0,
-                                   bytes, 0, NULL, NULL);
+        code = clEnqueueFillBuffer(queue->queue, wf_cl_mem(buffer), &pattern, unit, 0, bytes, 0,
+                                   NULL, NULL);
     while (wf_cl_made_room(queue->context, code));
     return wf_cl_check(code, "clEnqueueFillBuffer", err);
 }

@@ -14,11 +14,10 @@ static bool loader_has_svm;
 static void load_svm(void) {
     const char *const files[] = {WF_BY_SYSTEM("libOpenCL.so.1", "libOpenCL.1.dylib", "OpenCL.dll"),
                                  NULL};
-    const wf_symbol symbols[] = {{"clSVMAlloc", &wf_svm.alloc},
-                                 {"clSVMFree", &wf_svm.free},
-                                 {"clEnqueueSVMMap", &wf_svm.map},
-                                 {"clEnqueueSVMUnmap", &wf_svm.unmap},
-                                 {"clSetKernelArgSVMPointer", &wf_svm.set_arg}};
+    const wf_symbol symbols[] = {
+        {"clSVMAlloc", &wf_svm.alloc},         {"clSVMFree", &wf_svm.free},
+        {"clEnqueueSVMMap", &wf_svm.map},      {"clEnqueueSVMUnmap", &wf_svm.unmap},
+        {"clEnqueueSVMMemFill", &wf_svm.fill}, {"clSetKernelArgSVMPointer", &wf_svm.set_arg}};
     loader_has_svm = wf_load_library(files, symbols, WF_COUNT(symbols), NULL) == WF_OK;
 }
 

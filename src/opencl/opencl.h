@@ -132,6 +132,8 @@ typedef struct wf_cl_svm {
     cl_int(CL_API_CALL *map)(cl_command_queue, cl_bool, cl_map_flags, void *, size_t, cl_uint,
                              const cl_event *, cl_event *);
     cl_int(CL_API_CALL *unmap)(cl_command_queue, void *, cl_uint, const cl_event *, cl_event *);
+    cl_int(CL_API_CALL *fill)(cl_command_queue, void *, const void *, size_t, size_t, cl_uint,
+                              const cl_event *, cl_event *);
     cl_int(CL_API_CALL *set_arg)(cl_kernel, cl_uint, const void *);
 } wf_cl_svm;
 extern wf_cl_svm wf_svm; /* filled in once a device has been found to have SVM */

@@ -71,9 +71,12 @@ static wf_pass start_gather(wf_planner *p, wf_node_id x, wf_node_id z, uint32_t 
                     .constant_bytes = 4.0 * count};
     pass.args[0] = wf_read_node(p, x);
     pass.args[1] = wf_read_node(p, z);
-    pass.args[4] = WF_VALUE(wf_stored_values(wf_shape_at(p, x)));
-    pass.args[5] = WF_VALUE(wf_stored_values(wf_shape_at(p, z)));
-    pass.args[6] = WF_VALUE(count);
+    wf_arg *arg = pass.args + 4;
+    if (to_float)
+        *arg++ = (wf_arg){WF_ARG_ALARM, 0};
+    *arg++ = WF_VALUE(wf_stored_values(wf_shape_at(p, x)));
+    *arg++ = WF_VALUE(wf_stored_values(wf_shape_at(p, z)));
+    *arg = WF_VALUE(count);
     return pass;
 }
 
@@ -108,9 +111,9 @@ static wf_pass tiled_output(wf_planner *p, wf_node_id source, uint32_t output) {
     wf_pass pass = wf_transposing_pass(p, "output", shape);
     pass.bytes += 4.0 * (double)wf_shape_elements(shape);
     wf_arg x = wf_read_node(p, source);
-    WF_SET_ARGS(pass, x, {WF_ARG_OUTPUT, output}, WF_VALUE(wf_output_is_nhwc(p, output)),
-                WF_VALUE(shape.channels), WF_VALUE(wf_stride(shape)),
-                WF_VALUE(wf_shape_points(shape)));
+    WF_SET_ARGS(pass, x, {WF_ARG_OUTPUT, output}, {WF_ARG_ALARM, 0},
+                WF_VALUE(wf_output_is_nhwc(p, output)), WF_VALUE(shape.channels),
+                WF_VALUE(wf_stride(shape)), WF_VALUE(wf_shape_points(shape)));
     return pass;
 }
 

@@ -144,7 +144,8 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
     l.pass.args[3] = wf_read_node(p, l.sources[1]);
     for (uint32_t i = 0; i < HEADS_PER_LAUNCH; i++)
         l.pass.args[4 + i] = (wf_arg){WF_ARG_OUTPUT, l.outputs[i < l.count ? i : 0]};
-    l.pass.args[4 + HEADS_PER_LAUNCH] = WF_VALUE(l.count);
+    l.pass.args[4 + HEADS_PER_LAUNCH] = (wf_arg){WF_ARG_ALARM, 0};
+    l.pass.args[5 + HEADS_PER_LAUNCH] = WF_VALUE(l.count);
     wf_add_pass(p, l.pass, "%u heads", l.count);
 }
 

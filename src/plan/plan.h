@@ -131,7 +131,8 @@ typedef enum wf_arg_kind {
     /* The caller's input or output of that index. Each is two parameters of the kernel: a buffer,
      * and a wf_u64 offset in bytes, which is aligned to one value only. */
     WF_ARG_INPUT,
-    WF_ARG_OUTPUT
+    WF_ARG_OUTPUT,
+    WF_ARG_ALARM /* of cl/finite.h; two parameters too */
 } wf_arg_kind;
 
 typedef struct wf_arg {

@@ -1,4 +1,4 @@
-target_sources(wf_core PRIVATE adopt_cl.c adopt_cuda.c cache.c callback.c ceilings.c compile.c
+target_sources(wf_core PRIVATE adopt_cl.c adopt_cuda.c alarm.c cache.c callback.c ceilings.c compile.c
                cuda_module.c device.c discover.c execute.c fingerprint.c kernels.c lend.c memory.c
                net.c on_reference.c params.c profile.c runner.c slot.c source.c transfer.c upload.c
                wait.c weights.c)

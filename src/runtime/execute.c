@@ -1,6 +1,8 @@
 /* Turns a plan into commands on a queue. */
 #include "runtime/net.h"
 
+#include "alarm.h"
+
 /* Up to this size, kernels that use the host's memory directly are done sooner than a copy. */
 #define DIRECT_BYTES ((size_t)128 << 10)
 
@@ -21,6 +23,7 @@ static void add_arg(wf_launch *launch, const wf_job *job, wf_arg arg) {
     case WF_ARG_CONSTANT: add_buffer(launch, job->net->constants[arg.value]); break;
     case WF_ARG_INPUT: add_place(launch, job->inputs[arg.value]); break;
     case WF_ARG_OUTPUT: add_place(launch, job->outputs[arg.value]); break;
+    case WF_ARG_ALARM: add_place(launch, job->alarm); break;
     default: add_buffer(launch, NULL); break;
     }
 }
@@ -64,12 +67,11 @@ wf_status wf_enqueue_passes(const wf_job *job, const wf_plan *plan, double *seco
 
 /* ---- The batches of slots ---- */
 
-/* Of input `index`, or past the inputs, of all the outputs. */
+/* Of input `index`, or past the inputs, of all the outputs and the alarm. */
 static size_t batch_bytes(const wf_slot *slot, uint32_t index) {
     const wf_net *net = slot->net;
-    return slot->batch * (index < net->input_count
-                              ? net->input_bytes[index]
-                              : sizeof(float) * net->outputs_before[net->output_count]);
+    return index < net->input_count ? slot->batch * net->input_bytes[index]
+                                    : wf_alarm_offset(slot) + ALARM_BYTES;
 }
 
 static wf_buffer *buffer_for(const wf_staging *staging, size_t bytes) {
@@ -85,6 +87,7 @@ wf_job wf_slot_job(wf_slot *slot) {
     wf_buffer *outputs = buffer_for(&slot->output, batch_bytes(slot, net->input_count));
     for (uint32_t i = 0; i < net->output_count; i++)
         job.outputs[i] = (wf_place){outputs, sizeof(float) * slot->batch * net->outputs_before[i]};
+    job.alarm = (wf_place){outputs, wf_alarm_offset(slot)};
     return job;
 }
 
@@ -131,6 +134,8 @@ static bool record(wf_slot *slot, wf_recorded *into) {
 
 wf_status wf_start_batch(wf_slot *slot, wf_error *err) {
     const wf_backend *backend = slot->net->backend;
+    if (slot->alarm_raised)
+        WF_TRY(wf_reset_alarm(slot, err));
     if (is_pageable(slot))
         WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
     if (slot->recordings) {

@@ -1,6 +1,8 @@
 /* Lends slots to callers, and runs the blocking call on them. */
 #include "runtime/net.h"
 
+#include "base/finite.h"
+
 #include <string.h>
 
 static wf_slot *take_free_slot(wf_net *net) {
@@ -63,7 +65,9 @@ static wf_status send(wf_slot *slot, const void *const *inputs, size_t first, ui
 }
 
 static wf_status receive(wf_slot *slot, float *const *outputs, size_t *done, wf_error *err) {
-    WF_TRY(wf_slot_wait(slot, err));
+    wf_status status = wf_slot_wait(slot, err);
+    if (!wf_has_outputs(status))
+        return status;
     const wf_net *net = slot->net;
     for (uint32_t i = 0; i < net->output_count; i++) {
         size_t floats = net->outputs_before[i + 1] - net->outputs_before[i];
@@ -72,22 +76,27 @@ static wf_status receive(wf_slot *slot, float *const *outputs, size_t *done, wf_
             memcpy(outputs[i] + *done * floats, result, slot->batch * floats * sizeof(float));
     }
     *done += slot->batch;
-    return WF_OK;
+    return status;
 }
 
 static wf_status run_on(wf_slot **slots, uint32_t slot_count, size_t count,
                         const void *const *inputs, float *const *outputs, wf_error *err) {
-    uint32_t most = slots[0]->net->params.max_batch;
+    const wf_net *net = slots[0]->net;
+    uint32_t most = net->params.max_batch;
+    bool spoilt = false;
     for (size_t turn = 0, sent = 0, done = 0; done < count; turn++) {
         wf_slot *slot = slots[turn % slot_count];
-        if (slot->state == WF_SLOT_IN_FLIGHT)
-            WF_TRY(receive(slot, outputs, &done, err));
+        wf_status status =
+            slot->state == WF_SLOT_IN_FLIGHT ? receive(slot, outputs, &done, err) : WF_OK;
+        if (!wf_has_outputs(status))
+            return status;
+        spoilt |= status == WF_NOT_FINITE;
         uint32_t batch = count - sent < most ? (uint32_t)(count - sent) : most;
         if (batch)
             WF_TRY(send(slot, inputs, sent, batch, err));
         sent += batch;
     }
-    return WF_OK;
+    return spoilt ? wf_check_outputs(net, (const float *const *)outputs, count, err) : WF_OK;
 }
 
 wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs, float *const *outputs,

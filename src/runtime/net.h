@@ -26,6 +26,7 @@ typedef struct wf_job {
     const wf_workspace *workspace;
     uint32_t batch;
     wf_place inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
+    wf_place alarm; /* a runner has none */
 } wf_job;
 
 typedef enum wf_slot_state {
@@ -47,6 +48,7 @@ struct wf_slot {
     wf_staging inputs[WF_MAX_PORTS], output; /* the outputs lie one after another */
     wf_recorded *recordings;
     wf_slot_state state;
+    bool alarm_raised; /* by the last batch */
     uint32_t batch;
     /* For the sleeping wait: when the batch was submitted, and how long a position took before. */
     double submitted_at, seconds_per_position;
@@ -265,6 +267,21 @@ wf_status wf_slot_check(const wf_slot *slot, uint32_t batch, wf_error *err);
 
 /* wf_slot_wait, for a slot that is known to have a batch in flight. */
 wf_status wf_slot_await(wf_slot *slot, wf_error *err);
+
+/* ---- alarm.c ---- */
+
+/* Where the alarm of the slot's batch lies in its output memory. */
+size_t wf_alarm_offset(const wf_slot *slot);
+
+/* WF_OK or WF_NOT_FINITE, for a batch whose outputs have reached the host. */
+wf_status wf_heed_alarm(wf_slot *slot, wf_error *err);
+
+/* The same, by reading every value. */
+wf_status wf_check_outputs(const wf_net *net, const float *const *outputs, size_t positions,
+                           wf_error *err);
+
+/* Between batches. The last one's outputs are lost. */
+wf_status wf_reset_alarm(wf_slot *slot, wf_error *err);
 
 /* ---- lend.c ---- */
 

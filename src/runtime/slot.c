@@ -1,6 +1,8 @@
 /* One batch at a time: a slot's memory and its states. */
 #include "runtime/net.h"
 
+#include "alarm.h"
+
 #include <string.h>
 
 static wf_status create_staging(wf_slot *slot, wf_staging *staging, size_t bytes, uint32_t transfer,
@@ -20,7 +22,7 @@ static wf_status create_stagings(wf_slot *slot, uint32_t capacity, uint32_t tran
         WF_TRY(
             create_staging(slot, &slot->inputs[i], capacity * net->input_bytes[i], transfer, err));
     size_t bytes = sizeof(float) * capacity * net->outputs_before[net->output_count];
-    return create_staging(slot, &slot->output, bytes, transfer, err);
+    return create_staging(slot, &slot->output, bytes + ALARM_BYTES, transfer, err);
 }
 
 static void destroy_stagings(wf_slot *slot) {

@@ -36,7 +36,7 @@ static wf_status conclude(wf_slot *slot, wf_status status, wf_error *err) {
     if (status == WF_OK && slot->net->backend)
         status = wf_end_batch(slot, err);
     slot->state = status == WF_OK ? WF_SLOT_DONE : WF_SLOT_BROKEN;
-    return status;
+    return status == WF_OK ? wf_heed_alarm(slot, err) : status;
 }
 
 wf_status wf_slot_await(wf_slot *slot, wf_error *err) {

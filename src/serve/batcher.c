@@ -210,12 +210,12 @@ static wf_status ride(wf_batcher *batcher, const void *const *inputs, float *con
     batcher->waiting++;
     await_outputs(b, at);
     wf_status status = b->result.status;
-    if (status == WF_OK)
+    if (wf_has_outputs(status))
         wf_lane_read(batcher->pool, b->lane, at, outputs, 0, 1);
     else if (err)
         *err = b->result;
     leave_batch(b);
-    return status;
+    return status == WF_NOT_FINITE ? wf_pool_check_outputs(batcher->pool, outputs, 1, err) : status;
 }
 
 wf_status wf_batcher_run(wf_batcher *batcher, const void *const *inputs, float *const *outputs,

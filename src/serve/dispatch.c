@@ -176,9 +176,9 @@ wf_status wf_lane_evaluate(wf_pool *pool, wf_lane **lane, uint32_t batch, wf_fil
         wf_error cause;
         double start_s = wf_seconds();
         wf_status status = run_slot((*lane)->slot, batch, &cause);
-        if (status == WF_OK) {
+        if (wf_has_outputs(status)) {
             record_success(pool, *lane, batch, start_s);
-            return WF_OK;
+            return status;
         }
         /* A failure that leaves the slot usable is the batch's, and no reason to lose a device. */
         if (status != WF_DRIVER && wf_slot_input((*lane)->slot, 0)) {
@@ -198,9 +198,9 @@ static wf_status time_blank_batch(const wf_pool *pool, wf_slot *slot, uint32_t b
     for (uint32_t i = 0; i < pool->input_count; i++)
         memset(wf_slot_input(slot, i), 0, batch * pool->input_bytes[i]);
     double start_s = wf_seconds();
-    WF_TRY(run_slot(slot, batch, err));
+    wf_status status = run_slot(slot, batch, err);
     *seconds = wf_seconds() - start_s;
-    return WF_OK;
+    return wf_has_outputs(status) ? WF_OK : status;
 }
 
 /* Each size runs twice, because its first use costs more. */

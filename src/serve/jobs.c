@@ -12,6 +12,7 @@ struct wf_job {
     /* Under the pool's lock: */
     size_t count, taken, finished;
     wf_error result;
+    bool spoilt; /* some batch was WF_NOT_FINITE */
     pthread_cond_t done;
     wf_job *next; /* in the queue, or among the spare ones */
     wf_job *next_of_all;
@@ -35,7 +36,7 @@ static wf_status run_piece(piece *p, wf_error *err) {
     WF_TRY(wf_lane_acquire(p->pool, p->count, &lane, err));
     fill_piece(p, lane);
     wf_status status = wf_lane_evaluate(p->pool, &lane, p->count, fill_piece, p, err);
-    if (status == WF_OK)
+    if (wf_has_outputs(status))
         wf_lane_read(p->pool, lane, 0, p->outputs, p->first, p->count);
     wf_lane_release(p->pool, lane);
     return status;
@@ -60,7 +61,8 @@ static void advance(wf_pool *pool, wf_job *job) {
         pthread_mutex_unlock(&pool->lock);
         wf_status status = run_piece(&p, &cause);
         pthread_mutex_lock(&pool->lock);
-        if (status != WF_OK)
+        job->spoilt |= status == WF_NOT_FINITE;
+        if (!wf_has_outputs(status))
             job->result = cause;
     }
     job->finished += p.count;
@@ -135,6 +137,7 @@ static wf_status submit(wf_pool *pool, size_t count, const void *const *inputs,
         job->count = count;
         job->taken = job->finished = 0;
         job->result.status = WF_OK;
+        job->spoilt = false;
         if (count) {
             memcpy(job->inputs, inputs, pool->input_count * sizeof *inputs);
             memcpy(job->outputs, outputs, pool->output_count * sizeof *outputs);
@@ -170,6 +173,11 @@ wf_status wf_job_wait(wf_job *job, wf_error *err) {
     wf_status status = job->result.status;
     if (status != WF_OK && err)
         *err = job->result;
+    if (status == WF_OK && job->spoilt) {
+        pthread_mutex_unlock(&pool->lock);
+        status = wf_pool_check_outputs(pool, job->outputs, job->count, err);
+        pthread_mutex_lock(&pool->lock);
+    }
     job->next = pool->crew.spare;
     pool->crew.spare = job;
     pthread_mutex_unlock(&pool->lock);
@@ -179,8 +187,10 @@ wf_status wf_job_wait(wf_job *job, wf_error *err) {
 
 static wf_status run(wf_pool *pool, size_t count, const void *const *inputs, float *const *outputs,
                      wf_error *err) {
-    if (count <= pool->max_batch) /* one batch needs no other thread */
-        return run_piece(&(piece){pool, inputs, outputs, 0, (uint32_t)count}, err);
+    if (count <= pool->max_batch) { /* one batch needs no other thread */
+        wf_status status = run_piece(&(piece){pool, inputs, outputs, 0, (uint32_t)count}, err);
+        return status == WF_NOT_FINITE ? wf_pool_check_outputs(pool, outputs, count, err) : status;
+    }
     wf_job *job;
     WF_TRY(submit(pool, count, inputs, outputs, &job, err));
     return wf_job_wait(job, err);

@@ -43,6 +43,8 @@ static wf_status add_member(wf_pool *pool, wf_net *net, wf_error *err) {
     const wf_net_params *params = wf_net_get_params(net);
     if (params->max_batch < pool->max_batch)
         pool->max_batch = params->max_batch;
+    pool->half |= params->precision == WF_PRECISION_FP16 &&
+                  wf_net_get_device_info(net)->kind != WF_DEVICE_REFERENCE;
     wf_member *member = &pool->members[pool->member_count++];
     member->net = net;
     uint32_t slots = params->slots == WF_NO_SLOTS ? 0 : params->slots;
@@ -157,6 +159,13 @@ wf_status wf_pool_check_ports(const wf_pool *pool, const void *const *inputs, fl
         if (!inputs[i])
             return wf_fail(err, WF_INVALID, "%s: input %u is NULL", call, i);
     return WF_OK;
+}
+
+wf_status wf_pool_check_outputs(const wf_pool *pool, float *const *outputs, size_t count,
+                                wf_error *err) {
+    return wf_check_finite((wf_results){(const float *const *)outputs, pool->output_bytes,
+                                        pool->output_count, count, pool->half},
+                           err);
 }
 
 void wf_lane_write(const wf_pool *pool, const wf_lane *lane, uint32_t at, const void *const *inputs,

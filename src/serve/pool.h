@@ -4,6 +4,7 @@
 
 #include <winofuse/pool.h>
 
+#include "base/finite.h"
 #include "graph/graph.h"
 #include "serve/speed.h"
 #include "serve/sync.h"
@@ -52,6 +53,7 @@ struct wf_pool {
     atomic_uint references;
     wf_callers callers;
     bool owns_nets;
+    bool half; /* some net computes in fp16 */
     uint32_t max_batch, input_count, output_count;
     size_t input_bytes[WF_MAX_PORTS], output_bytes[WF_MAX_PORTS];
     wf_member *members;
@@ -74,6 +76,10 @@ void wf_pool_release(wf_pool *pool);
 /* `call` names the public function in the message. */
 wf_status wf_pool_check_ports(const wf_pool *pool, const void *const *inputs, float *const *outputs,
                               const char *call, wf_error *err);
+
+/* For a caller who had positions in a batch that was WF_NOT_FINITE: the result for its own. */
+wf_status wf_pool_check_outputs(const wf_pool *pool, float *const *outputs, size_t count,
+                                wf_error *err);
 
 /* These copy `count` positions between the caller's arrays, from position `first` on, and the lane,
  * from position `at` on. */

@@ -196,7 +196,7 @@ static void nan_stays_in_its_position(void **state) {
             memset((char *)wf_slot_input(slot, port) + spoiled * bytes, 0xff, bytes);
         }
         assert_ok(wf_slot_submit(slot, MAX_BATCH, &err));
-        assert_ok(wf_slot_wait(slot, &err));
+        assert_fails(wf_slot_wait(slot, &err), WF_NOT_FINITE, "the outputs of 1 of");
         assert_true(isnan(wf_slot_output(slot, 1)[spoiled * wf_model_output(model, 1)->elements]));
         for (uint32_t port = 0; port < PORTS; port++) {
             size_t elements = wf_model_output(model, port)->elements;

@@ -102,8 +102,9 @@ static bool plan_is_whole(const wf_schedule *s, const wf_graph *graph, const wf_
             return false;
     for (uint32_t output = 0; output < graph->output_count; output++) {
         uint32_t writers = 0;
-        for (uint32_t i = 0; i < plan->passes.count; i++)
-            writers += takes(&plan->passes.at[i], WF_ARG_OUTPUT, output);
+        for (const wf_pass *pass = plan->passes.at; pass < plan->passes.at + plan->passes.count;
+             pass++)
+            writers += takes(pass, WF_ARG_OUTPUT, output) && takes(pass, WF_ARG_ALARM, 0);
         expect(writers == 1, "output %u", output);
     }
     return true;

@@ -1,7 +1,8 @@
 /* Random graphs and options on a device. For batches of several sizes:
  *   - every value is close to the reference's, over a workspace of NaN;
  *   - a position keeps its bits when its neighbours hold NaN, infinity or huge values;
- *   - it keeps them after a full batch of those.
+ *   - it keeps them after a full batch of those;
+ *   - the status is WF_NOT_FINITE just when some value is not finite.
  *
  *   test_random_results DEVICE large|small|tiny SEEDS [SECONDS]
  *
@@ -49,6 +50,14 @@ static void free_outputs(batch *b) {
         free(b->outputs[i]);
 }
 
+static bool is_finite(const bench *s, const batch *b) {
+    bool finite = true;
+    for (uint32_t i = 0; i < s->net->output_count; i++)
+        for (size_t at = 0; at < b->count * s->t.model->outputs[i].elements; at++)
+            finite &= isfinite(b->outputs[i][at]) != 0;
+    return finite;
+}
+
 static bool run_batch(const bench *s, batch *b) {
     char *inputs[WF_MAX_PORTS] = {NULL};
     for (uint32_t i = 0; i < s->net->input_count; i++) {
@@ -63,9 +72,10 @@ static bool run_batch(const bench *s, batch *b) {
     wf_status status = wf_net_run(s->net, b->count, (const void *const *)inputs, b->outputs, &err);
     for (uint32_t i = 0; i < WF_MAX_PORTS; i++)
         free(inputs[i]);
-    if (status != WF_OK)
-        printf("a batch of %u: %s\n", b->count, err.message);
-    return status == WF_OK;
+    bool good = status == (is_finite(s, b) ? WF_OK : WF_NOT_FINITE);
+    if (!good)
+        printf("a batch of %u: %s\n", b->count, status ? err.message : "not finite, in silence");
+    return good;
 }
 
 static bool matches_reference(const bench *s, const batch *b, uint32_t output, uint32_t seat) {

@@ -254,6 +254,15 @@ class Refusals(NetTest):
         with self.assertRaisesRegex(winofuse.InvalidError, "PACKED_PLANE"):
             load(input_type="packed")(np.zeros(112))
 
+    def test_outputs_that_are_not_finite(self):
+        planes = random_planes(3)
+        expected = reference()(planes[::2])
+        planes[1, 0] = np.nan
+        with self.assertRaisesRegex(winofuse.NotFiniteError, r"1 of 3 positions \(1\)") as raised:
+            reference()(planes)
+        self.assertEqual(raised.exception.positions, [1])
+        self.assert_outputs({k: y[::2] for k, y in raised.exception.outputs.items()}, expected)
+
     def test_an_illegal_position(self):
         with self.assertRaisesRegex(winofuse.InvalidError, "king"):
             winofuse.encode_fen("8/8/8/8/8/8/8/8 w - -")

@@ -14,7 +14,7 @@ if(NOT WINOFUSE_SANITIZE)
     endif()
 endif()
 
-set(sources base/base.c serve/batcher.c serve/dispatch.c serve/jobs.c serve/pool.c serve/speed.c
+set(sources base/base.c base/finite.c serve/batcher.c serve/dispatch.c serve/jobs.c serve/pool.c serve/speed.c
     serve/sync.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 

@@ -1,0 +1,24 @@
+/* Finds the positions whose outputs hold NaN or infinity. It reads every value, so it is for
+ * batches in which a kernel has noticed one. */
+#ifndef WF_BASE_FINITE_H
+#define WF_BASE_FINITE_H
+
+#include "base/base.h"
+
+typedef struct wf_results {
+    const float *const *outputs; /* NULL ones are left out */
+    const size_t *bytes;         /* of one position in each */
+    uint32_t output_count;
+    size_t positions;
+    bool half; /* they were computed in fp16 */
+} wf_results;
+
+/* WF_OK, or WF_NOT_FINITE with the positions and the remedy. */
+wf_status wf_check_finite(wf_results results, wf_error *err);
+
+/* Whether a batch that ended so has its outputs. */
+static inline bool wf_has_outputs(wf_status status) {
+    return status == WF_OK || status == WF_NOT_FINITE;
+}
+
+#endif
