@@ -140,7 +140,7 @@ static bool check_variant(check *c, variant *v) {
     params.fusion = v->fusion;
     /* Without the self-check, auto passes over the instructions of AMD and Intel. */
     uint32_t best = wf_device_get_info(c->session.device)->matrix;
-    if (params.matrix == WF_MATRIX_AUTO && best > WF_MATRIX_SM90)
+    if (params.matrix == WF_MATRIX_AUTO && params.gemm != WF_GEMM_HALF && best > WF_MATRIX_SM90)
         params.matrix = best;
     wf_error err;
     wf_status status = session_try_compile(&c->session, params, &err);

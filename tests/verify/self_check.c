@@ -3,6 +3,8 @@
 #include "cache/folder.h"
 #include "verify/fixture.h"
 
+#include <stdio.h>
+
 static void force_the_plan(void) {
     params.fusion = WF_FUSION_ON;
     params.algorithm = WF_ALGORITHM_WINOGRAD;
@@ -77,6 +79,23 @@ static void wrong_kernels_for_cpus_give_way(void **state) {
         assert_cured_by("not using the kernels for CPUs");
     else
         assert_null(wf_net_warning(net, 0));
+}
+
+/* Kernels with NVIDIA's instructions build nowhere else; tests/device/faults.c has that case. */
+static void a_wrong_matrix_level_gives_way_to_the_next(void **state) {
+    (void)state;
+    static char victim[16];
+    if (!wf_ptx_level(true_caps.matrix))
+        skip();
+    snprintf(victim, sizeof victim, "PTX=%u", wf_ptx_level(true_caps.matrix));
+    planted = (sabotage){{victim}, DOES_NOTHING};
+    params.precision = WF_PRECISION_AUTO;
+    params.matrix = true_caps.matrix;
+    assert_fails(create(&err), WF_DRIVER, "the self-check failed: in fp16");
+    params.matrix = WF_MATRIX_AUTO;
+    assert_ok(create(&err));
+    assert_cured_by("not using matrix");
+    assert_int_equal(net->schedule.matrix, wf_matrix_below(true_caps.matrix));
 }
 
 static void a_fault_at_the_last_position_is_found(void **state) {
@@ -226,6 +245,7 @@ int run_self_check_tests(void) {
         TEST(fusion_is_given_up_before_winograd),
         TEST(a_wrong_vendor_gemm_gives_way_to_ours),
         TEST(wrong_kernels_for_cpus_give_way),
+        TEST(a_wrong_matrix_level_gives_way_to_the_next),
         TEST(a_fault_at_the_last_position_is_found),
         TEST(with_no_cure_the_first_failure_is_the_error),
         TEST(a_verdict_serves_only_what_was_checked),

@@ -115,9 +115,46 @@ static void wrong_results_are_neither_kept_nor_used(void **state) {
     assert_fails(tune(NULL, &err), WF_DRIVER, "the self-check failed");
 }
 
+static bool plans_with(const char *text, uint32_t *columns) {
+    wf_settings settings;
+    wf_net *planned = NULL;
+    assert_ok(wf_settings_parse(text, &settings, &err));
+    assert_ok(wf_net_new(device, model, &params, &planned, &err));
+    wf_settings_apply(&settings, planned);
+    bool legal = wf_net_plan(planned, &model->graph, NULL) == WF_OK;
+    for (uint32_t i = 0; legal && i < planned->schedule.plans.at->passes.count; i++)
+        *columns = wf_max(*columns, planned->schedule.plans.at->passes.at[i].gemm.columns);
+    wf_net_destroy(planned);
+    return legal;
+}
+
+/* CLBlast takes many seconds to compile on a CPU, so there the parameters are only planned. */
+static void clblast_s_parameters_are_checked_and_used(void **state) {
+    (void)state;
+    const char *wide = "clblast_mwg=128 clblast_nwg=32 clblast_mdimc=16 clblast_ndimc=4";
+    uint32_t columns = 0;
+    params.gemm = WF_GEMM_CLBLAST;
+    if (!plans_with("", &columns))
+        skip();
+    assert_false(plans_with("clblast_mwg=16 clblast_mdimc=16 clblast_vwm=2", &columns));
+    assert_true(columns < 128 && plans_with(wide, &columns) && columns == 128);
+    if (device->found.desc.kind == WF_DEVICE_CPU)
+        return;
+    wf_net *untuned = NULL;
+    assert_ok(wf_net_create(device, model, &params, &untuned, &err));
+    params.tuning_file = "t";
+    plant_tuning(wide);
+    assert_ok(create(&err));
+    assert_true(net->tuned);
+    check_net(untuned, model, BATCH, "beside a tuned net");
+    check_net(net, model, BATCH, wide);
+    wf_net_destroy(untuned);
+}
+
 int run_tuning_tests(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_cache_s_tuning_is_used_where_it_fits), TEST(a_tuning_says_what_it_is_for),
-        TEST(a_foreign_tuning_is_reported), TEST(wrong_results_are_neither_kept_nor_used)};
+        TEST(a_foreign_tuning_is_reported), TEST(wrong_results_are_neither_kept_nor_used),
+        TEST(clblast_s_parameters_are_checked_and_used)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

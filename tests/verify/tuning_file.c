@@ -39,6 +39,7 @@ static void version_1_keeps_its_meaning(void **state) {
                                  128};
     const wf_gemm_tuning clblast = {128, 32, 16, 4, 2, 1, 8, WF_SWITCH_OFF, WF_SWITCH_ON};
     assert_memory_equal(got, expected, sizeof got);
+    assert_true(o->unlinked);
     assert_memory_equal(&o->clblast, &clblast, sizeof clblast);
 
     net = (wf_net){.params = {.max_batch = 1, .gemm = WF_GEMM_NATIVE}};

@@ -79,7 +79,10 @@ static wf_status write_net(const wf_writer *w, wf_net *net, const wf_model *mode
         wf_write_line(w, "  the reference has none");
         return WF_OK;
     }
-    WF_TRY(wf_net_plan_as_asked(net, &model->graph, err));
+    if (wf_net_plan_as_asked(net, &model->graph, err) != WF_OK) {
+        wf_write_line(w, "  there are none: %s", err->message);
+        return err->status;
+    }
     wf_text plans = {0};
     wf_write_text(w, "", net->description.chars);
     wf_schedule_describe(&net->schedule, &plans);

@@ -8,13 +8,13 @@
 
 typedef struct knob {
     const char *name;
-    size_t offset; /* in wf_net, of 32 bits for which 0 is "auto" */
+    size_t offset, bytes; /* in wf_net, of a bool or of 32 bits, for which 0 is "auto" */
     /* From index 1 on. One that is all digits stands for that number, and any other for its index.
      */
     const char *values[MAX_VALUES];
 } knob;
 
-#define AT(field) offsetof(wf_net, field)
+#define AT(field) offsetof(wf_net, field), sizeof((wf_net *)0)->field
 #define NUMBERS(...)                                                                               \
     { NULL, __VA_ARGS__ }
 
@@ -33,6 +33,7 @@ static const knob knobs[] = {
       [WF_TOWER_128X4] = "128x4",
       [WF_TOWER_64X8] = "64x8",
       [WF_TOWER_128X8] = "128x8"}},
+    {"tower_links", AT(overrides.unlinked), {[true] = "off"}},
     {"board_shape",
      AT(overrides.board_shape),
      {[WF_BOARD_64_SHORT] = "64-short",
@@ -146,8 +147,11 @@ static uint32_t number_of(const knob *k, uint32_t index) {
 
 void wf_settings_apply(const wf_settings *settings, wf_net *net) {
     for (size_t i = 0; i < WF_COUNT(knobs); i++) {
-        uint32_t *field = (uint32_t *)((char *)net + knobs[i].offset);
-        *field = *field ? *field : number_of(&knobs[i], settings->at[i]);
+        void *field = (char *)net + knobs[i].offset;
+        if (knobs[i].bytes == sizeof(bool))
+            *(bool *)field |= settings->at[i];
+        else if (!*(uint32_t *)field)
+            *(uint32_t *)field = number_of(&knobs[i], settings->at[i]);
     }
     /* Tests may give any device the kernels for CPUs, but tuning may not. */
     if (!net->caps.cpu_vector)
