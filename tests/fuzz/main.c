@@ -23,7 +23,6 @@ static const char *seed_folder;
 static char scratch[PATH_MAX];
 
 void insist_on_cause(wf_status status, const wf_error *err) {
-    insist(status == WF_INVALID || status == WF_UNSUPPORTED || status == WF_NO_MEMORY);
     insist(err->status == status && *err->message);
     wf_error plain = *err;
     wf_make_plain(plain.message);

@@ -1,4 +1,5 @@
 /* Network files. What loads is also planned for a device, and evaluated if it is small. */
+#include "base/files.h"
 #include "fuzz/parser.h"
 #include "host/go_sample.h"
 #include "host/lc0_sample.h"
@@ -72,10 +73,23 @@ static void use(const wf_model *model, uint64_t choice) {
         evaluate(model);
 }
 
+/* Gives the model a folder, in which the seeds' external weights are. */
+static wf_status load_by_path(const uint8_t *data, size_t size, wf_model **out, wf_error *err) {
+    static const float weights[64];
+    char path[WF_PATH_BYTES];
+    snprintf(path, sizeof path, "%s/weights.bin", scratch_folder());
+    write_file(path, weights, sizeof weights);
+    snprintf(path, sizeof path, "%s/model", scratch_folder());
+    write_file(path, data, size);
+    return wf_model_load(path, out, err);
+}
+
 static void load(const uint8_t *data, size_t size) {
     wf_model *model, *resized;
     wf_error err = {0};
     wf_status status = wf_model_load_memory(data, size, &model, &err);
+    if (status != WF_OK && strstr(err.message, "load the model by its path"))
+        status = load_by_path(data, size, &model, &err);
     if (status != WF_OK) {
         insist(!model);
         insist_on_cause(status, &err);

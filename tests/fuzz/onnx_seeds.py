@@ -36,6 +36,7 @@ def models():
     yield single(typed_weights)
     external = single(lambda m: m.conv(m.x, 4, 1))
     external_data_helper.set_external_data(external.graph.initializer[0], "weights.bin", 0, 144)
+    external.graph.initializer[0].ClearField("raw_data")
     yield external
 
 

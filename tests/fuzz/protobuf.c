@@ -6,7 +6,9 @@
 
 #include <string.h>
 
-#define MAX_DEPTH 12
+#define MAX_PATH (UINT64_C(1) << 56) /* a byte for each field number on the way down */
+#define PATHS 251
+#define KEPT_FIELDS 64
 #define MAX_GROWTH 64
 
 typedef struct field {
@@ -14,6 +16,14 @@ typedef struct field {
     const uint8_t *start;
     size_t size;
 } field;
+
+/* Fields seen in any file, by their path: operators, names, attributes, whole nodes and tensors. */
+typedef struct kept_field {
+    size_t size;
+    uint8_t bytes[248];
+} kept_field;
+
+static kept_field kept[PATHS][KEPT_FIELDS];
 
 static uint32_t below(uint64_t *random, size_t limit) {
     *random = *random * 6364136223846793005u + 1442695040888963407u;
@@ -70,16 +80,16 @@ static void change_bytes(const uint8_t *data, size_t size, uint64_t *random, wf_
     free(copy);
 }
 
-static void change_message(const uint8_t *data, size_t size, int depth, uint64_t *random,
+static void change_message(const uint8_t *data, size_t size, uint64_t path, uint64_t *random,
                            wf_text *out);
 
-static void change_field(field f, int depth, uint64_t *random, wf_text *out) {
+static void change_field(field f, uint64_t path, uint64_t *random, wf_text *out) {
     append_varint(out, (uint64_t)f.header.number << 3 | f.header.wire);
     if (f.header.wire == WF_PB_VARINT) {
         append_varint(out, other_number(f.header.value, random));
     } else if (f.header.wire == WF_PB_BYTES) {
         wf_text inner = {0};
-        change_message(f.start + f.header.header_bytes, f.header.payload_bytes, depth + 1, random,
+        change_message(f.start + f.header.header_bytes, f.header.payload_bytes, path, random,
                        &inner);
         append_varint(out, inner.length);
         append(out, inner.chars, inner.length);
@@ -91,27 +101,32 @@ static void change_field(field f, int depth, uint64_t *random, wf_text *out) {
     }
 }
 
-static void change_message(const uint8_t *data, size_t size, int depth, uint64_t *random,
+static void change_message(const uint8_t *data, size_t size, uint64_t path, uint64_t *random,
                            wf_text *out) {
     field f, other;
-    if (depth == MAX_DEPTH || !pick_field(data, size, random, &f) ||
+    if (path >= MAX_PATH || !pick_field(data, size, random, &f) ||
         !pick_field(data, size, random, &other)) {
         change_bytes(data, size, random, out);
         return;
     }
-    if (depth == 0 && other.size > f.size) /* nearly all of a file is in one field */
+    if (path == 0 && other.size > f.size) /* nearly all of a file is in one field */
         f = other;
     size_t before = (size_t)(f.start - data);
     append(out, data, before);
-    switch (below(random, 24)) {
+    path = path << 8 | (f.header.number & 255);
+    kept_field *spare = &kept[path % PATHS][below(random, KEPT_FIELDS)];
+    bool is_leaf = f.size < 24;
+    switch (below(random, is_leaf ? 12 : 32)) {
     case 0: break; /* drops it */
     case 1: append(out, other.start, other.size); break;
-    case 2:
-        append(out, other.start, other.size);
-        append(out, f.start, f.size);
-        break;
-    default: change_field(f, depth, random, out);
+    case 2: append(out, f.start, f.size); /* and falls through */
+    case 3:
+    case 4:
+    case 5: append(out, spare->bytes, spare->size); break;
+    default: change_field(f, path, random, out);
     }
+    if (f.size <= sizeof spare->bytes)
+        memcpy(spare->bytes, f.start, spare->size = f.size);
     append(out, f.start + f.size, size - before - f.size);
 }
 
