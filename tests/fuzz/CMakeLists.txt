@@ -3,7 +3,7 @@ if(NOT wf_can_fuzz)
     return()
 endif()
 
-add_executable(fuzz cache.c fen.c main.c models.c npy.c protobuf.c
+add_executable(fuzz cache.c fen.c main.c models.c npy.c protobuf.c text.c tuning.c
                ../host/go_sample.c ../host/lc0_sample.c ../host/pb_tree.c
                $<FILTER:$<TARGET_OBJECTS:wf_cli>,EXCLUDE,/main\\.c>)
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -27,3 +27,4 @@ wf_fuzz_test(onnx 5000)
 wf_fuzz_test(npy 5000)
 wf_fuzz_test(fen 20000)
 wf_fuzz_test(cache 20000)
+wf_fuzz_test(tuning 20000)

@@ -64,4 +64,4 @@ static void write_seeds(void) {
     }
 }
 
-const parser cache_parser = {"cache", parse, write_seeds, false};
+const parser cache_parser = {"cache", parse, write_seeds, NULL};

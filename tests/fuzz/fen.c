@@ -40,4 +40,4 @@ static void write_seeds(void) {
         save_seed(fens[i], strlen(fens[i]));
 }
 
-const parser fen_parser = {"fen", encode, write_seeds, false};
+const parser fen_parser = {"fen", encode, write_seeds, mutate_text};

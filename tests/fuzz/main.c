@@ -15,9 +15,9 @@
  * sanitizers and the tracing make parsers up to 30 times as slow. */
 #define SECONDS_PER_INPUT 30
 
-static const parser *const parsers[] = {&lc0_parser,  &katago_parser, &leela_zero_parser,
-                                        &onnx_parser, &npy_parser,    &fen_parser,
-                                        &cache_parser};
+static const parser *const parsers[] = {&lc0_parser,   &katago_parser, &leela_zero_parser,
+                                        &onnx_parser,  &npy_parser,    &fen_parser,
+                                        &cache_parser, &tuning_parser};
 static const parser *chosen;
 static const char *seed_folder;
 static char scratch[PATH_MAX];
@@ -107,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-    return chosen->protobuf && seed % 8 ? mutate_protobuf(data, size, room, seed)
-                                        : LLVMFuzzerMutate(data, size, room);
+    uint64_t random = seed;
+    return chosen->mutate && below(&random, 8) ? chosen->mutate(data, size, room, &random)
+                                               : LLVMFuzzerMutate(data, size, room);
 }

@@ -169,7 +169,7 @@ static void write_leela_zero_seeds(void) {
     }
 }
 
-const parser lc0_parser = {"lc0", load, write_lc0_seeds, true};
-const parser katago_parser = {"katago", load, write_katago_seeds, false};
-const parser leela_zero_parser = {"leela-zero", load, write_leela_zero_seeds, false};
-const parser onnx_parser = {"onnx", load, NULL, true};
+const parser lc0_parser = {"lc0", load, write_lc0_seeds, mutate_protobuf};
+const parser katago_parser = {"katago", load, write_katago_seeds, mutate_text};
+const parser leela_zero_parser = {"leela-zero", load, write_leela_zero_seeds, mutate_text};
+const parser onnx_parser = {"onnx", load, NULL, mutate_protobuf};

@@ -61,4 +61,4 @@ static void write_seeds(void) {
     }
 }
 
-const parser npy_parser = {"npy", read_twice, write_seeds, false};
+const parser npy_parser = {"npy", read_twice, write_seeds, mutate_text};

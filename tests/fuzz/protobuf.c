@@ -25,11 +25,6 @@ typedef struct kept_field {
 
 static kept_field kept[PATHS][KEPT_FIELDS];
 
-static uint32_t below(uint64_t *random, size_t limit) {
-    *random = *random * 6364136223846793005u + 1442695040888963407u;
-    return (uint32_t)((*random >> 33) % limit);
-}
-
 /* False if the bytes are no message. */
 static bool pick_field(const uint8_t *data, size_t size, uint64_t *random, field *out) {
     size_t count = 0;
@@ -57,14 +52,6 @@ static void append_varint(wf_text *out, uint64_t value) {
     } while (value);
 }
 
-static uint64_t other_number(uint64_t value, uint64_t *random) {
-    switch (below(random, 4)) {
-    case 0: return value + below(random, 5) - 2;
-    case 1: return ((uint64_t)1 << below(random, 64)) - below(random, 2);
-    default: return (uint64_t)below(random, 12) - 3;
-    }
-}
-
 static void change_bytes(const uint8_t *data, size_t size, uint64_t *random, wf_text *out) {
     uint8_t *copy = calloc(size + MAX_GROWTH, 1);
     insist(copy);
@@ -72,7 +59,7 @@ static void change_bytes(const uint8_t *data, size_t size, uint64_t *random, wf_
     uint32_t way = below(random, 4);
     if (way == 0 && size >= sizeof(uint64_t)) { /* ONNX keeps shapes and indices so */
         uint64_t *number = (uint64_t *)copy + below(random, size / sizeof *number);
-        *number = other_number(*number, random);
+        *number = telling_number(*number, random);
     } else {
         size = LLVMFuzzerMutate(copy, size, way == 1 && size ? size : size + MAX_GROWTH);
     }
@@ -86,7 +73,7 @@ static void change_message(const uint8_t *data, size_t size, uint64_t path, uint
 static void change_field(field f, uint64_t path, uint64_t *random, wf_text *out) {
     append_varint(out, (uint64_t)f.header.number << 3 | f.header.wire);
     if (f.header.wire == WF_PB_VARINT) {
-        append_varint(out, other_number(f.header.value, random));
+        append_varint(out, telling_number(f.header.value, random));
     } else if (f.header.wire == WF_PB_BYTES) {
         wf_text inner = {0};
         change_message(f.start + f.header.header_bytes, f.header.payload_bytes, path, random,
@@ -130,10 +117,9 @@ static void change_message(const uint8_t *data, size_t size, uint64_t path, uint
     append(out, f.start + f.size, size - before - f.size);
 }
 
-size_t mutate_protobuf(uint8_t *data, size_t size, size_t room, uint32_t seed) {
-    uint64_t random = seed;
+size_t mutate_protobuf(uint8_t *data, size_t size, size_t room, uint64_t *random) {
     wf_text out = {0};
-    change_message(data, size, 0, &random, &out);
+    change_message(data, size, 0, random, &out);
     if (!out.failed && out.length > 0 && out.length <= room)
         memcpy(data, out.chars, size = out.length);
     free(out.chars);
