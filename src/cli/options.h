@@ -5,11 +5,13 @@
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
 
+#include "graph/limits.h"
+
 enum {
     MAX_OPERANDS = 2,
     MAX_TENSORS = 16, /* inputs, or outputs, of one model */
     MAX_SLOTS = 64,
-    MAX_BATCH = 65536,
+    MAX_BATCH = WF_MAX_BATCH,
     DEFAULT_BATCH = 256,
     DEFAULT_SLOTS = 2,
     MAX_THREADS = 4096,
