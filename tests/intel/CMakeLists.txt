@@ -7,4 +7,8 @@ function(wf_intel_test name program)
 endfunction()
 
 wf_intel_test(goldens test_device_goldens brief)
-wf_intel_test(gpu_kernels test_kernels portable small)
+
+# The cases that reach those. `tests/intel/run build/test_kernels opencl-cpu portable` runs all.
+wf_intel_test(conv test_kernels portable conv_*)
+wf_intel_test(gemm test_kernels portable wino_gemm)
+wf_intel_test(seam test_kernels portable wino_in_seam)
