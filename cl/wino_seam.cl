@@ -87,12 +87,50 @@ WF_FN void excite(const WF_GLOBAL wf_value *se1, const WF_GLOBAL float *se1_bias
 }
 #endif
 
+/* What the steps after SE read and write. */
+typedef struct {
+    const WF_GLOBAL float2 *terms;
+    const WF_GLOBAL wf_pair *skip;
+    const WF_GLOBAL wf_value *mask;
+    WF_GLOBAL wf_pair *sum, *result;
+    WF_LOCAL_PTR wf_pair *stage;
+} seam_tensors;
+
+typedef struct {
+    uint position, tile, pair, lane;
+    float2 gain, offset;
+} own_tile;
+
+WF_FN void finish_row(seam_tensors to, own_tile own, int down, const float2 y[4]) {
+    size_t board = (size_t)own.position * POINTS, base = board * PAIRS + own.pair;
+    WF_UNROLL
+    for (int across = 0; across < 4; across++) {
+        int point = wf_tile_point(own.tile, down, across);
+        if ((HEIGHT % 4 != 0 || WIDTH % 4 != 0) && point < 0)
+            continue;
+        float2 value = own.gain * y[across] + own.offset;
+        if (SKIP)
+            value = value + wf_get_pair(to.skip[base + point * PAIRS]);
+        if (SUM)
+            to.sum[base + point * PAIRS] = wf_put_pair(value);
+        if (SCALE_BIAS)
+            value = to.terms[PAIRS + own.pair] * value + to.terms[2 * PAIRS + own.pair];
+        value = wf_activate2(ACT, value);
+        if (MASK && wf_get(to.mask[(board + point) * MASK_STRIDE]) == 0.0f)
+            value = WF_ZERO2;
+        if (RESULT)
+            to.result[base + point * PAIRS] = wf_put_pair(value);
+        if (FUSE)
+            to.stage[point * BLOCK_PAIRS + own.lane] = wf_put_pair(value);
+    }
+}
+
 #if FUSE
 /* The input transform of the board in `stage`, which holds the channels from `first_pair`. */
 WF_FN void transform_stage(const WF_LOCAL_PTR wf_pair *stage, WF_GLOBAL wino_pair *v, uint rows,
-                           uint position, uint first_pair) {
+                           uint position, uint first_pair, uint item) {
     WF_NO_UNROLL
-    for (uint i = wf_item(); i < TILES * BLOCK_PAIRS; i += GROUP) {
+    for (uint i = item; i < TILES * BLOCK_PAIRS; i += GROUP) {
         uint tile = TILES_LAST ? i % TILES : i / BLOCK_PAIRS;
         uint lane = TILES_LAST ? i / TILES : i % BLOCK_PAIRS;
         if (STRIDE % BLOCK != 0 && first_pair + lane >= PAIRS)
@@ -108,6 +146,16 @@ WF_FN void transform_stage(const WF_LOCAL_PTR wf_pair *stage, WF_GLOBAL wino_pai
     }
 }
 #endif
+
+/* Addresses must seem to change with the turn, or AMD's and Intel's compilers work out a hundred of
+ * them before the loop, and spill them. No batch has its highest bit set. */
+WF_FN uint changing_zero(uint turn, uint batch) {
+#if defined(__CUDACC_RTC__) || defined(__NV_CL_C_VERSION)
+    return 0;
+#else
+    return (0 - (turn & (batch >> 31))) % GROUP;
+#endif
+}
 
 #if PRODUCTS
 #define M_QUALIFIED WF_GLOBAL wino_pair *
@@ -143,12 +191,18 @@ wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
     excite(se1, se1_bias, se2, se2_bias, scratch, gates + 2 * STRIDE, gates);
 #endif
 
+    seam_tensors to = {terms, skip, mask, sum, result};
+#if FUSE
+    to.stage = (WF_LOCAL_PTR wf_pair *)scratch;
+#endif
     WF_NO_UNROLL
     for (uint turn = 0; turn < (SE ? BLOCKS : 1); turn++) {
         /* Backwards, because the channels pooled last are the likeliest to be still in cache. */
         uint first_pair = (SE ? BLOCKS - 1 - turn : wf_group() % BLOCKS) * BLOCK_PAIRS;
+        uint zero = changing_zero(turn, batch), item = wf_item() | zero;
+        rows |= zero;
         WF_NO_UNROLL
-        for (uint i = wf_item(); i < TILES * BLOCK_PAIRS; i += GROUP) {
+        for (uint i = item; i < TILES * BLOCK_PAIRS; i += GROUP) {
             uint tile = i / BLOCK_PAIRS, lane = i % BLOCK_PAIRS, pair = first_pair + lane;
             if (STRIDE % BLOCK != 0 && pair >= PAIRS)
                 continue;
@@ -160,32 +214,16 @@ wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
 #endif
             if (SHIFT)
                 offset = offset + wf_get_pair(shift[(size_t)position * PAIRS + pair]);
-            size_t board = (size_t)position * POINTS, base = board * PAIRS + pair;
-            WF_UNROLL
-            for (int at = 0; at < 16; at++) {
-                int point = wf_tile_point(tile, at / 4, at % 4);
-                if ((HEIGHT % 4 != 0 || WIDTH % 4 != 0) && point < 0)
-                    continue;
-                float2 value = gain * y[at / 4][at % 4] + offset;
-                if (SKIP)
-                    value = value + wf_get_pair(skip[base + point * PAIRS]);
-                if (SUM)
-                    sum[base + point * PAIRS] = wf_put_pair(value);
-                if (SCALE_BIAS)
-                    value = terms[PAIRS + pair] * value + terms[2 * PAIRS + pair];
-                value = wf_activate2(ACT, value);
-                if (MASK && wf_get(mask[(board + point) * MASK_STRIDE]) == 0.0f)
-                    value = WF_ZERO2;
-                if (RESULT)
-                    result[base + point * PAIRS] = wf_put_pair(value);
-#if FUSE
-                ((WF_LOCAL_PTR wf_pair *)scratch)[point * BLOCK_PAIRS + lane] = wf_put_pair(value);
-#endif
-            }
+            own_tile own = {position, tile, pair, lane, gain, offset};
+            /* A loop over these is too long for Intel's compiler to unroll. */
+            finish_row(to, own, 0, y[0]);
+            finish_row(to, own, 1, y[1]);
+            finish_row(to, own, 2, y[2]);
+            finish_row(to, own, 3, y[3]);
         }
 #if FUSE
         wf_barrier();
-        transform_stage((WF_LOCAL_PTR wf_pair *)scratch, v, rows, position, first_pair);
+        transform_stage(to.stage, v, rows, position, first_pair, item);
         if (SE)
             wf_barrier();
 #endif

@@ -16,7 +16,7 @@ class Usage:
     lanes: int
     local_bytes: int
     spilled_bytes: int  # all that is in private memory, whether spilled or never in registers
-    calls: bool  # something was not inlined, so the other figures leave it out
+    partial: bool  # it calls code that the other figures leave out
     matrix: bool  # it has matrix instructions
 
 
@@ -53,7 +53,7 @@ class Clang:
             lanes=number(text, "wavefront_size"),
             local_bytes=number(text, "group_segment_fixed_size"),
             spilled_bytes=number(text, "private_segment_fixed_size"),
-            calls="s_swappc" in text,
+            partial=bool(re.search(r"uses_dynamic_stack: +true", text)),
             matrix="v_wmma" in text,
         )
 
@@ -84,6 +84,6 @@ class Ocloc:
             lanes=number(text, "simd_size"),
             local_bytes=number(text, "slm_size") if "slm_size:" in text else 0,
             spilled_bytes=sum(map(int, private)),
-            calls="has_stack_calls:" in text,
+            partial="has_stack_calls:" in text,
             matrix="has_dpas:" in text,
         )

@@ -46,8 +46,8 @@ __kernel void spilling(__global uint *x) {
 
 
 def fault_of(usage, hot, defines):
-    if usage.calls:
-        return "a function is not inlined"
+    if usage.partial:
+        return "a built-in is neither inlined nor counted"
     if usage.local_bytes > LOCAL_BYTES:
         return "too much local memory"
     if usage.matrix != bool(re.search(r"\b(WMMA|XMX)=[1-9]", defines)):
