@@ -130,6 +130,8 @@ static cl_int end_command(cl_int code, const char *call, cl_command_queue queue,
     COMMAND(clEnqueueUnmapMemObject, (cl_mem m, void *host,), (m, host,)) \
     COMMAND(clEnqueueSVMMap, (cl_bool waits, cl_map_flags f, void *host, size_t n,), \
             (waits, f, host, n,)) \
+    COMMAND(clEnqueueSVMMemFill, (void *host, const void *pattern, size_t size, size_t n,), \
+            (host, pattern, size, n,)) \
     COMMAND(clEnqueueSVMUnmap, (void *host,), (host,)) \
     COMMAND(clEnqueueMarkerWithWaitList, (), ()) COMMAND(clEnqueueBarrierWithWaitList, (), ()) \
     RETAINS(clRetainDevice, cl_device_id) RETAINS(clRetainContext, cl_context) \

@@ -94,7 +94,7 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem memory, cl_bool waits, 
         complain("clEnqueueReadBuffer got a buffer that the host may only write");
     command *c = enqueue(queue, count, list, event);
     touch(c, memory, at + bytes, false, "download");
-    command_uses(c, memset(host, 0, bytes), true, "download");
+    command_uses(c, deliver(host, bytes), true, "download");
     return wait_if(waits, queue, c);
 }
 
@@ -116,7 +116,7 @@ static void *map(cl_command_queue queue, cl_mem memory, cl_bool waits, cl_map_fl
     memory->mapped = true;
     memory->host = memory->host ? memory->host : trial_memory(memory->bytes);
     *code = wait_if(waits, queue, c);
-    return memset((char *)memory->host + at, 0, flags == CL_MAP_READ ? bytes : 0);
+    return deliver((char *)memory->host + at, flags == CL_MAP_READ ? bytes : 0);
 }
 
 static cl_int unmap(cl_command_queue queue, cl_mem memory, void *host, WAITS) {
@@ -128,15 +128,20 @@ static cl_int unmap(cl_command_queue queue, cl_mem memory, void *host, WAITS) {
 }
 
 static cl_int svm_unmap(cl_command_queue queue, void *host, WAITS) {
-    ledger_check(host, "a map of SVM");
-    command_uses(enqueue(queue, count, list, event), host, true, "map of SVM");
+    ledger_check(host, "a command on SVM");
+    command_uses(enqueue(queue, count, list, event), host, true, "command on SVM");
     return CL_SUCCESS;
 }
 
 static cl_int svm_map(cl_command_queue queue, cl_bool waits, cl_map_flags flags, void *host,
                       size_t bytes, WAITS) {
-    svm_unmap(queue, host, count, list, event);
+    svm_unmap(queue, deliver(host, flags == CL_MAP_READ ? bytes : 0), count, list, event);
     return wait_if(waits, queue, queue->all);
+}
+
+static cl_int svm_fill(cl_command_queue queue, void *host, const void *pattern, size_t size,
+                       size_t bytes, WAITS) {
+    return svm_unmap(queue, host, count, list, event);
 }
 
 static cl_int set_svm_arg(cl_kernel kernel, cl_uint index, const void *value) {
@@ -189,6 +194,7 @@ void null_add_commands(cl_icd_dispatch *table) {
     table->clEnqueueUnmapMemObject = unmap;
     table->clEnqueueSVMMap = svm_map;
     table->clEnqueueSVMUnmap = svm_unmap;
+    table->clEnqueueSVMMemFill = svm_fill;
     table->clSetKernelArg = set_arg;
     table->clSetKernelArgSVMPointer = set_svm_arg;
     table->clEnqueueNDRangeKernel = launch;

@@ -162,7 +162,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstr
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
     BEGIN(stream->context);
-    return transfer(stream, from, memset(to, 0, bytes), bytes, false, "download");
+    return transfer(stream, from, deliver(to, bytes), bytes, false, "download");
 }
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,

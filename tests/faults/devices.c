@@ -8,14 +8,15 @@
     { "NVIDIA CUDA", 90 }
 #define PLAIN_GPU                                                                                  \
     { "plain" }
+#define ALARMS .card = {"NVIDIA CUDA", 90, .raises_alarms = true}
 #define TRANSFER(mode) .params = {.transfer = WF_TRANSFER_##mode, .slots = 1}
 
 /* On both null drivers. Devices and the card are filled in. */
 static const scenario common[] = {
     {"list", list_devices},
     {"life", live_plainly, .card = {"NVIDIA CUDA", 90, .real_sources = true}},
-    {"life, pageable", live_plainly, TRANSFER(PAGEABLE)},
-    {"life, mapped", live_plainly, TRANSFER(MAPPED)},
+    {"life, pageable", live_plainly, TRANSFER(PAGEABLE), ALARMS},
+    {"life, mapped", live_plainly, TRANSFER(MAPPED), ALARMS},
     {"slots", use_slots},
     {"slots, spinning, pageable", use_slots,
      .params = {.wait = WF_WAIT_SPIN, .transfer = WF_TRANSFER_PAGEABLE}},
@@ -34,7 +35,7 @@ static const scenario common[] = {
 
 static const scenario on_opencl[] = {
     {"life, host-ptr", live_plainly, TRANSFER(HOST_PTR)},
-    {"life, svm", live_plainly, TRANSFER(SVM)},
+    {"life, svm", live_plainly, TRANSFER(SVM), ALARMS},
     {"life, nv-pinned", live_plainly, TRANSFER(NV_PINNED)},
     {"life, CLBlast", live_plainly, .card = PLAIN_GPU, .params.gemm = WF_GEMM_CLBLAST},
     {"copied weights", copy_weights, {"opencl:0"}},

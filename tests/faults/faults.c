@@ -1,5 +1,7 @@
 #include "faults/machine.h"
 
+#include "alarm.h"
+
 #include <execinfo.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -45,6 +47,14 @@ fault_effect fault_at(fault_kind kind, const char *call) {
 
 bool device_is_lost(void) {
     return current.struck && current.kind == FAULT_DRIVER && current.effect == LASTS;
+}
+
+void *deliver(void *host, size_t bytes) {
+    const uint32_t alarm = ALARM_RAISED;
+    memset(host, 0, bytes);
+    if (mock_card.raises_alarms && bytes >= sizeof alarm)
+        memcpy((char *)host + bytes - sizeof alarm, &alarm, sizeof alarm);
+    return host;
 }
 
 void complain(const char *format, ...) {

@@ -21,8 +21,9 @@ static void the_pool_makes_room(const scenario *s) {
     wf_memory_info need = WF_MEMORY_INFO_INIT;
     params.max_batch = 64;
     STEP(wf_net_plan_memory(device, models[0], &params, &need, &err));
+    size_t copies = mock_card.allocates_late ? 1 : 2; /* no command touches a pinned buffer */
     mock_card.memory_bytes = need.weight_bytes + need.loading_bytes +
-                             2 * (need.workspace_bytes + 2 * need.transfer_bytes);
+                             2 * (need.workspace_bytes + copies * need.transfer_bytes);
     for (; params.max_batch > 56; params.max_batch--) {
         wf_net *net = make_net(device, &params);
         expect(net && !wf_net_get_memory(net)->fallback_slots);

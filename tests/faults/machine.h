@@ -17,6 +17,7 @@ typedef struct card {
     size_t memory_bytes;   /* if it is scarce */
     bool allocates_late;   /* at a buffer's first use */
     bool no_pools;
+    bool raises_alarms;
     bool clblast_keeps_contexts;
     bool fast_clock;   /* each reading is 20 ms later, so the tuner is soon done */
     bool real_sources; /* or else short texts, which save much time */
@@ -70,6 +71,9 @@ fault_effect fault_at(fault_kind kind, const char *call);
 bool device_is_lost(void);
 
 void complain(const char *format, ...) WF_PRINTF(1, 2);
+
+/* Writes what the host reads from a null driver: zeros, and perhaps the alarm after them. */
+void *deliver(void *host, size_t bytes);
 
 /* ---- host.c ---- */
 
