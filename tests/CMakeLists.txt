@@ -11,13 +11,19 @@ set(wf_test_environment "WINOFUSE_SHARED=${WINOFUSE_SHARED}" "XDG_CACHE_HOME=${W
     "LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp:print_suppressions=0")
 set(wf_test_environment "${wf_test_environment}" PARENT_SCOPE) # for the examples
 
+# Sample networks and the goldens' reader. An archive, so that they are compiled once.
+add_library(wf_test_support STATIC host/go_sample.c host/lc0_sample.c host/pb_tree.c
+            support/goldens.c support/npy.c)
+target_include_directories(wf_test_support PUBLIC .
+                           PRIVATE $<TARGET_PROPERTY:wf_core,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(wf_test_support PUBLIC ${CMOCKA_LIBRARIES})
+
 # wf_test(NAME SOURCES... [LABELS ...]) builds test_NAME with cmocka and the library's objects.
 # Exit status 77 reports a skip.
 function(wf_test name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LABELS)
     add_executable(test_${name} ${arg_UNPARSED_ARGUMENTS})
-    target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-    target_link_libraries(test_${name} PRIVATE wf_core ${CMOCKA_LIBRARIES})
+    target_link_libraries(test_${name} PRIVATE wf_test_support wf_core)
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${arg_LABELS}"
                          ENVIRONMENT "${wf_test_environment}")

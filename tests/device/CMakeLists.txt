@@ -1,8 +1,7 @@
 # Tests that run kernels. Each is registered for every kind of device, and skips those not there.
 
-add_library(wf_device_harness OBJECT harness.c cases.c ../support/goldens.c ../support/npy.c)
-target_include_directories(wf_device_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(wf_device_harness PUBLIC wf_core ${CMOCKA_LIBRARIES})
+add_library(wf_device_harness OBJECT harness.c cases.c)
+target_link_libraries(wf_device_harness PUBLIC wf_test_support wf_core)
 
 function(wf_device_program name source)
     add_executable(test_${name} ${source})
@@ -33,7 +32,6 @@ wf_device_program(runtime runtime.c)
 wf_device_program(faults faults.c)
 wf_device_program(networks networks.c)
 wf_device_program(go go.c)
-target_sources(test_go PRIVATE ../host/go_sample.c)
 
 wf_device_test(runtime_reference device test_runtime reference)
 foreach(kind opencl-cpu opencl-gpu cuda)

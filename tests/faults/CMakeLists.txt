@@ -16,8 +16,7 @@ target_include_directories(wf_cl_entry PRIVATE ${PROJECT_SOURCE_DIR}/tests
 
 add_executable(test_injection checking.c cl_layer.c cl_null_commands.c cl_null_objects.c
                cl_null_queries.c clblast.c devices.c faults.c host.c ledger.c limits.c main.c
-               models.c nets.c runners_cl.c serving.c timeline.c walk.c ../cache/folder.c
-               ../host/go_sample.c ../host/lc0_sample.c ../host/pb_tree.c)
+               models.c nets.c runners_cl.c serving.c timeline.c walk.c ../cache/folder.c)
 add_dependencies(test_injection wf_cl_entry)
 set_target_properties(test_injection PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(test_injection PRIVATE ENTRY_LIBRARY="$<TARGET_FILE:wf_cl_entry>")

@@ -4,10 +4,8 @@ if(NOT wf_can_fuzz)
 endif()
 
 add_executable(fuzz cache.c fen.c main.c models.c npy.c protobuf.c text.c tuning.c
-               ../host/go_sample.c ../host/lc0_sample.c ../host/pb_tree.c
                $<FILTER:$<TARGET_OBJECTS:wf_cli>,EXCLUDE,/main\\.c>)
-target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(fuzz PRIVATE wf_core wf_os ${CMOCKA_LIBRARIES})
+target_link_libraries(fuzz PRIVATE wf_test_support wf_core wf_os)
 # With a shared runtime, Clang would put the C++ library before it, which ASan refuses.
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer -static-libsan)
 
