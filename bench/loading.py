@@ -36,7 +36,9 @@ def measure(label: str, command: list[str], path: Path, refused: bool = False) -
         sys.exit(f"{label}: unexpected status {status}: {result.stderr}")
     cause = result.stderr.rpartition(f"{path}: ")[2].strip()
     megabytes = path.stat().st_size / 1e6
-    print(f"{label:34} {megabytes:9.2f} {seconds:8.3f} {kib * 1024 / 1e6:8.0f}  {cause}", flush=True)
+    print(
+        f"{label:34} {megabytes:9.2f} {seconds:8.3f} {kib * 1024 / 1e6:8.0f}  {cause}", flush=True
+    )
 
 
 def write(path: Path, parts: Parts) -> None:

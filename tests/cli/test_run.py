@@ -78,7 +78,9 @@ class Files(RunTest):
 
     def test_a_second_array_in_the_file_is_not_passed_over_in_silence(self):
         planes = random_planes(2)
-        result = winofuse(*self.arguments(self.write("two.npy", self.save(planes).read_bytes() * 2)))
+        result = winofuse(
+            *self.arguments(self.write("two.npy", self.save(planes).read_bytes() * 2))
+        )
         self.assertEqual(result.returncode, 0)
         self.assertRegex(result.stderr, "warning: .*two.npy has 57472 bytes after its array")
         self.assert_outputs(NETWORK.forward(planes))

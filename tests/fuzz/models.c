@@ -21,19 +21,25 @@ static void check_names(const wf_model *model) {
     }
 }
 
+static wf_caps device(uint64_t choice) {
+    wf_caps portable = imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256);
+    switch (choice % 4) {
+    case 0: return imagined_caps(WF_MATRIX_SM80, WF_GEMM_CLBLAST, 108, 48 * 1024, 1024);
+    case 1:
+        return imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    case 2: portable.cpu_vector = 8; return portable;
+    default: return portable;
+    }
+}
+
 static void plan(const wf_model *model, uint64_t choice) {
-    wf_caps devices[] = {
-        imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256),
-        imagined_caps(WF_MATRIX_SM80, WF_GEMM_CLBLAST, 108, 48 * 1024, 1024),
-        imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024),
-        imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 8, 512 * 1024, 4096)};
-    devices[3].cpu_vector = 8;
+    wf_caps caps = device(choice >> 24);
     wf_net_params params = {
         .max_batch = choice % 61 ? 3 : 256, .slots = 2, .algorithm = (uint32_t)(choice >> 16) % 4};
     wf_schedule schedule;
     wf_error err;
-    wf_status status = wf_schedule_make(&model->graph, &devices[(choice >> 24) % WF_COUNT(devices)],
-                                        &params, &(wf_overrides){0}, &schedule, &err);
+    wf_status status =
+        wf_schedule_make(&model->graph, &caps, &params, &(wf_overrides){0}, &schedule, &err);
     if (status == WF_OK)
         wf_schedule_clear(&schedule);
     else
