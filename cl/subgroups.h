@@ -18,8 +18,7 @@ WF_FN float wf_subgroup_sum(float value) {
     return value;
 }
 
-#elif defined(cl_intel_subgroups) ||                                                               \
-    (__OPENCL_C_VERSION__ >= 200 && (defined(cl_khr_subgroups) || defined(__opencl_c_subgroups)))
+#elif SUBGROUPS /* from the host, since some compilers claim extensions that the device lacks */
 
 #ifdef cl_khr_subgroups
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable

@@ -40,14 +40,14 @@ void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
     out->parallel = out->worth_caching = !is_pocl && !is_oclgrind;
 }
 
-/* cl_khr_subgroups needs a later language than we ask for otherwise. NULL if the device lacks it.
- */
+/* cl_khr_subgroups needs a later language than we ask for otherwise. NULL without sub-groups. */
 static const char *subgroup_options(cl_device_id device) {
     char version[256] = "";
     WF_CL_QUERY(clGetDeviceInfo, device, CL_DEVICE_VERSION, version);
     if (strcmp(version, "OpenCL 2") < 0 || !wf_cl_has_extension(device, "cl_khr_subgroups"))
-        return NULL;
-    return strcmp(version, "OpenCL 3") < 0 ? "-cl-std=CL2.0 -w" : "-cl-std=CL3.0 -w";
+        return wf_cl_has_extension(device, "cl_intel_subgroups") ? OPTIONS " -DSUBGROUPS" : NULL;
+    return strcmp(version, "OpenCL 3") < 0 ? "-cl-std=CL2.0 -w -DSUBGROUPS"
+                                           : "-cl-std=CL3.0 -w -DSUBGROUPS";
 }
 
 /* `failure` is NULL, or receives the log of a failed build. */

@@ -4,7 +4,7 @@ wf_device_program(cpu_kernels kernels.c)
 wf_device_test(cpu_kernels device test_cpu_kernels)
 wf_device_test(cpu_widths "device;slow" test_cpu_kernels widths)
 if(OCLGRIND)
-    wf_oclgrind_test(cpu test_cpu_kernels small)
+    wf_oclgrind_test(cpu test_cpu_kernels small WITH --uninitialized)
 endif()
 
 add_executable(bench_cpu_width ${PROJECT_SOURCE_DIR}/bench/cpu_width.c)

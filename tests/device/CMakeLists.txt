@@ -1,6 +1,6 @@
 # Tests that run kernels. Each is registered for every kind of device, and skips those not there.
 
-add_library(wf_device_harness OBJECT harness.c cases.c)
+add_library(wf_device_harness OBJECT harness.c cases.c oclgrind.c)
 target_link_libraries(wf_device_harness PUBLIC wf_test_support wf_core)
 
 function(wf_device_program name source)
@@ -65,20 +65,25 @@ endif()
 
 # Oclgrind finds races, accesses out of bounds and wrong API calls. It is also the one CPU device
 # that can run the emulated matrix kernels: PoCL 3.1 miscompiles their barriers. Its check for
-# uninitialised values is left off, because 21.10 stops at LLVM's `freeze` instruction.
+# uninitialised values, which oclgrind.c makes usable, doubles the time, so those are spared it.
 find_program(OCLGRIND oclgrind)
 
-# wf_oclgrind_test(NAME PROGRAM ARGUMENTS...). Oclgrind leaves the exit status alone, so
-# its reports are recognised by the lines that say where they arose.
+# wf_oclgrind_test(NAME PROGRAM ARGUMENTS... [WITH OPTIONS...]). Oclgrind leaves the exit status
+# alone, so its reports are recognised by the lines that say where they arose.
 function(wf_oclgrind_test name program)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" WITH)
     wf_device_test(oclgrind_${name} oclgrind ${OCLGRIND} --data-races --check-api --max-errors 5
-                   --local-mem-size 232448 $<TARGET_FILE:${program}> ${ARGN})
+                   --local-mem-size 232448 ${arg_WITH} $<TARGET_FILE:${program}>
+                   ${arg_UNPARSED_ARGUMENTS})
     set_property(TEST oclgrind_${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION
                  "Kernel: " "OCLGRIND FATAL ERROR" "Oclgrind - OpenCL runtime error" "data race")
 endfunction()
 
 if(OCLGRIND)
-    wf_oclgrind_test(portable test_kernels opencl-cpu portable small)
+    wf_oclgrind_test(portable test_kernels opencl-cpu portable small WITH --uninitialized)
+    wf_oclgrind_test(mobile test_kernels opencl-cpu portable small WITH --uninitialized
+                     --local-mem-size 16384 --max-wgsize 64 --global-mem-size 8388608
+                     --compute-units 2)
     wf_oclgrind_test(matrix test_kernels opencl-cpu emulated small)
     wf_oclgrind_test(vendors_split test_kernels opencl-cpu vendors small mma_preactivation*)
     wf_oclgrind_test(vendors_tiled test_kernels opencl-cpu vendors small tiled_wide*)

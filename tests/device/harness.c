@@ -1,5 +1,6 @@
 #include "device/harness.h"
 
+#include "device/oclgrind.h"
 #include "reference/reference.h"
 #include "support/goldens.h"
 
@@ -117,7 +118,7 @@ int open_device(const char *kind) {
             printf("%s: %s, %s\n", info->id, info->name, info->driver);
     wf_device_list_destroy(list);
     if (device && device->backend) {
-        real = device->backend;
+        real = adapt_to_oclgrind(device->backend);
         real->queue_create(device->context, WF_QUEUE_PLAIN, &guard_queue, &err);
         guarding = *real;
         guarding.alloc = guarded_alloc;

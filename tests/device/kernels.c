@@ -56,12 +56,12 @@ static void portable(void **state) {
     /* Oclgrind takes minutes to compile CLBlast. */
     bool vendor = c->algorithm == WF_ALGORITHM_WINOGRAD && !small &&
                   *wf_device_vendor_gemm(wf_device_get_info(device));
+    /* The ends of a fused plan have the unfused kernels, which is enough for a simulator. */
+    uint32_t last_fusion =
+        c->algorithm == WF_ALGORITHM_WINOGRAD && !small ? WF_FUSION_OFF : WF_FUSION_ON;
     for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
          params.precision++) {
-        for (params.fusion = WF_FUSION_ON;
-             params.fusion <=
-             (c->algorithm == WF_ALGORITHM_WINOGRAD ? WF_FUSION_OFF : WF_FUSION_ON);
-             params.fusion++) {
+        for (params.fusion = WF_FUSION_ON; params.fusion <= last_fusion; params.fusion++) {
             /* A CPU takes every other combination, and a simulator those that it leaves. */
             if (slow && (c - portable_cases + params.precision + params.fusion + small) % 2)
                 continue;
@@ -116,8 +116,11 @@ static void add_vendor_tests(uint32_t matrix) {
 static void add_tests(const char *kind) {
     uint32_t best = emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix;
     if (strcmp(kind, "portable") == 0) {
+        /* A simulator takes the forced shapes if it has large groups, and else the other cases. */
+        bool roomy = wf_device_get_info(device)->max_group_size >= 256;
         for (size_t i = 0; i < portable_case_count; i++)
-            add_test(&portable_cases[i], 0);
+            if (!small || roomy == (portable_cases[i].forced.gemm_shape != 0))
+                add_test(&portable_cases[i], 0);
     } else if (strcmp(kind, "vendors") == 0) {
         for (uint32_t matrix = WF_MATRIX_RDNA3; matrix <= WF_MATRIX_LAST; matrix++)
             add_vendor_tests(matrix);

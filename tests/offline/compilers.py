@@ -74,7 +74,8 @@ class Ocloc:
     def compile(self, source):
         folder = source.with_suffix("")
         command = [self.program, "compile", "-file", source, "-device", self.target]
-        command += ["--format", "zebin", "-options", " ".join(OPTIONS), "-out_dir", folder]
+        options = " ".join([*OPTIONS, "-DSUBGROUPS"])
+        command += ["--format", "zebin", "-options", options, "-out_dir", folder]
         run(*command, env=self.environment)
         # The binary describes its kernel in YAML.
         text = next(folder.glob("*.bin")).read_text(encoding="latin-1")
