@@ -94,7 +94,8 @@ wf_status wf_reference_conv(const wf_node *node, wf_operand x, uint32_t threads,
     pthread_t helpers[MAX_THREADS];
     bool started[MAX_THREADS];
     for (size_t i = 0; i < count; i++) {
-        shares[i] = (share){node, x, y, patches + i * taps * STRIP, i, count};
+        shares[i] = (share){node, x, NULL, patches + i * taps * STRIP, i, count};
+        shares[i].y = y;
         started[i] = i && wf_thread_start(&helpers[i], do_share, &shares[i]);
     }
     for (size_t i = 0; i < count; i++) {

@@ -13,7 +13,7 @@ typedef struct wf_settings {
 } wf_settings;
 
 /* With "auto"; 0 past the last knob. */
-uint32_t wf_knob_values(uint32_t knob);
+uint32_t wf_knob_values(uint32_t index);
 
 /* Reads NAME=VALUE, any number of times, between spaces or commas. */
 wf_status wf_settings_parse(const char *text, wf_settings *out, wf_error *err);

@@ -108,6 +108,8 @@ wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, wf_error *err) {
         return WF_OK;
     if (cause.status == WF_NO_MEMORY || (named && !read))
         return wf_fail(err, cause.status, "%s", cause.message);
+    if (!named && read && !*found.lines[WF_TUNING_SETTINGS]) /* stale, but nothing is lost */
+        return WF_OK;
     if (read)
         wf_error_prefix(&cause, "tuning file %s", path);
     char reason[sizeof cause.message + 32];

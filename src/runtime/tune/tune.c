@@ -54,12 +54,13 @@ static wf_status make_inputs(tuner *t, const wf_net *net, wf_error *err) {
 static wf_status run(const tuner *t, wf_net *net, uint32_t batch, double least_s, double *out,
                      wf_error *err) {
     double start = wf_seconds();
-    uint32_t sent = 0, done = 0, least = net->backend->replay ? net->slot_count : 1;
+    uint32_t slots = wf_max(net->slot_count, 1), least = net->backend->replay ? slots : 1;
+    uint32_t sent = 0, done = 0;
     for (bool more = true; more || done < sent;) {
-        if (!more || sent - done == net->slot_count) {
-            WF_TRY(wf_slot_wait(&net->slots[done++ % net->slot_count], err));
+        if (!more || sent - done == slots) {
+            WF_TRY(wf_slot_wait(&net->slots[done++ % slots], err));
         } else {
-            wf_slot *slot = &net->slots[sent++ % net->slot_count];
+            wf_slot *slot = &net->slots[sent++ % slots];
             for (uint32_t i = 0; i < net->input_count; i++)
                 memcpy(slot->inputs[i].host, t->inputs[i], batch * net->input_bytes[i]);
             WF_TRY(wf_slot_submit(slot, batch, err));
