@@ -37,7 +37,7 @@ static void a_sound_device_is_described(void **state) {
 
 static void the_first_wrong_kernel_is_named(void **state) {
     (void)state;
-    planted = (sabotage){{"FUSE=1"}, DOES_NOTHING};
+    planted = (sabotage){"FUSE=1", DOES_NOTHING};
     assert_fails(report(&err), WF_DRIVER, "the self-check failed");
     const char *suspect = strstr(text, "suspect: ");
     require(suspect, "no suspect in:\n%s", text);
@@ -48,8 +48,8 @@ static void the_first_wrong_kernel_is_named(void **state) {
 
 static void a_build_log_is_whole(void **state) {
     (void)state;
-    forget_kernel("wino_in");
-    planted = (sabotage){{"wino_in"}, CANNOT_BUILD};
+    planted = (sabotage){"wino_in", CANNOT_BUILD};
+    forget_victims();
     assert_fails(report(&err), WF_DRIVER, "kernel 'wino_in' failed to build");
     assert_has("planted second", true);
     assert_has("/pocl/", false);

@@ -9,18 +9,18 @@ wf_caps true_caps;
 static const wf_backend *inner;
 static wf_backend faulty;
 
-static bool strikes(fault_kind kind, const char *name, const char *defines) {
+static bool matches(const char *words, const char *name, const char *defines) {
     char text[512];
     snprintf(text, sizeof text, "%s %s", name, defines);
-    for (size_t i = 0; i < WF_COUNT(planted.victims) && planted.kind == kind; i++)
-        if (planted.victims[i] && strstr(text, planted.victims[i]))
-            return true;
-    return false;
+    return words && strstr(text, words);
+}
+
+static bool strikes(fault_kind kind, const char *name, const char *defines) {
+    return planted.kind == kind && matches(planted.victim, name, defines);
 }
 
 static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
                          wf_binary *binary, wf_kernel **out, wf_error *err) {
-    planted.compiles++;
     wf_text text = {0};
     if (strikes(CANNOT_BUILD, spec->name, spec->defines))
         source = "#error planted first\n#error planted second\n";
@@ -58,9 +58,10 @@ static wf_status gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buf
                : inner->gemm(queue, shape, v, weights, m, seconds, err);
 }
 
-void forget_kernel(const char *name) {
+void forget_victims(void) {
     for (uint32_t i = device->kernels.count; i-- > 0;) {
-        if (strcmp(device->kernels.at[i].spec.name, name) == 0) {
+        const wf_kernel_spec *spec = &device->kernels.at[i].spec;
+        if (matches(planted.victim, spec->name, spec->defines)) {
             inner->kernel_destroy(device->kernels.at[i].kernel);
             device->kernels.at[i] = device->kernels.at[--device->kernels.count];
         }
@@ -86,7 +87,7 @@ int begin_sabotage(void **state) {
 int end_sabotage(void **state) {
     (void)state;
     if (planted.kind == MISCOMPILED)
-        forget_kernel(planted.victims[0]);
+        forget_victims();
     device->backend = inner;
     device->found.desc.caps = true_caps;
     remove_folder();

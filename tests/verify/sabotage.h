@@ -14,10 +14,9 @@ typedef enum fault_kind {
 } fault_kind;
 
 typedef struct sabotage {
-    /* The fault strikes kernels whose "NAME DEFINES" holds one of these. "vendor" is the GEMM. */
-    const char *victims[3];
+    /* The fault strikes kernels whose "NAME DEFINES" holds this. "vendor" is the GEMM. */
+    const char *victim;
     fault_kind kind;
-    atomic_uint compiles;
     uint32_t largest_batch; /* that any kernel was given */
 } sabotage;
 
@@ -27,8 +26,8 @@ extern sabotage planted;
 int begin_sabotage(void **state);
 int end_sabotage(void **state);
 
-/* So that it reaches the compiler again. No net may be using it. */
-void forget_kernel(const char *name);
+/* So that they reach the compiler again. No net may be using them. */
+void forget_victims(void);
 
 extern wf_caps true_caps;
 

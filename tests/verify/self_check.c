@@ -5,6 +5,11 @@
 
 #include <stdio.h>
 
+/* A CPU's own kernels serve any shape, so that other tests have compiled them already. */
+static void use_own_kernels(void) {
+    device->found.desc.caps.cpu_vector = true_caps.cpu_vector;
+}
+
 static void force_the_plan(void) {
     params.fusion = WF_FUSION_ON;
     params.algorithm = WF_ALGORITHM_WINOGRAD;
@@ -12,6 +17,7 @@ static void force_the_plan(void) {
 
 static void a_sound_net_passes_in_every_form(void **state) {
     (void)state;
+    use_own_kernels();
     for (params.input_type = 0; params.input_type <= WF_INPUT_PACKED; params.input_type++) {
         params.layout = params.input_type == WF_INPUT_FLOAT16 ? WF_LAYOUT_NHWC : WF_LAYOUT_NCHW;
         params.slots = params.input_type == WF_INPUT_UINT8 ? WF_NO_SLOTS : 1;
@@ -25,8 +31,8 @@ static void a_sound_net_passes_in_every_form(void **state) {
 
 static void a_miscompiled_kernel_is_left_out(void **state) {
     (void)state;
-    forget_kernel("wino_seam");
-    planted = (sabotage){{"wino_seam"}, MISCOMPILED};
+    planted = (sabotage){"FUSE=0", MISCOMPILED};
+    forget_victims();
     params.fusion = WF_FUSION_ON;
     assert_ok(create(&err));
     assert_cured_by("not using Winograd's method: the self-check failed: in fp32, output '");
@@ -36,7 +42,7 @@ static void a_miscompiled_kernel_is_left_out(void **state) {
 
 static void fusion_is_given_up_before_winograd(void **state) {
     (void)state;
-    planted = (sabotage){{"FUSE=1"}, DOES_NOTHING};
+    planted = (sabotage){"FUSE=1", DOES_NOTHING};
     assert_ok(create(&err));
     assert_cured_by("not using fusion");
     assert_null(wf_net_warning(net, 1));
@@ -45,13 +51,13 @@ static void fusion_is_given_up_before_winograd(void **state) {
 static void a_kernel_that_does_not_build_or_launch_is_left_out(void **state) {
     (void)state;
     params.fusion = WF_FUSION_ON;
-    planted = (sabotage){{"wino_in"}, CANNOT_LAUNCH};
+    planted = (sabotage){"wino_in", CANNOT_LAUNCH};
     assert_ok(create(&err));
     assert_cured_by("out of resources");
     wf_net_destroy(net);
     net = NULL;
-    forget_kernel("wino_in");
     planted.kind = CANNOT_BUILD;
+    forget_victims();
     assert_ok(create(&err));
     assert_cured_by("kernel 'wino_in' failed to build");
 }
@@ -60,7 +66,7 @@ static void a_wrong_vendor_gemm_gives_way_to_ours(void **state) {
     (void)state;
     if (device->backend->load_gemm(NULL) != WF_OK)
         skip();
-    planted = (sabotage){{"vendor"}, DOES_NOTHING};
+    planted = (sabotage){"vendor", DOES_NOTHING};
     params.gemm = true_caps.vendor_gemm;
     force_the_plan();
     assert_fails(create(&err), WF_DRIVER, "the options leave no safer plan");
@@ -72,8 +78,8 @@ static void a_wrong_vendor_gemm_gives_way_to_ours(void **state) {
 
 static void wrong_kernels_for_cpus_give_way(void **state) {
     (void)state;
-    device->found.desc.caps.cpu_vector = true_caps.cpu_vector;
-    planted = (sabotage){{"cpu_layer"}, DOES_NOTHING};
+    use_own_kernels();
+    planted = (sabotage){"cpu_layer", DOES_NOTHING};
     assert_ok(create(&err));
     if (true_caps.cpu_vector)
         assert_cured_by("not using the kernels for CPUs");
@@ -88,7 +94,7 @@ static void a_wrong_matrix_level_gives_way_to_the_next(void **state) {
     if (!wf_ptx_level(true_caps.matrix))
         skip();
     snprintf(victim, sizeof victim, "PTX=%u", wf_ptx_level(true_caps.matrix));
-    planted = (sabotage){{victim}, DOES_NOTHING};
+    planted = (sabotage){victim, DOES_NOTHING};
     params.precision = WF_PRECISION_AUTO;
     params.matrix = true_caps.matrix;
     assert_fails(create(&err), WF_DRIVER, "the self-check failed: in fp16");
@@ -100,7 +106,7 @@ static void a_wrong_matrix_level_gives_way_to_the_next(void **state) {
 
 static void a_fault_at_the_last_position_is_found(void **state) {
     (void)state;
-    planted = (sabotage){{"input"}, FORGETS_THE_LAST};
+    planted = (sabotage){"input", FORGETS_THE_LAST};
     force_the_plan();
     assert_fails(create(&err), WF_DRIVER, "at position 4 of 5");
     assert_null(net);
@@ -112,7 +118,7 @@ static void a_fault_at_the_last_position_is_found(void **state) {
 
 static void with_no_cure_the_first_failure_is_the_error(void **state) {
     (void)state;
-    planted = (sabotage){{"input"}, DOES_NOTHING};
+    planted = (sabotage){"input", DOES_NOTHING};
     params.fusion = WF_FUSION_ON;
     assert_fails(create(&err), WF_DRIVER, "no safer plan is right either");
     assert_int_equal(reference_steps, WF_MAX_SAMPLES * model->graph.node_count); /* only once */
@@ -130,6 +136,7 @@ static void assert_checks_again(void) {
 
 static void a_verdict_serves_only_what_was_checked(void **state) {
     (void)state;
+    use_own_kernels();
     params.cache_folder = CACHE;
     assert_checks_again();
     flip_bit(entry(0), file_bytes(entry(0)) - 10);
@@ -151,7 +158,7 @@ static void a_cached_failure_stands_until_a_fresh_check(void **state) {
     (void)state;
     params.cache_folder = CACHE;
     params.fusion = WF_FUSION_ON;
-    planted = (sabotage){{"wino_seam"}, DOES_NOTHING};
+    planted = (sabotage){"wino_seam", DOES_NOTHING};
     assert_ok(create(&err));
     planted = (sabotage){0};
     assert_ok(create(&err));
@@ -174,6 +181,7 @@ static void scale_layer(wf_node *node, float factor) {
 
 static void a_network_that_overflows_fp16_is_refused_or_widened(void **state) {
     (void)state;
+    use_own_kernels();
     params.precision = WF_PRECISION_FP16;
     assert_ok(create(&err));
     assert_null(wf_net_warning(net, 0));
@@ -214,6 +222,7 @@ static void a_network_that_overflows_fp32_is_not_blamed_on_the_device(void **sta
 /* The bias cancels the sum for one sample, so that its result is all rounding error. */
 static void an_output_near_zero_is_no_alarm(void **state) {
     (void)state;
+    use_own_kernels();
     wf_answers answers = {.model = model};
     assert_ok(create(&err));
     assert_ok(wf_answers_compute(&answers, net, &err));
@@ -228,6 +237,7 @@ static void an_output_near_zero_is_no_alarm(void **state) {
 
 static void untested_instructions_need_the_self_check(void **state) {
     (void)state;
+    use_own_kernels();
     device->found.desc.caps.matrix = WF_MATRIX_RDNA3;
     params.precision = WF_PRECISION_AUTO;
     params.matrix = WF_MATRIX_AUTO;

@@ -105,13 +105,13 @@ static void a_foreign_tuning_is_reported(void **state) {
 static void wrong_results_are_neither_kept_nor_used(void **state) {
     (void)state;
     params.tuning_file = "t";
-    planted = (sabotage){{"TAPS_DOWN=3"}, DOES_NOTHING};
+    planted = (sabotage){"TAPS_DOWN=3", DOES_NOTHING};
     assert_ok(tune("algorithm=direct", &err));
     assert_non_null(strstr(reason, "the self-check failed"));
     assert_string_equal(result.settings, "");
     edit(WF_TUNING_SETTINGS, "algorithm=direct");
     assert_untuned("not using the tuning: the self-check failed");
-    planted.victims[0] = "input";
+    planted.victim = "input";
     assert_fails(tune(NULL, &err), WF_DRIVER, "the self-check failed");
 }
 
