@@ -9,7 +9,7 @@ target_link_libraries(test_random_plans PRIVATE wf_random_trials)
 
 wf_device_program(random_results results.c wf_random_trials)
 target_sources(test_random_results PRIVATE positions.c)
-wf_device_test(random_results_opencl-cpu "device;slow" test_random_results opencl-cpu small 1-2)
+wf_device_test(random_results_opencl-cpu "device;slow" test_random_results opencl-cpu small 100-104)
 foreach(kind opencl-gpu cuda)
     wf_device_test(random_results_${kind} "device;slow" test_random_results ${kind} large 1-20)
 endforeach()

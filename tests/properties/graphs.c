@@ -226,8 +226,7 @@ static wf_shape random_board(dice *d, uint32_t side, uint32_t percent_chess) {
     return board;
 }
 
-static wf_node_id stem(maker *m) {
-    wf_shape shape = random_board(m->d, m->limits.side, m->post_activated ? 70 : 15);
+static wf_node_id stem(maker *m, wf_shape shape) {
     bool bare = chance(m->d, 15);
     shape.channels = bare ? m->width : random_count(m->d, 1 + m->limits.channels / 2);
     wf_node_id x = make_input(m, "planes", shape);
@@ -255,13 +254,14 @@ static wf_node_id trunk(maker *m, wf_node_id x) {
     return x;
 }
 
-wf_model *random_graph(dice *d, graph_limits limits) {
+wf_model *random_graph(dice *theme, dice *d, graph_limits limits) {
     maker m = {.d = d, .limits = limits};
-    m.act = chance(d, 85) ? one_of(d, WF_ACT_RELU, WF_ACT_RELU, WF_ACT_MISH)
-                          : between(d, WF_ACT_RELU, WF_ACT_SOFTPLUS);
-    m.width = random_count(d, chance(d, 70) ? (limits.channels + 1) / 2 : limits.channels);
-    m.post_activated = chance(d, 55);
-    add_outputs(&m, trunk(&m, stem(&m)));
+    m.act = chance(theme, 85) ? one_of(theme, WF_ACT_RELU, WF_ACT_RELU, WF_ACT_MISH)
+                              : between(theme, WF_ACT_RELU, WF_ACT_SOFTPLUS);
+    m.width = random_count(theme, chance(theme, 70) ? (limits.channels + 1) / 2 : limits.channels);
+    m.post_activated = chance(theme, 55);
+    wf_shape board = random_board(theme, limits.side, m.post_activated ? 70 : 15);
+    add_outputs(&m, trunk(&m, stem(&m, board)));
 
     wf_model *model = NULL;
     wf_error err;

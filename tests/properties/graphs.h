@@ -13,7 +13,8 @@ typedef struct graph_limits {
     uint32_t outputs;
 } graph_limits;
 
-wf_model *random_graph(dice *d, graph_limits limits);
+/* `theme` chooses the board, the width and the activation, which shape kernels; `d` the rest. */
+wf_model *random_graph(dice *theme, dice *d, graph_limits limits);
 
 /* Such an input must hold zeros and ones. */
 static inline bool is_mask_name(const char *name) {

@@ -32,6 +32,8 @@ static wf_caps random_caps(uint32_t seed) {
     uint32_t gemm = one_of(&d, 0, WF_GEMM_CLBLAST, WF_GEMM_CUBLAS), units = between(&d, 1, 150);
     wf_caps caps = imagined_caps(matrix, gemm, units, matrix_kb[matrix][roll(&d, 2)] * KB, 1024);
     caps.overlaps_launches = chance(&d, 50) && matrix == WF_MATRIX_SM90;
+    caps.most_sums = one_of(&d, 0, 64, 128);
+    caps.own_gemm_wins = chance(&d, 50);
     if (wf_ptx_level(matrix))
         return caps;
     caps.local_bytes = one_of(&d, 16, 32, 48, 64) * KB;
@@ -204,7 +206,7 @@ static bool gets_planned(trial *t, const wf_caps *caps, wf_schedule *out) {
 
 static bool check_seed(uint32_t seed) {
     wf_caps caps = random_caps(seed);
-    trial t = make_trial(seed, (graph_limits){seed % 8 ? 70 : 256, 21, 6, 8}, &caps, 1024);
+    trial t = make_trial(seed, (trial_limits){{seed % 8 ? 70 : 256, 21, 6, 8}, 1024, 1}, &caps);
     t.overrides.separate_buffers = false;
     wf_schedule s;
     bool good = gets_planned(&t, &caps, &s) && (!s.plans.count || is_sound(&t, &caps, &s));

@@ -21,13 +21,13 @@
 
 typedef struct scale {
     const char *name;
-    graph_limits limits;
-    uint32_t max_batch, rounds;
+    trial_limits limits;
+    uint32_t rounds;
 } scale;
 
-static const scale scales[] = {{"large", {256, 21, 5, 8}, MAX_BATCH, 6},
-                               {"small", {40, 12, 4, 4}, 40, 3},
-                               {"tiny", {18, 5, 2, 2}, 4, 1}};
+static const scale scales[] = {{"large", {{256, 21, 5, 8}, MAX_BATCH, 5}, 6},
+                               {"small", {{40, 12, 4, 4}, 40, 5}, 3},
+                               {"tiny", {{18, 5, 2, 2}, 4, 5}, 1}};
 
 static const scale *chosen;
 static seed_range seeds;
@@ -160,7 +160,7 @@ static bool create_net(bench *s) {
 }
 
 static trial trial_for_device(uint32_t seed) {
-    trial t = make_trial(seed, chosen->limits, &device->found.desc.caps, chosen->max_batch);
+    trial t = make_trial(seed, chosen->limits, &device->found.desc.caps);
     t.params.cache_folder = wf_user_cache_folder();
     t.params.transfer = roll(&t.d, WF_TRANSFER_NV_PINNED + 1);
     if (!(wf_device_get_info(device)->transfers >> t.params.transfer & 1))

@@ -10,10 +10,8 @@ static bool can_pack(const wf_graph *graph) {
     return true;
 }
 
-static void choose_data(trial *t, uint32_t max_batch) {
+static void choose_data(trial *t) {
     wf_net_params *params = &t->params;
-    params->max_batch = between(&t->d, 1, chance(&t->d, 60) ? 1 + max_batch / 8 : max_batch);
-    params->slots = one_of(&t->d, 1, 1, 2, 4);
     params->input_type = chance(&t->d, 40) ? WF_INPUT_FLOAT32 : between(&t->d, 1, WF_INPUT_PACKED);
     if (params->input_type == WF_INPUT_PACKED && !can_pack(&t->model->graph))
         params->input_type = WF_INPUT_FLOAT16;
@@ -22,9 +20,10 @@ static void choose_data(trial *t, uint32_t max_batch) {
 }
 
 /* Each choice takes the same rolls on every device. */
-static void choose_methods(trial *t, const wf_caps *caps) {
-    wf_net_params *params = &t->params;
-    dice *d = &t->d;
+static void choose_methods(dice *d, const wf_caps *caps, uint32_t max_batch,
+                           wf_net_params *params) {
+    params->max_batch = between(d, 1, chance(d, 60) ? 1 + max_batch / 8 : max_batch);
+    params->slots = one_of(d, 1, 1, 2, 4);
     params->precision = chance(d, 55) ? WF_PRECISION_AUTO : between(d, 1, WF_PRECISION_FP16);
     for (uint32_t level = caps->matrix, left = one_of(d, 0, 0, 0, 0, 0, 1, 2, 3, 4); left; left--) {
         params->matrix = level;
@@ -38,24 +37,25 @@ static void choose_methods(trial *t, const wf_caps *caps) {
 }
 
 /* Small batches reach the shapes that a large one would get. */
-static void choose_overrides(trial *t, const wf_caps *caps) {
-    wf_overrides *overrides = &t->overrides;
-    dice *d = &t->d;
+static void choose_overrides(dice *d, const wf_caps *caps, wf_overrides *overrides) {
     overrides->tower_shape = chance(d, 30) ? WF_TOWER_AUTO : roll(d, WF_TOWER_SHAPES);
     overrides->board_shape = roll(d, WF_BOARD_SHAPES);
-    overrides->separate_buffers = chance(d, 50);
+    overrides->gemm_shape = chance(d, 40) ? WF_PANELS_AUTO : roll(d, WF_PANELS_SHAPES);
+    overrides->unlinked = chance(d, 30);
     overrides->gpu_kernels = chance(d, 40);
     overrides->compute_units = one_of(d, 0, 0, 1, 3, 8);
     uint32_t vector = one_of(d, 0, 0, 0, 0, 4, 8, 16);
     overrides->cpu_vector = caps->cpu_vector ? vector : 0;
 }
 
-trial make_trial(uint32_t seed, graph_limits limits, const wf_caps *caps, uint32_t max_batch) {
+trial make_trial(uint32_t seed, trial_limits limits, const wf_caps *caps) {
     trial t = {.seed = seed, .d = {seed}, .params = WF_NET_PARAMS_INIT};
-    t.model = random_graph(&t.d, limits);
-    choose_data(&t, max_batch);
-    choose_methods(&t, caps);
-    choose_overrides(&t, caps);
+    dice theme = {(uint64_t)(seed / limits.kin + 1) << 32};
+    t.model = random_graph(&theme, &t.d, limits.graph);
+    choose_methods(&theme, caps, limits.max_batch, &t.params);
+    choose_overrides(&theme, caps, &t.overrides);
+    choose_data(&t);
+    t.overrides.separate_buffers = chance(&t.d, 50);
     return t;
 }
 
@@ -104,10 +104,11 @@ void print_trial(const trial *t) {
            t->seed, p->max_batch, p->slots, p->input_type, p->layout, p->precision,
            wf_matrix_name(p->matrix), p->fusion, p->algorithm, p->gemm,
            wf_transfer_name(p->transfer));
-    printf("tower_shape %d, board_shape %d, separate_buffers %d, gpu_kernels %d, cpu_vector %u, "
+    printf("tower_shape %d, board_shape %d, gemm_shape %d, unlinked %d, "
+           "separate_buffers %d, gpu_kernels %d, cpu_vector %u, "
            "compute_units %u; outputs",
-           o->tower_shape, o->board_shape, o->separate_buffers, o->gpu_kernels, o->cpu_vector,
-           o->compute_units);
+           o->tower_shape, o->board_shape, o->gemm_shape, o->unlinked, o->separate_buffers,
+           o->gpu_kernels, o->cpu_vector, o->compute_units);
     for (uint32_t i = 0; i < graph->output_count; i++)
         printf(" %d", graph->outputs[i].node);
     for (wf_node_id id = 0; id < graph->node_count; id++)

@@ -13,8 +13,14 @@ typedef struct trial {
     wf_overrides overrides;
 } trial;
 
+typedef struct trial_limits {
+    graph_limits graph;
+    uint32_t max_batch;
+    uint32_t kin; /* so many neighbouring seeds have the same options, and so share many kernels */
+} trial_limits;
+
 /* Destroy its model afterwards. */
-trial make_trial(uint32_t seed, graph_limits limits, const wf_caps *caps, uint32_t max_batch);
+trial make_trial(uint32_t seed, trial_limits limits, const wf_caps *caps);
 
 /* Whether the error is a refusal of something that the trial asks for by name. If so, this takes
  * the request back. */
