@@ -96,6 +96,8 @@ typedef ulong wf_u64;
 #endif
 
 #define wf_global_item() (wf_group() * GROUP + wf_item())
+#define wf_part_of(four, i)                                                                        \
+    ((i) == 0 ? (four).x : (i) == 1 ? (four).y : (i) == 2 ? (four).z : (four).w)
 #define WF_ZERO2 wf_float2(0.0f, 0.0f)
 #define WF_ZERO4 wf_float4(0.0f, 0.0f, 0.0f, 0.0f)
 

@@ -64,8 +64,6 @@ typedef float4 wf_term4;
 #define wf_own_row(i) (((i) / 4 * ITEMS_DOWN + wf_item_down()) * 4 + (i) % 4)
 #define wf_own_quad(j) ((j)*ITEMS_ACROSS + wf_item_across())
 
-#define wf_part_of(four, i)                                                                        \
-    ((i) == 0 ? (four).x : (i) == 1 ? (four).y : (i) == 2 ? (four).z : (four).w)
 #define wf_line_of(i) (wf_item() / LINE_QUADS + (i) * (GROUP / LINE_QUADS))
 
 /* Lines are turned as they are stored. A panel's quads change places with the depth, which spreads

@@ -12,6 +12,7 @@
  *   V_BYTES         what it loads of each step of v
  *   V_TAP_BYTES     how far a tap shifts v
  *   V_FIRST_TAP     where the first tap starts, within the zeros and what is loaded
+ *   RINGS           if defined, how many share the group, each with its own warps (PTX 90 only)
  *   WHOLE_BOARDS    1 if no row above or below is loaded. The first tap then starts in zeros, and
  *                   the last leaves out the last row */
 #ifndef WF_RING_H
@@ -23,7 +24,11 @@
 #include "wgmma.h"
 #endif
 
-#define TEAMS (GROUP / 128) /* of four warps, each with 64 channels */
+#ifndef RINGS
+#define RINGS 1
+#endif
+#define RING_ITEMS (GROUP / RINGS)
+#define TEAMS (RING_ITEMS / 128) /* of four warps, each with 64 channels */
 #define SUMS (4 * BLOCKS)
 #define PAIRS (2 * BLOCKS) /* the lane's tiles */
 #define ZERO_BYTES (WHOLE_BOARDS * V_TAP_BYTES)
@@ -82,12 +87,13 @@ WF_FN void ring_consumed(wf_ring *ring) {
 #define ring_empty(ring, stage) (ring_full(ring, stage) + 8)
 
 WF_FN void ring_init(wf_ring *ring) {
-    for (uint at = 16 * wf_item(); at < STAGES * STAGE_STEPS * ZERO_BYTES; at += 16 * GROUP)
+    uint item = wf_item() % RING_ITEMS;
+    for (uint at = 16 * item; at < STAGES * STAGE_STEPS * ZERO_BYTES; at += 16 * RING_ITEMS)
         wf_store16(ring_v(ring, 0, at / V_TAP_BYTES) - ZERO_BYTES + at % V_TAP_BYTES,
                    WF_ZERO_WORDS);
-    if (wf_item() < STAGES) {
-        wf_signal_init(ring_full(ring, wf_item()), 1);
-        wf_signal_init(ring_empty(ring, wf_item()), GROUP / 32);
+    if (item < STAGES) {
+        wf_signal_init(ring_full(ring, item), 1);
+        wf_signal_init(ring_empty(ring, item), RING_ITEMS / 32);
     }
 }
 

@@ -210,9 +210,10 @@ WF_FN void wf_tap_means(uint sums[8][3], uint means[9]) {
     }
 }
 
-/* The warp's share of the next layer's hidden units, stored if `store` is set. The weights are
+/* The warp's share of the next layer's hidden units, stored for the quads whose bits are
+ * set in `stored`. The weights are
  * [channels / 16][tap][SE_STRIDE / 16][lane], each the lane's words of a left operand. */
-WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9], bool store) {
+WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9], uint stored) {
 #if SE_STRIDE
     const WF_GLOBAL uint4 *weights =
         work->constants + work->layer.squeeze + work->block * SQUEEZE_UNITS + wf_lane();
@@ -236,7 +237,9 @@ WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9],
         for (uint tap = 0; tap < 9; tap++)
             wf_mma(lanes, sums, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
         WF_UNROLL
-        for (uint quad = 0; quad < QUADS && store; quad++) {
+        for (uint quad = 0; quad < QUADS; quad++) {
+            if (!(stored >> quad & 1))
+                continue;
             parts[4 * quad * SE_STRIDE + s] = sums[quad];
             parts[4 * quad * SE_STRIDE + s + 8] = sums[2 + quad];
         }

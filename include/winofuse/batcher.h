@@ -3,8 +3,8 @@
  * A batch starts when it is full, or when its first position has waited for the deadline and a slot
  * is free. The device is busiest when max_batch is half the number of threads, so that one half
  * works while the other waits, and with three slots: one filling, one running and one being read.
- * Make the net with WF_WAIT_SLEEP: a thread that spins holds up those that the scheduler puts
- * behind it, and a batch waits for its last position.
+ * Make the net with WF_WAIT_SPIN if two cores are to spare, and else with WF_WAIT_SLEEP. A driver's
+ * own spinning does not yield, so it holds up the threads that the scheduler puts behind it.
  *
  * Any number of threads may use a batcher at once. It has no thread of its own. */
 #ifndef WINOFUSE_BATCHER_H

@@ -43,7 +43,8 @@ static bool make_nets(bench *b) {
     params.max_batch = batch_list_largest(&b->batches);
     if (b->opts->threads) { /* as batcher.h advises */
         params.slots = params.slots ? params.slots : BATCHER_SLOTS;
-        params.wait = params.wait == WF_WAIT_AUTO ? WF_WAIT_SLEEP : params.wait;
+        if (params.wait == WF_WAIT_AUTO)
+            params.wait = wf_usable_cores() >= 8 ? WF_WAIT_SPIN : WF_WAIT_SLEEP;
     }
     bool by_device = !params.slots;
     params.slots = by_device ? GPU_SLOTS : params.slots;

@@ -6,12 +6,11 @@
 
 #include <math.h>
 
-#define SEAM_CYCLES 1000.0         /* for a group to start and end a layer */
-#define POSITION_CYCLES 2400.0     /* more for each position, where a warp runs whole boards */
-#define LINKED_SEAM_CYCLES 16500.0 /* the same for linked groups, with their wait for each other   \
-                                    */
-#define LINKED_VALUE_CYCLES 7.0    /* more for each channel of each position */
-#define QUIET_LAYER_CYCLES 115e3   /* a longer layer hides what its launch costs the host */
+#define SEAM_CYCLES 1000.0       /* for a group to start and end a layer */
+#define POSITION_CYCLES 2400.0   /* more for each position, where a warp runs whole boards */
+#define SHARED_SEAM 0.42         /* of that, where two teams share the seam of 64 channels */
+#define MEETING_CYCLES 3500.0    /* for linked groups to wait for each other */
+#define QUIET_LAYER_CYCLES 115e3 /* a longer layer hides what its launch costs the host */
 
 bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
     return p->use_ptx && shape.height == 8 && shape.width == 8 && !p->preactivates;
@@ -54,15 +53,13 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
                : WF_ALGORITHM_DIRECT;
 }
 
-/* Fills in all but `whole_layers`, as cl/ring.h and cl/tower_split.cl lay out local memory. A
- * linked group has a multiprocessor to itself, and so a longer ring. */
+/* Fills in all but `whole_layers`, as cl/tower_tile.h and cl/tower_split.cl lay out local memory.
+ */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, uint32_t se_stride,
                       wf_tower_config *c) {
-    static const uint32_t sizes[WF_TOWER_SHAPES][2] = {[WF_TOWER_SPLIT] = {16, 4},
-                                                       [WF_TOWER_64X4] = {64, 4},
-                                                       [WF_TOWER_128X4] = {128, 4},
-                                                       [WF_TOWER_64X8] = {64, 8},
-                                                       [WF_TOWER_128X8] = {128, 8}};
+    static const uint32_t sizes[WF_TOWER_SHAPES][2] = {
+        [WF_TOWER_SPLIT] = {16, 4}, [WF_TOWER_64X4] = {64, 4},   [WF_TOWER_128X4] = {128, 4},
+        [WF_TOWER_64X8] = {64, 8},  [WF_TOWER_128X8] = {128, 8}, [WF_TOWER_64X8_SHARED] = {64, 8}};
     *c = (wf_tower_config){.shape = shape,
                            .channels = sizes[shape][0],
                            .positions = sizes[shape][1],
@@ -76,12 +73,17 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, ui
     /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
     if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
         return false;
-    c->group = 2 * c->channels;
+    c->rings = shape == WF_TOWER_64X8_SHARED ? 2 : 1;
+    if (c->rings > 1 && p->schedule->matrix != WF_MATRIX_SM90)
+        return false;
+    c->group = 2 * c->channels * c->rings;
     c->stage_steps = p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
     uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
     uint32_t stage = c->stage_steps * step + 16;
-    c->stages = wf_ring_stages(p, linked ? 256 : c->group, 8, stage, hidden_bytes);
-    c->local_bytes = c->stages * stage + hidden_bytes;
+    c->stages =
+        wf_ring_stages(p, c->group, 8, c->rings * stage, hidden_bytes + 256 * (c->rings - 1));
+    c->local_bytes =
+        (c->rings - 1) * wf_round_up(c->stages * stage, 256) + c->stages * stage + hidden_bytes;
     return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
 }
 
@@ -97,9 +99,10 @@ static double product_cycles(const wf_planner *p, const wf_tower_config *c, uint
 /* Cycles for each batch, with `in_flight` batches sharing the device. */
 static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
                            const wf_tower_layer *layers, uint32_t count, double in_flight) {
-    double seam = SEAM_CYCLES + (c->shape == WF_TOWER_SPLIT ? 0 : c->positions * POSITION_CYCLES);
-    if (c->linked)
-        seam = LINKED_SEAM_CYCLES + c->positions * c->channels * LINKED_VALUE_CYCLES;
+    double positions =
+        c->shape == WF_TOWER_SPLIT ? 0 : c->positions * (c->rings > 1 ? SHARED_SEAM : 1);
+    double seam = SEAM_CYCLES + positions * POSITION_CYCLES;
+    double between = c->linked ? MEETING_CYCLES : WF_LAUNCH_CYCLES;
     double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
     uint32_t batch = wf_usual_batch(p);
     double total = 0;
@@ -110,17 +113,18 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
         double products = product_cycles(p, c, layers[i].steps, fmin(load, 1));
         /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
         double wave = products * fmax(1, fmin(load, residents)) + seam;
-        wave = c->whole_layers ? wave * tiles : c->linked ? wave : wave + WF_LAUNCH_CYCLES;
+        wave = c->whole_layers ? wave * tiles : wave + between;
         total += wave * (in_flight > 1 ? fmax(waves, 1) : ceil(waves)) / in_flight;
     }
     return total;
 }
 
 /* Linked groups must run at the same time, with room to spare; see cl/tower.cl. An emulator runs
- * them one by one. Only Hopper has been measured. */
+ * them one by one. Only Hopper has been measured, where it gains if a group has a multiprocessor to
+ * itself. */
 static bool can_link(const wf_planner *p, const wf_tower_config *c, uint32_t widest) {
     return p->schedule->matrix == WF_MATRIX_SM90 && !p->overrides.emulated_matrix &&
-           !p->overrides.unlinked && c->shape > WF_TOWER_64X4 && !c->whole_layers &&
+           !p->overrides.unlinked && c->group == 256 && !c->whole_layers &&
            8 * widest / c->channels <= p->caps.compute_units;
 }
 
@@ -153,7 +157,8 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
-        if (c.linked && !can_link(p, &c, widest))
+        /* Sharing gains only where linking does. */
+        if (c.linked ? !can_link(p, &c, widest) : c.rings > 1 && !forced)
             continue;
         double cost = tower_cycles(p, &c, layers, count, in_flight) +
                       0.05 * tower_cycles(p, &c, layers, count, 1);

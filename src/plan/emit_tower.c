@@ -198,8 +198,8 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
                       !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)
         return wf_add_kernel(
-            p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u LINKED=%d",
-            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->linked);
+            p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u LINKED=%d RINGS=%u",
+            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->linked, c->rings);
     uint32_t depth = 4; /* must divide half the steps of every layer */
     for (uint32_t i = 0; i < t->table.count; i++)
         if (t->table.at[i].steps % 8)

@@ -36,6 +36,7 @@ typedef enum wf_tower_shape {
     WF_TOWER_128X4,
     WF_TOWER_64X8,
     WF_TOWER_128X8,
+    WF_TOWER_64X8_SHARED, /* two teams share the points */
     WF_TOWER_SHAPES
 } wf_tower_shape;
 

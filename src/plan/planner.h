@@ -234,7 +234,7 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv);
 typedef struct wf_tower_config {
     wf_tower_shape shape;
     uint32_t channels, positions; /* for each group */
-    uint32_t group, local_bytes, stages, stage_steps;
+    uint32_t group, local_bytes, rings, stages, stage_steps;
     bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
     bool linked;       /* or groups wait for each other between the layers of a launch */
 } wf_tower_config;

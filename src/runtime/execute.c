@@ -4,7 +4,7 @@
 #include "alarm.h"
 
 /* Up to this size, kernels that use the host's memory directly are done sooner than a copy. */
-#define DIRECT_BYTES ((size_t)128 << 10)
+#define DIRECT_BYTES ((size_t)192 << 10)
 
 static void add_buffer(wf_launch *launch, wf_buffer *buffer) {
     launch->args[launch->arg_count++] = (wf_launch_arg){.is_buffer = true, .buffer = buffer};

@@ -381,6 +381,7 @@ const kernel_case matrix_cases[] = {
     {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},
     {"short_64x4", one_conv, {5, 8, 8}, 27, 3, RELU, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
+    {"short_shared", one_conv, {5, 8, 8}, 27, 3, RELU, 7, TOWER(64X8_SHARED)},
     {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, TOWER(128X4), .emulated = WF_MATRIX_SM80},
     {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, SPLIT, true},
     {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4), true},
@@ -392,6 +393,7 @@ const kernel_case matrix_cases[] = {
     {"tower_mixed_64x8", mixed_tower, {112, 8, 8}, 192, 32, RELU, 9, TOWER(64X8), true},
     {"tower_mixed_128x4", mixed_tower, {112, 8, 8}, 128, 32, MISH, 5, TOWER(128X4), true},
     {"tower_mixed_128x8", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(128X8), true},
+    {"tower_mixed_shared", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(64X8_SHARED), true},
     {"tower_unlinked", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, UNLINKED(128X8), true},
     {"short_board",
      one_conv,
@@ -426,6 +428,8 @@ wf_model *build_case(const kernel_case *c) {
 
 uint32_t first_level(const kernel_case *c) {
     wf_tower_shape shape = c->forced.tower_shape;
+    if (shape == WF_TOWER_64X8_SHARED)
+        return WF_MATRIX_SM90;
     return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;
 }
 

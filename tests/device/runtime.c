@@ -313,7 +313,7 @@ static void bad_params_are_named(void **state) {
                     {{size, .input_type = WF_INPUT_PACKED + 1}, WF_INVALID, "input_type"},
                     {{size, .precision = WF_PRECISION_FP16 + 1}, WF_INVALID, "precision"},
                     {{size, .fusion = WF_FUSION_OFF + 1}, WF_INVALID, "fusion"},
-                    {{size, .gemm = WF_GEMM_CUBLAS + 1}, WF_INVALID, "gemm"},
+                    {{size, .gemm = WF_GEMM_HALF + 1}, WF_INVALID, "gemm"},
                     {{size, .algorithm = WF_ALGORITHM_WINOGRAD_1D + 1}, WF_INVALID, "algorithm"},
                     {{size, .matrix = WF_MATRIX_LAST + 1}, WF_INVALID, "matrix"},
                     {{size, .gemm = cuda ? WF_GEMM_CLBLAST : WF_GEMM_CUBLAS},
