@@ -98,7 +98,9 @@ static void for_many_plans(void (*check)(const wf_model *model, request r)) {
                                on_device(WF_MATRIX_SM80, 0, 98 * KB, 1024),
                                on_device(WF_MATRIX_SM80, WF_GEMM_CUBLAS, 163 * KB, 1024),
                                on_device(WF_MATRIX_SM90, WF_GEMM_CLBLAST, 226 * KB, 1024),
-                               hopper()};
+                               hopper(),
+                               radeon(),
+                               on_device(WF_MATRIX_XMX8, WF_GEMM_CLBLAST, 24 * KB, 256)};
     static const wf_net_params options[] = {
         {.max_batch = 1, .slots = 1},
         {.max_batch = 300, .slots = 2},
@@ -220,6 +222,35 @@ static void preactivation_takes_one_pass_for_each_layer_on_matrix_units(void **s
         assert_false(schedule_uses(&schedule, "pointwise"));
         wf_schedule_clear(&schedule);
         wf_model_destroy(model);
+    }
+}
+
+static const char *kernel_of(const wf_schedule *schedule, uint32_t batch, const char *prefix) {
+    const wf_plan *p = wf_schedule_plan(schedule, batch);
+    for (const wf_pass *pass = p->passes.at; pass < p->passes.at + p->passes.count; pass++)
+        if (strncmp(pass->name, prefix, strlen(prefix)) == 0 && pass->kernel != WF_VENDOR_GEMM)
+            return schedule->kernels.at[pass->kernel].name;
+    return "";
+}
+
+static void other_vendors_multiply_on_their_units_without_ptx(void **state) {
+    (void)state;
+    wf_model *models[] = {random_model("96x2-se8"), go_model(19)};
+    for (size_t m = 0; m < WF_COUNT(models); m++) {
+        for (uint32_t matrix = WF_MATRIX_RDNA3; matrix <= WF_MATRIX_LAST; matrix++) {
+            wf_schedule schedule =
+                plan(models[m], on_device(matrix, WF_GEMM_CLBLAST, 32 * KB, 256));
+            assert_true(schedule.half);
+            assert_passes(&schedule, "products", count_3x3(models[m]));
+            assert_string_equal(kernel_of(&schedule, 300, "products 96>96"), "conv_tiled");
+            if (m == 0)
+                assert_string_equal(kernel_of(&schedule, 1, "products 96>96"), "conv_mma");
+            assert_false(schedule_uses(&schedule, "heads"));
+            for (uint32_t i = 0; i < schedule.kernels.count; i++)
+                assert_non_null(strstr(schedule.kernels.at[i].defines, " PTX=0 "));
+            wf_schedule_clear(&schedule);
+        }
+        wf_model_destroy(models[m]);
     }
 }
 
@@ -451,6 +482,7 @@ int main(void) {
         cmocka_unit_test(preactivation_is_fused_on_19x19),
         cmocka_unit_test(preactivation_takes_one_pass_for_each_layer_on_matrix_units),
         cmocka_unit_test(katago_has_no_pointwise_passes),
+        cmocka_unit_test(other_vendors_multiply_on_their_units_without_ptx),
         cmocka_unit_test(every_kernel_fits_the_device),
         cmocka_unit_test(live_tensors_never_share_a_buffer),
         cmocka_unit_test(every_batch_has_the_smallest_plan_that_holds_it),
