@@ -6,7 +6,7 @@
 #include "conv_warps.h"
 
 #if SPLIT > 1
-/* Leaves the sums of all warps in the first one's. */
+/* Leaves the sums of all warps in the first one's, and nothing of use in the others'. */
 WF_FN void join_sums(WF_LOCAL_PTR float2 *parts, uint part, float2 values[FRAGMENTS][4]) {
     parts += wf_lane();
     WF_UNROLL
@@ -14,9 +14,11 @@ WF_FN void join_sums(WF_LOCAL_PTR float2 *parts, uint part, float2 values[FRAGME
         parts[(i * SPLIT + part) * WARP] = values[i / 4][i % 4];
     wf_barrier();
     WF_UNROLL
-    for (uint i = 0; i < FRAGMENTS * 4; i++)
-        for (uint other = 1; other < SPLIT && part == 0; other++)
+    for (uint other = 1; other < SPLIT; other++) {
+        WF_UNROLL
+        for (uint i = 0; i < FRAGMENTS * 4; i++)
             values[i / 4][i % 4] = values[i / 4][i % 4] + parts[(i * SPLIT + other) * WARP];
+    }
 }
 #endif
 

@@ -126,6 +126,15 @@ WF_FN void wf_product_start(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const 
     read_depth(p, panels, 0);
 }
 
+/* AMD's compiler would read many depths ahead, and run out of registers. */
+WF_FN void keep_order(void) {
+#if defined(__AMDGCN__) && defined(__has_builtin)
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+    __builtin_amdgcn_sched_barrier(0);
+#endif
+#endif
+}
+
 /* Adds the product of the panels that were given last, and takes the next. */
 WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
 #if HALF_SUMS
@@ -137,6 +146,7 @@ WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const w
             p->buffer ^= LEFT_QUADS + RIGHT_QUADS;
             put_panels(panels + p->buffer, loads);
         }
+        keep_order();
         read_depth(p, panels + p->buffer, (k + 1) % DEPTH);
         WF_UNROLL
         for (uint i = 0; i < TALL; i++) {

@@ -11,17 +11,17 @@ typedef struct block {
 
 typedef struct vendor {
     uint32_t wmma, xmx, lanes;
-    uint32_t units_per_core; /* compute units that share local memory */
-    block large, medium;     /* of a warp whose lanes have 64 sums, and 32 */
+    uint32_t units_per_core;    /* compute units that share local memory */
+    block large, medium, least; /* of a warp whose lanes have 64 sums, 32, and 8 */
 } vendor;
 
 static vendor vendor_of(uint32_t matrix) {
     switch (matrix) {
-    case WF_MATRIX_RDNA3: return (vendor){3, 0, 32, 1, {64, 32}, {32, 32}};
-    case WF_MATRIX_RDNA4: return (vendor){4, 0, 32, 1, {64, 32}, {32, 32}};
-    case WF_MATRIX_XMX8: return (vendor){0, 8, 8, 16, {32, 16}, {16, 16}};
-    case WF_MATRIX_XMX16: return (vendor){0, 16, 16, 8, {32, 32}, {32, 16}};
-    default: return (vendor){0, 0, 32, 1, {64, 32}, {32, 32}};
+    case WF_MATRIX_RDNA3: return (vendor){3, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
+    case WF_MATRIX_RDNA4: return (vendor){4, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
+    case WF_MATRIX_XMX8: return (vendor){0, 8, 8, 16, {32, 16}, {16, 16}, {8, 8}};
+    case WF_MATRIX_XMX16: return (vendor){0, 16, 16, 8, {32, 32}, {32, 16}, {16, 8}};
+    default: return (vendor){0, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
     }
 }
 
@@ -54,7 +54,7 @@ wf_warp_config wf_choose_warps(const wf_planner *p, wf_product product) {
     uint32_t rows = p->plan.max_batch * product.rows_per_position;
     uint64_t down = (uint64_t)product.products * wf_ceil_div(rows, 128);
     if (rows <= 32 || 4 * down * wf_ceil_div(product.y_stride, 128) < cores)
-        return direct_config(v, (block){16, 16}, (block){16, 16}, 4, 4);
+        return direct_config(v, v.least, v.least, 4, 4);
 
     /* Tiles must keep every core at work, and be at least three quarters full. */
     uint32_t padded = wf_round_up(product.y_stride, 64);

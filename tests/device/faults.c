@@ -89,9 +89,9 @@ static void assert_gave_up(const char *prefix, const char *name, const char *cau
     require(strstr(wf_net_describe(net), line), "no '%s' in:\n%s", line, wf_net_describe(net));
 }
 
-/* A device with no matrix instructions claims them all, and refuses them all. */
+/* A device without NVIDIA's instructions claims them all, and refuses them all. */
 static void refuse_the_best_matrix(void) {
-    bool has_matrix = true_caps.matrix > WF_MATRIX_OFF;
+    bool has_matrix = wf_ptx_level(true_caps.matrix);
     faults.refused_matrix = has_matrix ? true_caps.matrix : WF_MATRIX_SM75;
     if (!has_matrix) {
         device->found.desc.caps.matrix = WF_MATRIX_SM90;
