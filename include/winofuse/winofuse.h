@@ -279,7 +279,7 @@ WF_API size_t wf_net_output_bytes(const wf_net *net, uint32_t index);
 /* Evaluates `count` positions, however many, and returns when the outputs are written. `inputs`
  * and `outputs` hold one pointer for each of the model's, in its order; a NULL output is left out.
  * Any number of threads may call this at once. Each waits for a free slot; if callers of
- * wf_net_acquire hold them all, the result is WF_BUSY. */
+ * wf_net_acquire hold them all, the result is WF_BUSY. With WF_NOT_FINITE, all is written too. */
 WF_API wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs,
                             float *const *outputs, wf_error *err);
 
@@ -336,13 +336,14 @@ WF_API void *wf_slot_input(wf_slot *slot, uint32_t index);
 /* Starts upload, evaluation and download of the first `batch` positions, and does not wait. */
 WF_API wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
 
-/* Waits for the submitted batch, in the way that the net's `wait` says. */
+/* Waits for the submitted batch, in the way that the net's `wait` says. WF_NOT_FINITE counts as
+ * success for the slot: its outputs are ready, and the message names the positions concerned. */
 WF_API wf_status wf_slot_wait(wf_slot *slot, wf_error *err);
 
 /* WF_BUSY while the batch runs. Any other result is that of wf_slot_wait, which it replaces. */
 WF_API wf_status wf_slot_poll(wf_slot *slot, wf_error *err);
 
-/* `failure` is NULL if the outputs are ready, and is valid during the call only. */
+/* `failure` is valid during the call only. The outputs are ready if it is NULL or WF_NOT_FINITE. */
 typedef void (*wf_done_fn)(void *user, wf_slot *slot, const wf_error *failure);
 
 /* Submits, and calls `done` in place of a wait, unless this call fails. Until then the slot is not
@@ -363,7 +364,8 @@ WF_API void wf_slot_release(wf_slot *slot);
  *
  * A runner is a workspace in which a net runs on the application's own queues and device buffers;
  * opencl.h and cuda.h have the calls. Its batches run one after another, so make several to run
- * batches side by side: they share the net's weights. One thread at a time may use a runner. */
+ * batches side by side: they share the net's weights. One thread at a time may use a runner. Its
+ * calls do not wait, so an overflow shows only as NaN or infinity in that position's outputs. */
 
 typedef struct wf_runner wf_runner;
 

@@ -4,8 +4,9 @@ add_library(wf_random_trials OBJECT graphs.c maker.c trial.c)
 target_include_directories(wf_random_trials PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(wf_random_trials PUBLIC wf_core)
 
-wf_test(random_plans plans.c)
+wf_test(random_plans plans.c LABELS slow)
 target_link_libraries(test_random_plans PRIVATE wf_random_trials)
+wf_device_test(random_plans_few "" test_random_plans 2001-2150)
 
 wf_device_program(random_results results.c wf_random_trials)
 target_sources(test_random_results PRIVATE positions.c)

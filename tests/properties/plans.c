@@ -62,7 +62,8 @@ static bool memory_fits(const wf_schedule *s, const wf_caps *caps) {
         size_t bytes = s->constants.at[i].bytes;
         expect(bytes && bytes <= caps->max_buffer_bytes, "constant %u", i);
     }
-    for (const wf_fill *f = s->fills.at; f < s->fills.at + s->fills.count; f++) {
+    for (uint32_t i = 0; i < s->fills.count; i++) {
+        const wf_fill *f = &s->fills.at[i];
         size_t least = f->packing.items ? (size_t)2 * f->packing.items : f->bytes[0];
         expect(f->data[0] && f->constant < s->constants.count &&
                    f->offset_bytes + least <= s->constants.at[f->constant].bytes,
