@@ -12,7 +12,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,24 +20,18 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from lc0_peer import MeasurementError, last_words, parse_rates, run_program
+from lc0_peer import parse_rates
+from measuring import MeasurementError, output_of, print_cells
 
 TIMEOUT_S = 600
 PEERS = ("lc0 blas", "onnxruntime")
 CORES = len(os.sched_getaffinity(0))
 
 
-def output_of(command: Sequence[object]) -> str:
-    process = run_program([str(word) for word in command], TIMEOUT_S)
-    if process.returncode != 0:
-        raise MeasurementError(f"{command[0]}: {last_words(process)}")
-    return process.stdout
-
-
 def winofuse_rate(args: argparse.Namespace, network: Path, device: str) -> float:
     options = [f"--device={device}", f"--batch={args.batch}", f"--seconds={args.seconds}"]
-    text = output_of([args.winofuse, "bench", network, "--precision=fp32", "--json", *options])
-    return float(json.loads(text)["rows"][0]["positions_per_s"])
+    command = [args.winofuse, "bench", network, "--precision=fp32", "--json", *options]
+    return float(json.loads(output_of(command, TIMEOUT_S))["rows"][0]["positions_per_s"])
 
 
 def lc0_batches_rate(args: argparse.Namespace, network: Path, batches: int) -> float:
@@ -45,7 +39,7 @@ def lc0_batches_rate(args: argparse.Namespace, network: Path, batches: int) -> f
     command = [args.lc0, "backendbench", f"--weights={network}", "--backend=blas"]
     command += [f"--threads={CORES}", f"--batches={batches}"]
     command += [f"--start-batch-size={args.batch}", f"--max-batch-size={args.batch}"]
-    rates = parse_rates(output_of(command))
+    rates = parse_rates(output_of(command, TIMEOUT_S))
     if args.batch not in rates:
         raise MeasurementError("lc0 gave no figure; was it built with the blas backend?")
     return rates[args.batch]
@@ -85,7 +79,7 @@ def onnxruntime_rate(args: argparse.Namespace, model: Path) -> float:
 def measure(args: argparse.Namespace, network: Path, folder: Path) -> dict[str, float]:
     model = folder / "network.onnx"
     model.unlink(missing_ok=True)
-    output_of([args.lc0, "leela2onnx", f"--input={network}", f"--output={model}"])
+    output_of([args.lc0, "leela2onnx", f"--input={network}", f"--output={model}"], TIMEOUT_S)
     if not model.exists():
         raise MeasurementError(f"lc0 could not convert {network}")
     runners: dict[str, Callable[[], float]] = {
@@ -97,19 +91,15 @@ def measure(args: argparse.Namespace, network: Path, folder: Path) -> dict[str, 
     return {name: max(rates[name] for rates in rounds) for name in runners}
 
 
-def print_row(cells: Sequence[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def compare(args: argparse.Namespace, folder: Path) -> None:
     print(f"Batch {args.batch} on {CORES} cores, onnxruntime {onnxruntime.__version__}\n")
-    print_row(["Network", *PEERS, *args.devices])
-    print_row(["---"] * (1 + len(PEERS) + len(args.devices)))
+    print_cells(["Network", *PEERS, *args.devices])
+    print_cells(["---"] * (1 + len(PEERS) + len(args.devices)))
     for network in args.networks:
         rates = measure(args, network, folder)
         best = max(rates[peer] for peer in PEERS)
         ours = [f"{rates[device]:,.0f} ({rates[device] / best:.2f}x)" for device in args.devices]
-        print_row([network.name, *(f"{rates[peer]:,.0f}" for peer in PEERS), *ours])
+        print_cells([network.name, *(f"{rates[peer]:,.0f}" for peer in PEERS), *ours])
 
 
 def main() -> int:

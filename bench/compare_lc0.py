@@ -15,16 +15,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lc0_peer import (
-    LARGEST_BATCH,
-    PEERS,
-    Forecast,
-    Lc0,
-    MeasurementError,
-    Setting,
-    last_words,
-    run_program,
-)
+from lc0_peer import LARGEST_BATCH, PEERS, Forecast, Lc0, Setting
+from measuring import MeasurementError, duration, existing_file, output_of, print_cells
 
 LARGEST_LATENCY_BATCH = 16
 SMALL_NETWORK_FLOPS = 1e9
@@ -79,10 +71,7 @@ class Comparison:
             "--json",
             *self.extra_options,
         ]
-        process = run_program(command, self.args.timeout)
-        if process.returncode != 0:
-            raise MeasurementError(last_words(process))
-        result = json.loads(process.stdout)
+        result = json.loads(output_of(command, self.args.timeout))
         self.winofuse_runs.append(result)
         self.devices[device] = result["device"] | {"precision": result["options"]["precision"]}
         for timing in result["rows"]:
@@ -152,10 +141,6 @@ class Comparison:
         temporary.replace(self.args.json)
 
 
-def print_cells(cells: Sequence[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
 def print_heading(peer: str, devices: Sequence[str]) -> None:
     cells = ["Network", "Batch", f"lc0 `{peer}`", "Its setting"]
     for device in devices:
@@ -196,18 +181,6 @@ def batch_list(text: str) -> list[int]:
 
 def setting_list(text: str) -> list[Setting]:
     return [Setting.parse(word) for word in text.split(",")]
-
-
-def duration(text: str) -> float:
-    if not 0 < float(text) < float("inf"):
-        raise ValueError(text)
-    return float(text)
-
-
-def existing_file(text: str) -> Path:
-    if not Path(text).is_file():
-        raise argparse.ArgumentTypeError(f"{text} is not a file")
-    return Path(text).absolute()
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:

@@ -17,8 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from compare_lc0 import duration, existing_file, print_cells
-from lc0_peer import MeasurementError, last_words, run_program
+from measuring import MeasurementError, duration, existing_file, output_of, print_cells
 from torch_peer import IN_FLIGHT, NETWORKS
 
 MODES = ("eager", "compiled")
@@ -52,11 +51,7 @@ class Peer:
 
 
 def run_ours(args: argparse.Namespace, device: str, *words: str | Path) -> str:
-    command = [str(args.winofuse), *map(str, words), f"--device={device}", "--precision=fp16"]
-    process = run_program(command, TIMEOUT_S)
-    if process.returncode != 0:
-        raise MeasurementError(last_words(process))
-    return process.stdout
+    return output_of([args.winofuse, *words, f"--device={device}", "--precision=fp16"], TIMEOUT_S)
 
 
 def write_network(args: argparse.Namespace, name: str, folder: Path) -> None:

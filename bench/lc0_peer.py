@@ -6,41 +6,16 @@ each. Sizes share a process where the unwanted sizes between them cost less than
 
 import math
 import re
-import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from measuring import MeasurementError, last_words, run_program
+
 LARGEST_BATCH = 1024
 LARGEST_STEP = 256
 LEAST_BATCHES = 100
-
-
-class MeasurementError(Exception):
-    """A program failed, or did not print the figures that it was asked for."""
-
-
-def run_program(command: Sequence[str], timeout_s: float) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout_s,
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise MeasurementError(f"{command[0]} did not finish in {timeout_s:g} s") from error
-    except OSError as error:
-        raise MeasurementError(f"cannot run {command[0]}: {error.strerror}") from error
-
-
-def last_words(process: subprocess.CompletedProcess[str]) -> str:
-    lines = process.stderr.strip().splitlines()
-    return lines[-1] if lines else f"exit status {process.returncode}"
 
 
 @dataclass(frozen=True)
