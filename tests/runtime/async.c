@@ -2,7 +2,6 @@
 #include "runtime/shared.h"
 
 #include <semaphore.h>
-#include <time.h>
 
 static unsigned busy_polls; /* that are still to come, however soon the device is done */
 
@@ -26,7 +25,7 @@ static void a_poll_takes_the_place_of_a_wait(void **state) {
         }
         wf_status status;
         while ((status = wf_slot_poll(slot, NULL)) == WF_BUSY)
-            nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+            wf_sleep(20e-6);
         assert_int_equal(status, WF_OK);
         assert_true(slot_holds(slot, &expected, batch, batch));
     }

@@ -54,7 +54,7 @@ static void batches_run_in_turn_across_streams_and_nothing_waits(void **state) {
     sem_init(&gate, 0, 0);
     assert_cuda(cudaLaunchHostFunc(streams[0], wait_at, &gate));
     wf_status status = enqueue(streams[0], &first, NULL) | enqueue(streams[1], &second, NULL);
-    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    wf_sleep(0.02);
     cudaError_t held = cudaStreamQuery(streams[1]);
     sem_post(&gate);
     assert_int_equal(status, WF_OK);

@@ -3,8 +3,6 @@
 
 #include "opencl/opencl.h"
 
-#include <time.h>
-
 #define assert_cl(call) assert_int_equal(call, CL_SUCCESS)
 
 /* `foreign` is the context of the device that the other tests use. */
@@ -50,7 +48,7 @@ static wf_status enqueue(cl_command_queue queue, const device_batch *b, cl_uint 
 }
 
 static void pause_briefly(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    wf_sleep(0.02);
 }
 
 static void assert_held_back(cl_command_queue queue, cl_event event) {

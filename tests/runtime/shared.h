@@ -42,6 +42,8 @@ bool outputs_are(const float *const *outputs, const test_data *wanted, size_t fi
 bool slot_holds(wf_slot *slot, const test_data *wanted, size_t first, uint32_t batch);
 void assert_net_gives(wf_net *which, const test_data *wanted);
 
+/* ---- batches.c ---- */
+
 /* One buffer for each input and output of a batch, each at an offset in device memory. */
 typedef struct device_batch {
     wf_device *device;
