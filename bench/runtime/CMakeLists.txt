@@ -1,4 +1,4 @@
-add_executable(bench_runtime main.c plain_opencl.c)
+add_executable(bench_runtime main.c plain_opencl.c ../common.c)
 wf_product_target(bench_runtime)
 target_link_libraries(bench_runtime PRIVATE winofuse::winofuse OpenCL::OpenCL)
 if(TARGET CUDA::cudart_static AND TARGET winofuse-cuda)

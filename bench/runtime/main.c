@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define COPY_BYTES ((size_t)64 << 20)
 #define COPIES 31
@@ -15,25 +14,7 @@
 #define TURN_S 0.25
 #define PLANES 112
 
-wf_error last_error;
 static const plain_api *plain = &plain_opencl;
-
-void check(int code, const char *call) {
-    if (code) {
-        fprintf(stderr, "bench_runtime: %s gave %d. %s\n", call, code, last_error.message);
-        exit(1);
-    }
-}
-
-static double seconds_on(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static double now(void) {
-    return seconds_on(CLOCK_MONOTONIC);
-}
 
 static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);

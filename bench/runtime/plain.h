@@ -1,8 +1,8 @@
-/* The baselines, written straight on each API. Any failure ends the program. */
+/* The baselines, written straight on each API. */
 #ifndef WF_BENCH_PLAIN_H
 #define WF_BENCH_PLAIN_H
 
-#include <winofuse/winofuse.h>
+#include "../common.h"
 
 #define LANES 4   /* batches in flight */
 #define OUTPUTS 3 /* of a random network */
@@ -20,11 +20,5 @@ typedef struct plain_api {
 } plain_api;
 
 extern const plain_api plain_opencl, plain_cuda;
-
-extern wf_error last_error;
-
-/* Ends the program unless `code` is 0, which is success in all three APIs. */
-void check(int code, const char *call);
-#define CHECK(call) check((int)(call), #call)
 
 #endif

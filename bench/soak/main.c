@@ -11,14 +11,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define IN_FLIGHT 4
 #define STAGES 10
 #define CYCLES_PER_DEVICE 50 /* opening a device takes far longer than making a net */
 #define RANDOM_PREFIX "random:"
-
-wf_error last_error;
 
 static const char *device_id, *net_name;
 static wf_net_params params = WF_NET_PARAMS_INIT;
@@ -38,23 +35,10 @@ static struct {
     bool grew, incomplete;
 } tally;
 
-void check(int code, const char *call) {
-    if (code) {
-        fprintf(stderr, "soak: %s gave %d. %s\n", call, code, last_error.message);
-        exit(1);
-    }
-}
-
 uint32_t draw(uint32_t limit) {
     static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;
     return (uint32_t)((state >> 32) * limit >> 32);
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 /* ---- Batches ---- */

@@ -1,17 +1,12 @@
-/* The parts of the soak. Any failure of a call ends the program. */
+/* The parts of the soak. */
 #ifndef WF_BENCH_SOAK_H
 #define WF_BENCH_SOAK_H
 
+#include "../common.h"
+
 #include <stdbool.h>
-#include <winofuse/winofuse.h>
 
 /* ---- main.c ---- */
-
-extern wf_error last_error;
-
-/* Ends the program unless `code` is 0. */
-void check(int code, const char *call);
-#define CHECK(call) check((int)(call), #call)
 
 /* Seeded, and below `limit`. */
 uint32_t draw(uint32_t limit);

@@ -1,0 +1,17 @@
+/* What the benchmarks on the public API share. Any failure of a call ends the program. */
+#ifndef WF_BENCH_COMMON_H
+#define WF_BENCH_COMMON_H
+
+#include <time.h>
+#include <winofuse/winofuse.h>
+
+extern wf_error last_error;
+
+/* Ends the program unless `code` is 0, which is success in winofuse, OpenCL and CUDA alike. */
+void check(int code, const char *call);
+#define CHECK(call) check((int)(call), #call)
+
+double seconds_on(clockid_t clock);
+double now(void);
+
+#endif
