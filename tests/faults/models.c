@@ -64,21 +64,18 @@ void visit_file_scenario(visit_fn *visit, const char *path) {
 
 /* Frees the file. */
 static void visit_bytes(visit_fn *visit, const char *name, byte_string file, bool gzips) {
-    byte_string packed = {0};
-    bytes_append_gzipped(&packed, file.data, file.size);
-    visit(&(scenario){name, load_bytes, .detail = gzips ? &packed : &file});
-    free(packed.data);
+    if (gzips)
+        gzip_in_place(&file);
+    visit(&(scenario){name, load_bytes, .detail = &file});
     free(file.data);
 }
 
 static void visit_lc0(visit_fn *visit, const char *name, sample_options options) {
-    pb_tree *tree = sample_net(options);
-    visit_bytes(visit, name, pb_write(tree, false), options.encoders);
-    pb_destroy(tree);
+    visit_bytes(visit, name, sample_file(options), options.encoders);
 }
 
 static void visit_text(visit_fn *visit, const char *name, wf_text text) {
-    visit_bytes(visit, name, (byte_string){(uint8_t *)text.chars, text.length}, false);
+    visit_bytes(visit, name, as_bytes(text), false);
 }
 
 static void make_random(const scenario *s) {

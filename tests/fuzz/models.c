@@ -110,15 +110,11 @@ static void load(const uint8_t *data, size_t size) {
     wf_model_destroy(model);
 }
 
-static void save_and_free(void *data, size_t size, int wrappers) {
-    if (wrappers > 0) {
-        byte_string packed = {0};
-        bytes_append_gzipped(&packed, data, size);
-        save_and_free(packed.data, packed.size, wrappers - 1);
-    } else {
-        save_seed(data, size);
-    }
-    free(data);
+static void save_and_free(byte_string file, int wrappers) {
+    for (; wrappers > 0; wrappers--)
+        gzip_in_place(&file);
+    save_seed(file.data, file.size);
+    free(file.data);
 }
 
 static void write_lc0_seeds(void) {
@@ -134,8 +130,7 @@ static void write_lc0_seeds(void) {
         pb_tree *net = sample_net(options);
         if (options.policy == CLASSICAL_POLICY) /* its 119,000 weights would slow every run */
             sample_set_tensor(net, "10.4", NULL, 64);
-        byte_string file = pb_write(net, false);
-        save_and_free(file.data, file.size, (int)i + 1 - (int)WF_COUNT(kinds));
+        save_and_free(pb_write(net, false), (int)i + 1 - (int)WF_COUNT(kinds));
         pb_destroy(net);
     }
 }
@@ -150,7 +145,7 @@ static void write_katago_seeds(void) {
         {.blocks = "o", .version = 17, .binary = true, .tip = SPATIAL_TIP, .activation = "SILU"}};
     for (size_t i = 0; i <= WF_COUNT(kinds); i++) {
         wf_text file = katago_file(kinds[i % WF_COUNT(kinds)]);
-        save_and_free(file.chars, file.length, i == WF_COUNT(kinds));
+        save_and_free(as_bytes(file), i == WF_COUNT(kinds));
     }
 }
 
@@ -171,7 +166,7 @@ static void write_leela_zero_seeds(void) {
         wf_text file =
             leela_file((leela_options){.board = 2, .channels = 1 + i % 2, .blocks = i % 3});
         shorten_numbers(&file);
-        save_and_free(file.chars, file.length, i == 3);
+        save_and_free(as_bytes(file), i == 3);
     }
 }
 

@@ -7,18 +7,8 @@
 
 #define LITERAL(text) text, sizeof(text) - 1
 
-static byte_string sample_file(uint32_t policy) {
-    pb_tree *net = sample_net((sample_options){.policy = policy, .filters = 1});
-    byte_string file = pb_write(net, false);
-    pb_destroy(net);
-    return file;
-}
-
-static void gzip_in_place(byte_string *file) {
-    byte_string packed = {0};
-    bytes_append_gzipped(&packed, file->data, file->size);
-    free(file->data);
-    *file = packed;
+static byte_string small_file(uint32_t policy) {
+    return sample_file((sample_options){.policy = policy, .filters = 1});
 }
 
 static wf_model *load(byte_string file) {
@@ -38,7 +28,7 @@ static void check_refusal(const void *data, size_t size, wf_status status, const
 
 static void gzip_once_or_twice(void **state) {
     (void)state;
-    byte_string file = sample_file(CLASSICAL_POLICY);
+    byte_string file = small_file(CLASSICAL_POLICY);
     wf_model *expected = load(file);
     for (int wrappers = 1; wrappers <= 2; wrappers++) {
         gzip_in_place(&file);
@@ -53,7 +43,7 @@ static void gzip_once_or_twice(void **state) {
 
 static void gzip_members_are_joined(void **state) {
     (void)state;
-    byte_string plain = sample_file(CLASSICAL_POLICY), file = {0};
+    byte_string plain = small_file(CLASSICAL_POLICY), file = {0};
     const size_t cuts[] = {0, 0, 1, 3, 3, 70000, plain.size, plain.size};
     for (size_t i = 1; i < WF_COUNT(cuts); i++)
         bytes_append_gzipped(&file, plain.data + cuts[i - 1], cuts[i] - cuts[i - 1]);
@@ -68,7 +58,7 @@ static void gzip_members_are_joined(void **state) {
 
 static void a_file_cut_anywhere_is_truncated(void **state) {
     (void)state;
-    byte_string file = sample_file(ATTENTION_POLICY);
+    byte_string file = small_file(ATTENTION_POLICY);
     for (int wrappers = 0; wrappers <= 2; wrappers++) {
         /* A file needs its whole magic number to be recognised. */
         for (size_t size = wrappers ? 2 : 5; size < file.size; size++) {
@@ -92,7 +82,7 @@ static void a_length_beyond_the_file_is_truncation(void **state) {
 
 static void damage_to_gzip_data_is_caught(void **state) {
     (void)state;
-    byte_string file = sample_file(ATTENTION_POLICY);
+    byte_string file = small_file(ATTENTION_POLICY);
     wf_model *expected = load(file);
     gzip_in_place(&file);
     for (size_t i = 0; i < file.size; i++) {
@@ -151,7 +141,7 @@ static void files_are_read_by_content_and_named_in_errors(void **state) {
     char path[] = "network-XXXXXX";
     int descriptor = mkstemp(path);
     require(descriptor >= 0, "cannot make a file");
-    byte_string file = sample_file(CLASSICAL_POLICY);
+    byte_string file = small_file(CLASSICAL_POLICY);
     wf_model *model, *expected = load(file);
     gzip_in_place(&file);
 

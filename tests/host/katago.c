@@ -237,7 +237,7 @@ static void the_rest_is_ignored_but_for_its_checksum(void **state) {
     bytes_append_gzipped(&packed, file.chars, file.length);
     wf_model_destroy(load_file(file));
     packed.data[packed.size - 5] ^= 1;
-    wf_error err = refuse_file((wf_text){.chars = (char *)packed.data, .length = packed.size});
+    wf_error err = refuse_file(as_text(packed));
     require_error(&err, WF_INVALID, "gzip data is damaged");
 }
 

@@ -192,9 +192,8 @@ static void values_that_are_not_finite(void **state) {
 /* A flip inside a weight still loads. Any other must be refused, or harmless. */
 static void flipping_any_byte_is_safe(void **state) {
     (void)state;
-    pb_tree *net = sample_net((sample_options){
+    byte_string file = sample_file((sample_options){
         .policy = ATTENTION_POLICY, .encoders = 1, .filters = 1, .blocks = 1, .se = true});
-    byte_string file = pb_write(net, false);
     size_t refused = 0;
     for (size_t i = 0; i < 2 * file.size; i++) {
         uint8_t flip = (uint8_t)(i % 2 ? 0x80 : 1 << i / 2 % 7);
@@ -214,7 +213,6 @@ static void flipping_any_byte_is_safe(void **state) {
     }
     assert_in_range(refused, 100, file.size);
     free(file.data);
-    pb_destroy(net);
 }
 
 int main(void) {

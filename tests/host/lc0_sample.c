@@ -150,6 +150,13 @@ void sample_set_tensor(pb_tree *net, const char *path, const float *values, size
     free(data);
 }
 
+byte_string sample_file(sample_options options) {
+    pb_tree *net = sample_net(options);
+    byte_string file = pb_write(net, false);
+    pb_destroy(net);
+    return file;
+}
+
 static wf_status load(pb_tree *net, wf_model **model, wf_error *err) {
     byte_string file = pb_write(net, false);
     wf_status status = wf_model_load_memory(file.data, file.size, model, err);

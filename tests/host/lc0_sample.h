@@ -35,6 +35,7 @@ typedef struct sample_options {
 } sample_options;
 
 pb_tree *sample_net(sample_options options);
+byte_string sample_file(sample_options options);
 
 /* Replaces the Layer at `path` with float32 values; NULL gives `count` times 0.25. */
 void sample_set_tensor(pb_tree *net, const char *path, const float *values, size_t count);

@@ -20,14 +20,14 @@ static long peak_kib(void) {
 
 static void check_refusal(byte_string file, wf_status status, const char *words) {
     long before = peak_kib();
-    wf_error err = refuse_file((wf_text){.chars = (char *)file.data, .length = file.size});
+    wf_error err = refuse_file(as_text(file));
     require_error(&err, status, words);
     assert_in_range(peak_kib() - before, 0, LITTLE_MEMORY_KIB);
 }
 
 /* The head, then 1 GiB of the two bytes. */
 static byte_string bomb(const char *head, size_t head_bytes, const char filling[2], int wrappers) {
-    byte_string file = {0}, member = {0}, outer = {0};
+    byte_string file = {0}, member = {0};
     char *block = allocate(MEMBER_BYTES, 1);
     for (size_t i = 0; i < MEMBER_BYTES; i++)
         block[i] = filling[i % 2];
@@ -40,11 +40,9 @@ static byte_string bomb(const char *head, size_t head_bytes, const char filling[
     free(members);
     free(block);
     free(member.data);
-    if (wrappers == 1)
-        return file;
-    bytes_append_gzipped(&outer, file.data, file.size);
-    free(file.data);
-    return outer;
+    if (wrappers > 1)
+        gzip_in_place(&file);
+    return file;
 }
 
 static void gzip_bombs_of_each_format(void **state) {
@@ -72,7 +70,7 @@ static void a_small_file_may_pack_as_well_as_it_likes(void **state) {
     bytes_append_gzipped(&packed, file.chars, file.length);
     assert_true(packed.size * 2 * WF_MAX_GZIP_RATIO < file.length);
     free(file.chars);
-    wf_model_destroy(load_file((wf_text){.chars = (char *)packed.data, .length = packed.size}));
+    wf_model_destroy(load_file(as_text(packed)));
 }
 
 static void a_huge_file_is_not_read(void **state) {

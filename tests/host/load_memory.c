@@ -18,11 +18,10 @@ static double peak_bytes(void) {
 static void write_network(int descriptor) {
     pid_t child = fork();
     if (child == 0) {
-        pb_tree *net = sample_net((sample_options){
+        byte_string file = sample_file((sample_options){
             .policy = CONVOLUTION_POLICY, .encoding = FLOAT32, .filters = 128, .blocks = 20});
-        byte_string plain = pb_write(net, false), packed = {0};
-        bytes_append_gzipped(&packed, plain.data, plain.size);
-        _exit(write(descriptor, packed.data, packed.size) != (ssize_t)packed.size);
+        gzip_in_place(&file);
+        _exit(write(descriptor, file.data, file.size) != (ssize_t)file.size);
     }
     int status = -1;
     assert_int_equal(waitpid(child, &status, 0), child);

@@ -47,10 +47,8 @@ static void every_network_is_the_same(void **state) {
     (void)state;
     check_in_both_locales(leela_file((leela_options){.board = 5, .channels = 3, .blocks = 1}));
     check_in_both_locales(katago_file((katago_options){"o(g)", .version = 17, .tip = RMS_TIP}));
-    pb_tree *net = sample_net((sample_options){.policy = ATTENTION_POLICY, .encoders = 1});
-    byte_string lc0 = pb_write(net, false);
-    pb_destroy(net);
-    check_in_both_locales((wf_text){.chars = (char *)lc0.data, .length = lc0.size});
+    check_in_both_locales(
+        as_text(sample_file((sample_options){.policy = ATTENTION_POLICY, .encoders = 1})));
 }
 
 int main(void) {

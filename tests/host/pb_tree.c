@@ -41,6 +41,13 @@ void bytes_append_gzipped(byte_string *bytes, const void *data, size_t size) {
     free(packed);
 }
 
+void gzip_in_place(byte_string *bytes) {
+    byte_string packed = {0};
+    bytes_append_gzipped(&packed, bytes->data, bytes->size);
+    free(bytes->data);
+    *bytes = packed;
+}
+
 static void append_varint(byte_string *bytes, uint64_t value) {
     do {
         uint8_t byte = (uint8_t)((value & 127) | (value > 127 ? 128 : 0));

@@ -5,9 +5,7 @@
 #ifndef WF_TESTS_HOST_PB_TREE_H
 #define WF_TESTS_HOST_PB_TREE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/text.h"
 
 typedef struct byte_string {
     uint8_t *data; /* from malloc */
@@ -20,6 +18,17 @@ void bytes_append(byte_string *bytes, const void *data, size_t size);
 
 /* Appends one gzip member. */
 void bytes_append_gzipped(byte_string *bytes, const void *data, size_t size);
+
+void gzip_in_place(byte_string *bytes);
+
+/* The same memory. */
+static inline wf_text as_text(byte_string bytes) {
+    return (wf_text){.chars = (char *)bytes.data, .length = bytes.size};
+}
+
+static inline byte_string as_bytes(wf_text text) {
+    return (byte_string){(uint8_t *)text.chars, text.length};
+}
 
 pb_tree *pb_create(void);
 void pb_destroy(pb_tree *tree);

@@ -16,13 +16,10 @@ static wf_text text_network(size_t index) {
 }
 
 static wf_text wrapped(wf_text file, size_t wrappers) {
-    for (; wrappers > 0; wrappers--) {
-        byte_string packed = {0};
-        bytes_append_gzipped(&packed, file.chars, file.length);
-        free(file.chars);
-        file = (wf_text){.chars = (char *)packed.data, .length = packed.size};
-    }
-    return file;
+    byte_string bytes = as_bytes(file);
+    for (; wrappers > 0; wrappers--)
+        gzip_in_place(&bytes);
+    return as_text(bytes);
 }
 
 /* Frees the file, which ends with a newline; `end` takes the place of that one. */
@@ -77,10 +74,7 @@ static void changes_that_cannot_be_undone_are_named(void **state) {
 }
 
 static wf_text lc0_network(void) {
-    pb_tree *net = sample_net((sample_options){.policy = CONVOLUTION_POLICY, .filters = 1});
-    byte_string file = pb_write(net, false);
-    pb_destroy(net);
-    return (wf_text){.chars = (char *)file.data, .length = file.size};
+    return as_text(sample_file((sample_options){.policy = CONVOLUTION_POLICY, .filters = 1}));
 }
 
 static wf_text network(size_t index) {
