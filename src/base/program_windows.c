@@ -23,17 +23,18 @@ static BOOL WINAPI end(DWORD event) {
     return FALSE;
 }
 
-/* They last as long as the process. */
+/* One block, with the texts after the pointers. It lasts as long as the process. */
 static char **utf8_arguments(int argc) {
     int count = 0;
-    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
-    char **arguments = wide ? calloc((size_t)argc + 1, sizeof *arguments) : NULL;
-    for (int i = 0; arguments && i < argc; i++) {
-        const wchar_t *argument = i < count ? wide[i] : L"";
-        size_t size = 3 * wcslen(argument) + 1;
-        arguments[i] = malloc(size);
-        if (!arguments[i] || !wf_narrow(argument, arguments[i], size))
-            arguments = NULL;
+    const wchar_t *line = GetCommandLineW();
+    size_t room = 3 * wcslen(line) + (size_t)argc;
+    wchar_t **wide = CommandLineToArgvW(line, &count);
+    char **arguments = wide ? calloc(1, (argc + 1) * sizeof *arguments + room) : NULL;
+    for (size_t i = 0, used = 0; arguments && i < (size_t)argc; i++) {
+        arguments[i] = (char *)(arguments + argc + 1) + used;
+        if (i < (size_t)count)
+            wf_narrow(wide[i], arguments[i], room - used);
+        used += strlen(arguments[i]) + 1;
     }
     LocalFree(wide);
     return arguments;
