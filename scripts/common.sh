@@ -71,16 +71,17 @@ install_build_packages() {
         opencl-headers libclblast-dev "$@"
 }
 
-# install_test_packages [EXTRA_PACKAGE...]. Tests skip a GPU compiler that this release lacks.
+# install_test_packages [EXTRA_PACKAGE...]. Tests skip a tool that this release lacks.
 install_test_packages() {
-    local package packages=(file git groff-base libcmocka-dev locales oclgrind pkg-config
-        python3-dev python3-venv)
-    if is_available clang-19; then # the first that knows AMD's gfx12
-        packages+=(clang-19 libclang-rt-19-dev)
+    local package packages=(file git groff-base libcmocka-dev locales pkg-config python3-dev
+        python3-venv)
+    # Clang 19 is the first that knows AMD's gfx12. LLVM has the sanitizers' symbolizer.
+    if is_available clang-19; then
+        packages+=(clang-19 libclang-rt-19-dev llvm-19)
     else
-        packages+=(clang libclang-rt-dev)
+        packages+=(clang libclang-rt-dev llvm)
     fi
-    for package in rocm-device-libs libigc1 libigdfcl1; do
+    for package in oclgrind rocm-device-libs libigc1 libigdfcl1; do
         if is_available $package; then
             packages+=("$package")
         fi
