@@ -129,7 +129,7 @@ typedef enum wf_algorithm {
     WF_ALGORITHM_AUTO = 0,
     WF_ALGORITHM_DIRECT = 1,
     WF_ALGORITHM_WINOGRAD = 2,   /* F(4x4,3x3) */
-    WF_ALGORITHM_WINOGRAD_1D = 3 /* F(4,3) along rows; needs fp16 and matrix instructions */
+    WF_ALGORITHM_WINOGRAD_1D = 3 /* F(4,3) along rows; needs fp16 and NVIDIA's matrix units */
 } wf_algorithm;
 
 /* How the caller stores inputs of rank 3. Vectors are always float32. */
