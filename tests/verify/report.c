@@ -51,7 +51,7 @@ static void a_build_log_is_whole(void **state) {
     planted = (sabotage){"wino_in", CANNOT_BUILD};
     forget_victims();
     assert_fails(report(&err), WF_DRIVER, "kernel 'wino_in' failed to build");
-    assert_has("planted second", true);
+    assert_has("planted_second", true);
     assert_has("/pocl/", false);
     assert_has("not using Winograd's method", true);
 }

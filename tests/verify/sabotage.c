@@ -23,7 +23,7 @@ static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const 
                          wf_binary *binary, wf_kernel **out, wf_error *err) {
     wf_text text = {0};
     if (strikes(CANNOT_BUILD, spec->name, spec->defines))
-        source = "#error planted first\n#error planted second\n";
+        source = "typedef planted_first a;\ntypedef planted_second b;\n";
     const char *relu =
         strikes(MISCOMPILED, spec->name, spec->defines) ? strstr(source, "ACT_RELU 1") : NULL;
     wf_text_printf(&text, "%s", source);
