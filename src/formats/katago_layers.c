@@ -164,6 +164,9 @@ static wf_node_id block(wf_katago *k, wf_node_id x, uint32_t depth) {
 }
 
 wf_node_id wf_katago_blocks(wf_katago *k, wf_node_id x, uint32_t count, uint32_t depth) {
+    if (count > WF_MAX_KATAGO_BLOCKS)
+        wf_tokens_fail(&k->tokens, WF_UNSUPPORTED, "it has %u blocks; the limit is %d", count,
+                       WF_MAX_KATAGO_BLOCKS);
     for (uint32_t i = 0; i < count && !wf_katago_failed(k); i++) {
         x = block(k, x, depth);
         if (wf_katago_failed(k))

@@ -21,8 +21,9 @@
 #define WF_MAX_NODES 65536
 #define WF_MAX_LC0_BLOCKS 1024
 #define WF_MAX_LC0_ENCODERS 256
-#define WF_MAX_KERNELS 2048 /* different ones; each takes about a second to compile */
-#define WF_MAX_NESTING 8    /* of KataGo's blocks */
+#define WF_MAX_KATAGO_BLOCKS 1024 /* in the trunk, and in each nested block */
+#define WF_MAX_KERNELS 2048       /* different ones; each takes about a second to compile */
+#define WF_MAX_NESTING 8          /* of KataGo's blocks */
 
 #define WF_MAX_CHANNELS 65536 /* that a convolution makes */
 #define WF_MAX_LAYER_WEIGHTS (1u << 28)
