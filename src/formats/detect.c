@@ -73,20 +73,24 @@ static bool is_katago(const char *text) {
     return skip_run(&text, BLANKS) && skip_run(&text, NAME_CHARACTERS);
 }
 
+/* Moves past blanks and one line's end, which may be a CR alone, and says whether there was one. */
+static bool skip_line_end(const char **text) {
+    size_t blanks = strspn(*text, " \t\r");
+    bool newline = (*text)[blanks] == '\n', found = newline || memchr(*text, '\r', blanks);
+    *text += blanks + newline;
+    return found;
+}
+
 /* The version, alone on its line, then weights. A KataGo model whose name is a number has a lone
  * whole number there. */
 static bool is_leela_zero(const char *text) {
-    if (!skip_run(&text, DIGITS))
-        return false;
-    skip_run(&text, " \t\r");
-    if (*text++ != '\n')
+    if (!skip_run(&text, DIGITS) || !skip_line_end(&text))
         return false;
     skip_run(&text, " \t");
     if (!strspn(text, DIGITS "+-."))
         return false;
     skip_run(&text, DIGITS);
-    skip_run(&text, " \t\r");
-    return *text != '\n';
+    return !skip_line_end(&text);
 }
 
 static bool is_text(const uint8_t *head, size_t size) {

@@ -39,9 +39,9 @@ static void resize(loader *l, wf_array *array, size_t capacity) {
 
 static bool at_end_of_line(wf_tokens *t) {
     int next = wf_tokens_skip_space(t, false);
-    if (next == '\n')
+    if (next == wf_tokens_newline(t))
         t->at++;
-    return next == '\n' || next == WF_END_OF_TEXT;
+    return next == wf_tokens_newline(t) || next == WF_END_OF_TEXT;
 }
 
 static wf_array read_line(loader *l) {
@@ -168,7 +168,8 @@ wf_status wf_leela_zero_load(wf_source *source, wf_model **out, wf_error *err) {
         wf_tokens_fail(&l.tokens, WF_UNSUPPORTED,
                        "Leela Zero format version %u is not supported, only versions 1 and 2",
                        version);
-    at_end_of_line(&l.tokens);
+    /* The version is alone on its line, so what follows it shows how lines end. */
+    l.tokens.cr_lines = !at_end_of_line(&l.tokens);
     read_tensors(&l);
     sizes s = {0};
     if (find_sizes(&l, &s))

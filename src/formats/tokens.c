@@ -37,7 +37,7 @@ static void fail_truncated(wf_tokens *t) {
 
 int wf_tokens_skip_space(wf_tokens *t, bool newlines) {
     for (; look_ahead(t); t->at++)
-        if (!is_space(*t->at) || (*t->at == '\n' && !newlines))
+        if (!is_space(*t->at) || (!newlines && *t->at == wf_tokens_newline(t)))
             return *t->at;
     return WF_END_OF_TEXT;
 }

@@ -14,10 +14,15 @@ typedef struct wf_tokens {
     wf_error *error;
     const uint8_t *start, *at, *end; /* the bytes last peeked at, and the place in them */
     bool binary;                     /* wf_tokens_bytes has been called */
+    bool cr_lines;                   /* lines end in a CR alone */
 } wf_tokens;
 
 static inline bool wf_tokens_failed(const wf_tokens *t) {
     return t->error->status != WF_OK;
+}
+
+static inline int wf_tokens_newline(const wf_tokens *t) {
+    return t->cr_lines ? '\r' : '\n';
 }
 
 /* Records the first failure only. */

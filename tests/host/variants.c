@@ -39,14 +39,14 @@ static wf_text retyped(wf_text file, const char *start, const char *newline, con
 static void text_networks_from_any_editor(void **state) {
     (void)state;
     static const char *const starts[] = {"", BYTE_ORDER_MARK};
-    static const char *const newlines[] = {"\n", "\r\n", " \t\n"};
+    static const char *const newlines[] = {"\n", "\r\n", "\r", " \t\r\r\n"};
     static const char *const ends[] = {"", "\n", "\r\n\r\n", "\n\n \n\t"};
     for (size_t format = 0; format < 2; format++) {
         wf_model *expected = load_file(text_network(format));
         for (size_t i = 0; i < WF_COUNT(starts) * WF_COUNT(newlines) * WF_COUNT(ends); i++) {
             for (size_t wrappers = 0; wrappers < WRAPPINGS; wrappers++) {
                 wf_text file =
-                    retyped(text_network(format), starts[i % 2], newlines[i / 2 % 3], ends[i / 6]);
+                    retyped(text_network(format), starts[i % 2], newlines[i / 2 % 4], ends[i / 8]);
                 check_same_model(load_file(wrapped(file, wrappers)), expected, 0);
             }
         }
