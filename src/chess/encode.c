@@ -2,24 +2,15 @@
  *
  * The network sees the board from the mover's side: "our" pieces start on rank 1. */
 #include "chess/board.h"
+#include "chess/planes.h"
 #include "chess/policy.h"
 
 #include <string.h>
 
 #define ALL_SQUARES UINT64_MAX
-#define HISTORY_SLOTS 8
-#define SLOT_PLANES 13 /* six of ours, six of theirs, and repetition, which a FEN never shows */
 
 #define MIRROR_FILES 7 /* to XOR a square with */
 #define REVERSE_RANKS 56
-
-enum {
-    CASTLING_PLANE = 104, /* four of them */
-    SIDE_PLANE = 108,     /* canonical formats put the en-passant file here */
-    CLOCK_PLANE = 109,
-    ARMAGEDDON_PLANE = 110,
-    ONES_PLANE = 111
-};
 
 /* Each input format adds one of these to the format before it. */
 typedef struct format {
@@ -146,6 +137,7 @@ static wf_board previous_board(const wf_board *board) {
     return previous;
 }
 
+/* A FEN never shows a repetition. */
 static void encode_slot(const wf_board *board, symmetry view, wf_packed_plane *planes) {
     for (int side = 0; side < 2; side++)
         for (int kind = WF_PAWN; kind <= WF_KING; kind++)
@@ -158,9 +150,10 @@ static void encode_history(const wf_board *board, format f, symmetry view,
     if (!fills_history(board, f))
         return;
     wf_board previous = previous_board(board);
-    encode_slot(&previous, view, planes + SLOT_PLANES);
-    for (size_t slot = 2; slot < HISTORY_SLOTS; slot++)
-        memcpy(planes + slot * SLOT_PLANES, planes + SLOT_PLANES, SLOT_PLANES * sizeof *planes);
+    encode_slot(&previous, view, planes + WF_SLOT_PLANES);
+    for (size_t slot = 2; slot < WF_HISTORY_SLOTS; slot++)
+        memcpy(planes + slot * WF_SLOT_PLANES, planes + WF_SLOT_PLANES,
+               WF_SLOT_PLANES * sizeof *planes);
 }
 
 static void encode_castling(const wf_board *board, format f, symmetry view,
@@ -180,18 +173,18 @@ static void encode_planes(const wf_board *board, format f, symmetry view, wf_pac
     for (size_t i = 0; i < WF_CHESS_PLANES; i++)
         planes[i] = (wf_packed_plane){0, 1};
     encode_history(board, f, view, planes);
-    encode_castling(board, f, view, planes + CASTLING_PLANE);
+    encode_castling(board, f, view, planes + WF_CASTLING_PLANE);
 
     uint64_t black_to_move = board->mover == WF_BLACK ? ALL_SQUARES : 0;
     if (!f.canonical)
-        planes[SIDE_PLANE].mask = black_to_move;
+        planes[WF_SIDE_PLANE].mask = black_to_move;
     else if (board->en_passant != WF_NO_SQUARE)
-        planes[SIDE_PLANE].mask =
+        planes[WF_SIDE_PLANE].mask =
             transform(square_mask(wf_home_square(!board->mover, board->en_passant % 8)), view);
     float clock = (float)board->halfmove_clock;
-    planes[CLOCK_PLANE] = (wf_packed_plane){ALL_SQUARES, f.scales_clock ? clock / 100 : clock};
-    planes[ARMAGEDDON_PLANE].mask = f.armageddon ? black_to_move : 0;
-    planes[ONES_PLANE].mask = ALL_SQUARES;
+    planes[WF_CLOCK_PLANE] = (wf_packed_plane){ALL_SQUARES, f.scales_clock ? clock / 100 : clock};
+    planes[WF_ARMAGEDDON_PLANE].mask = f.armageddon ? black_to_move : 0;
+    planes[WF_ONES_PLANE].mask = ALL_SQUARES;
 }
 
 static uint16_t policy_index(const wf_board *board, symmetry view, wf_board_move move) {

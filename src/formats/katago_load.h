@@ -1,3 +1,4 @@
+/* Networks in KataGo's format, with weights as text or binary. */
 #ifndef WF_KATAGO_LOAD_H
 #define WF_KATAGO_LOAD_H
 

@@ -1,11 +1,12 @@
 /* Seeded lc0-shaped networks. They play no chess, but on chess positions their activations stay
  * near 1 at any depth and every tensor moves the outputs, so a wrong kernel shows. */
+#include "base/random.h"
+#include "chess/planes.h"
 #include "formats/lc0_net.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <winofuse/chess.h>
 
 #define MAX_WIDTH 4096
 #define MAX_TOWER_WEIGHTS (1u << 30)
@@ -85,19 +86,11 @@ static wf_status parse_spec(const char *text, net_spec *spec, wf_error *err) {
 
 /* ---- Random numbers ---- */
 
-/* Steele, Lea and Flood's SplitMix64. */
-static uint64_t next_bits(generator *g) {
-    uint64_t z = g->state += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-}
-
 /* Close to a standard normal: the sum of twelve uniform numbers. */
 static double next_normal(generator *g) {
     double sum = -6;
     for (int i = 0; i < 12; i++)
-        sum += (double)(next_bits(g) >> 11) * 0x1p-53;
+        sum += (double)(wf_next_bits(&g->state) >> 11) * 0x1p-53;
     return sum;
 }
 
@@ -112,7 +105,7 @@ static wf_array random_array(generator *g, size_t count, double mean, double dev
     double range = sqrt(12) * deviation;
     float lowest = (float)(mean - range / 2), step = (float)(range * 0x1p-21);
     for (size_t i = 0; i < count; i += per_draw) {
-        uint64_t bits = next_bits(g);
+        uint64_t bits = wf_next_bits(&g->state);
         for (size_t j = 0; j < per_draw; j++)
             data[i + j] = lowest + step * (float)(int32_t)(bits >> 21 * j & 0x1fffff);
     }
@@ -208,11 +201,12 @@ static wf_lc0_layer random_dense(generator *g, size_t outputs, size_t inputs,
 }
 
 static float plane_strength(size_t plane) {
-    if (plane < 13) /* the current position */
+    if (plane < WF_SLOT_PLANES) /* the current position */
         return 1.5f;
-    if (plane == 109) /* the halfmove clock, which reaches 100 */
+    if (plane == WF_CLOCK_PLANE) /* which reaches 100 */
         return 0.009f;
-    return plane < 104 ? 1 : 0.3f; /* history is sparse; the other planes fill the board */
+    /* History is sparse; the other planes fill the board. */
+    return plane < WF_CASTLING_PLANE ? 1 : 0.3f;
 }
 
 static wf_lc0_layer random_input_conv(generator *g) {

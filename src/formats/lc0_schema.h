@@ -41,7 +41,7 @@ enum {
     LC0_RESIDUAL_SECOND = 2,
     LC0_RESIDUAL_SE = 3,
 
-    /* From here to LC0_CONV_*, a number that names a layer is that of its weights (or gamma). Its
+    /* In the next four groups, a number that names a layer is that of its weights (or gamma). Its
      * bias (or beta) is the next field. */
     LC0_SE_SQUEEZE = 1,
     LC0_SE_EXCITE = 3,

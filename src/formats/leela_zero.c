@@ -8,9 +8,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <winofuse/chess.h>
 
 #define PLANES 18
-#define CHESS_PLANES 112
 #define HIDDEN 256
 #define EPSILON 1e-5
 #define FIXED_TENSORS 18
@@ -126,7 +126,7 @@ typedef struct sizes {
 static bool find_sizes(loader *l, sizes *out) {
     const wf_array *tensors = l->tensors.at;
     uint32_t count = l->tensors.count;
-    if (count >= 2 && tensors[0].count >= tensors[1].count * 9 * CHESS_PLANES)
+    if (count >= 2 && tensors[0].count >= tensors[1].count * 9 * WF_CHESS_PLANES)
         wf_tokens_fail(&l->tokens, WF_UNSUPPORTED,
                        "this is an old lc0 text network, which is not supported");
     if (count < FIXED_TENSORS || (count - FIXED_TENSORS) % BLOCK_TENSORS) {

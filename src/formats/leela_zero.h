@@ -1,3 +1,4 @@
+/* Networks in the text format of Leela Zero. */
 #ifndef WF_LEELA_ZERO_H
 #define WF_LEELA_ZERO_H
 

@@ -146,6 +146,10 @@ static inline size_t wf_shape_elements(wf_shape shape) {
     return (size_t)shape.channels * wf_shape_points(shape);
 }
 
+static inline bool wf_same_board(wf_shape a, wf_shape b) {
+    return a.height == b.height && a.width == b.width;
+}
+
 static inline wf_window wf_square_window(uint32_t size, uint32_t stride, uint32_t padding) {
     wf_span span = {size, stride, padding, padding};
     return (wf_window){span, span};
@@ -232,7 +236,7 @@ void wf_graph_with_board(const wf_graph *graph, uint32_t height, uint32_t width,
 /* Frees what the graph holds and zeroes it. */
 void wf_graph_clear(wf_graph *graph);
 
-/* For one position. */
+/* Of its products, for one position. */
 uint64_t wf_node_flops(const wf_graph *graph, const wf_node *node);
 
 #endif

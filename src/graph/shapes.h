@@ -13,10 +13,6 @@
             wf_error_set(&(graph)->error, failure, 0, __VA_ARGS__);                                \
     } while (0)
 
-static inline bool wf_same_board(wf_shape a, wf_shape b) {
-    return a.height == b.height && a.width == b.width;
-}
-
 void wf_check_size(wf_graph *graph, wf_shape shape);
 
 /* Checks a node against its operands, and sets its shape. An input or a gather brings its own

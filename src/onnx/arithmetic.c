@@ -112,7 +112,7 @@ static bool aligned(onnx_translator *t, const onnx_value *x, const onnx_value *z
     if (x->node == WF_NO_NODE || z->node == WF_NO_NODE || x->count != z->count)
         return false;
     wf_shape a = wf_onnx_shape(t, x->node), b = wf_onnx_shape(t, z->node);
-    bool same = a.channels == b.channels && a.height == b.height && a.width == b.width;
+    bool same = a.channels == b.channels && wf_same_board(a, b);
     if (!same || x->data == z->data)
         return same;
     same = wf_onnx_visit(t, x->count);
@@ -241,7 +241,7 @@ onnx_value *wf_onnx_multiply(onnx_translator *t, onnx_value *x, onnx_value *z) {
     if (factors)
         return wf_onnx_moved(t, x, gate(t, x->node, factors));
     wf_shape board = wf_onnx_natural_shape(x), other = wf_onnx_natural_shape(z);
-    if (other.channels != 1 || other.height != board.height || other.width != board.width)
+    if (other.channels != 1 || !wf_same_board(other, board))
         z = wf_onnx_expanded(t, z, &x->dims);
     wf_node_id left = place_naturally(t, x), right = place_naturally(t, z);
     return wf_onnx_view(t, wf_graph_mul(&t->graph, left, right), &x->dims);

@@ -1,3 +1,4 @@
+/* The table of supported operators, and the checks that a node passes before it is translated. */
 #include "onnx/operators.h"
 
 #define WINDOW "auto_pad dilations=1 kernel_shape pads strides"

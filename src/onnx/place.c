@@ -19,8 +19,7 @@ static run channel_at(const onnx_translator *t, const onnx_value *view, int term
     uint32_t points = wf_shape_points(shape);
     onnx_term first = term_of(view, channel * points, term);
     bool whole = first.node != WF_NO_NODE && (uint32_t)first.index % points == 0 &&
-                 wf_onnx_shape(t, first.node).height == shape.height &&
-                 wf_onnx_shape(t, first.node).width == shape.width;
+                 wf_same_board(wf_onnx_shape(t, first.node), shape);
     for (uint32_t p = 1; whole && p < points; p++) {
         onnx_term next = term_of(view, channel * points + p, term);
         whole = next.node == first.node && next.index == first.index + (int32_t)p;
