@@ -120,15 +120,15 @@ WF_FN void wf_signal_wait(wf_shared signal, uint phase) {
                  : "memory");
 }
 
+/* The same, where only some of the group wait. */
+#define wf_signal_wait_alone wf_signal_wait
+
 /* True in one lane of the warp. Unlike a test of the lane, it leaves the compiler sure of that. */
 WF_FN bool wf_elect(void) {
     uint chosen;
     asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
     return chosen;
 }
-
-/* The same, where only some of the group wait. */
-#define wf_signal_wait_alone wf_signal_wait
 
 WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared signal) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "

@@ -3,6 +3,8 @@
  * The host defines, for every kernel:
  *   GROUP        work-items in a group; grids have one dimension
  *   MIN_GROUPS   groups that should fit on a multiprocessor at once, which caps registers on CUDA
+ *   LOCAL_BYTES  the size of what WF_LOCAL_BYTES declares
+ *   HALF         1 if tensors are fp16; see tensor.h
  *   PTX          0, or the NVIDIA architecture whose instructions may be used: 75, 80, 90
  *   EMULATE      1 replaces matrix instructions by plain C, so that any device can test them */
 #ifndef WF_DIALECT_H

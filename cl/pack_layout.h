@@ -8,7 +8,7 @@
 #define PACK_WINOGRAD_T 2  /* F(4x4,3x3): [36][in_stride][out_stride] */
 #define PACK_LINES 3       /* the weights of lines.h */
 #define PACK_SQUEEZE 4     /* b * a for wf_squeeze, where b is [taps][outputs] and a has 9 taps */
-#define PACK_PLAIN_LINES 5 /* the same for one tap, repeated for each of four slots */
+#define PACK_PLAIN_LINES 5 /* PACK_LINES for one tap, repeated for each of four slots */
 #define PACK_PANELS 6      /* [out_stride / PACK_PANEL][taps][in_stride][PACK_PANEL] */
 #define PACK_WINOGRAD_PANELS 7 /* F(4x4,3x3): 36 of those, of one tap */
 

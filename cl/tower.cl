@@ -5,7 +5,9 @@
  * groups share a layer. If that is 1, no group depends on another, and one launch can run many
  * layers. With LINKED it can anyway: the groups that share positions wait for each other between
  * layers. They are neighbours in the grid, and NVIDIA's cards start groups in order. So at most one
- * such crew of a launch is incomplete, and the others run to their end and make room for it. */
+ * such crew of a launch is incomplete, and the others run to their end and make room for it.
+ *
+ * Defines: those of tower.h; STAGES, STAGE_STEPS and RINGS as in ring.h; LINKED. */
 #if RINGS == 1
 #include "tower_whole.h"
 #else

@@ -66,8 +66,7 @@ WF_FN WF_GLOBAL uint4 *wf_kept_row(const wf_work *work, uint row, uint quad) {
     return wf_row_in(wf_area(work, work->layer.kept), work->block, row, quad);
 }
 
-/* Transforms `count` rows of a lane's board, and stores them in `v`, which has `steps` to a slot.
- */
+/* Transforms `count` rows of a lane's board into `v`, which has `steps` to a slot. */
 WF_FN void wf_store_rows(const uint *x, uint count, WF_GLOBAL uchar *v, uint steps, uint block,
                          uint row, uint quad) {
     v += block * V_STEP_BYTES + row * ROW_BYTES + quad * BLOCK_BYTES + wf_own_line();
@@ -210,9 +209,9 @@ WF_FN void wf_tap_means(uint sums[8][3], uint means[9]) {
     }
 }
 
-/* The warp's share of the next layer's hidden units, stored for the quads whose bits are
- * set in `stored`. The weights are
- * [channels / 16][tap][SE_STRIDE / 16][lane], each the lane's words of a left operand. */
+/* The warp's share of the next layer's hidden units, stored for the quads whose bits are set in
+ * `stored`. The weights are [channels / 16][tap][SE_STRIDE / 16][lane], each the lane's words of a
+ * left operand. */
 WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9], uint stored) {
 #if SE_STRIDE
     const WF_GLOBAL uint4 *weights =

@@ -2,7 +2,9 @@
  *
  * A group takes only four positions and 16 channels, so that even one position keeps many
  * multiprocessors busy. Each warp multiplies a part of one point, with operands straight from
- * global memory. Then eight warps run the seam, one for each row. */
+ * global memory. Then eight warps run the seam, one for each row.
+ *
+ * Defines: those of tower.h; DEPTH, 2 or 4; OVERLAP, for wf_take_turn. */
 #include "tower.h"
 
 #define WARPS (GROUP / 32)

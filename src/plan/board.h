@@ -33,11 +33,6 @@ static inline uint32_t wf_position_columns(wf_shape shape) {
     return (shape.height + 1) * wf_row_tiles(shape);
 }
 
-/* ---- choose.c ---- */
-
-/* Whether the tower kernels take a convolution's board, rather than cl/board.cl. */
-bool wf_suits_tower(const wf_planner *p, wf_shape shape);
-
 /* ---- choose_board.c ---- */
 
 bool wf_suits_board(const wf_planner *p, wf_shape shape);

@@ -1,3 +1,4 @@
+/* Lays out weights and tables in device buffers that all the plans share. */
 #include "plan/planner.h"
 
 #include "pack_layout.h"
@@ -86,17 +87,20 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
     return add_part(p, store, fill, values * (packing.to_half ? 2 : 4));
 }
 
-uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
+uint32_t wf_store_weights(wf_planner *p, wf_store *store, wf_node_id id, wf_packing packing) {
     const wf_node *node = wf_node_at(p, id);
-    wf_shape in = wf_input_shape(p, id);
-    return wf_store_packed(p, store, node->weights.data, NULL,
-                           (wf_packing){.to_half = p->schedule->half,
-                                        .form = PACK_MATRIX,
-                                        .outputs = node->shape.channels,
-                                        .inputs = in.channels,
-                                        .taps = wf_taps_of(p, id),
-                                        .out_stride = wf_stride(node->shape),
-                                        .in_stride = wf_stride(in)});
+    packing.outputs = node->shape.channels;
+    packing.inputs = wf_input_shape(p, id).channels;
+    packing.taps = wf_taps_of(p, id);
+    return wf_store_packed(p, store, node->weights.data, NULL, packing);
+}
+
+uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
+    return wf_store_weights(p, store, id,
+                            (wf_packing){.to_half = p->schedule->half,
+                                         .form = PACK_MATRIX,
+                                         .out_stride = wf_stride(wf_shape_at(p, id)),
+                                         .in_stride = wf_stride(wf_input_shape(p, id))});
 }
 
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id) {
@@ -123,5 +127,14 @@ wf_arg wf_bias_constant(wf_planner *p, wf_node_id id) {
         return WF_NO_BUFFER;
     wf_store store = wf_open_store(p, id, WF_ROLE_BIAS);
     wf_store_bias(p, &store, id);
+    return store.arg;
+}
+
+wf_arg wf_terms_constant(wf_planner *p, wf_node_id conv, wf_node_id scale_bias) {
+    if (scale_bias == WF_NO_NODE)
+        return wf_bias_constant(p, conv);
+    wf_store store = wf_open_store(p, conv, WF_ROLE_TERMS);
+    wf_store_bias(p, &store, conv);
+    wf_store_scale_bias(p, &store, scale_bias);
     return store.arg;
 }

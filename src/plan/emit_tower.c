@@ -1,8 +1,7 @@
 /* Chains of 3x3 convolutions by F(4,3) along rows; cl/tower.h gives the method and the layouts. */
-#include "plan/planner.h"
+#include "plan/tower.h"
 
 #include "pack_layout.h"
-#include "tower_layout.h"
 
 #include <stdlib.h>
 
@@ -116,15 +115,18 @@ static void store_se(wf_planner *p, wf_store *store, const tower *t, uint32_t in
     entry->se_bias = store_se_bias(p, store, layer, t->se_stride);
 }
 
-static wf_packing conv_packing(const wf_planner *p, const tower *t, uint32_t index) {
-    wf_node_id conv = t->layers.at[index].conv;
-    return (wf_packing){.to_half = 1,
-                        .form = PACK_LINES,
-                        .outputs = wf_node_at(p, conv)->shape.channels,
-                        .inputs = wf_input_shape(p, conv).channels,
-                        .taps = 9,
-                        .out_stride = t->table.at[index].channels,
-                        .in_stride = 16 * t->table.at[index].steps};
+/* The product of a layer's weights and those of its SE's first dense layer; see wf_squeeze. */
+static uint32_t store_squeeze(wf_planner *p, wf_store *store, const tower *t, uint32_t index) {
+    const wf_layer *layer = &t->layers.at[index];
+    const wf_node *conv = wf_node_at(p, layer->conv), *first = wf_node_at(p, layer->se1);
+    return wf_store_packed(p, store, conv->weights.data, first->weights.data,
+                           (wf_packing){.to_half = 1,
+                                        .form = PACK_SQUEEZE,
+                                        .outputs = conv->shape.channels,
+                                        .inputs = wf_input_shape(p, layer->conv).channels,
+                                        .taps = first->shape.channels,
+                                        .out_stride = t->se_stride,
+                                        .in_stride = 16 * t->table.at[index].steps});
 }
 
 static wf_arg store_constants(wf_planner *p, const tower *t) {
@@ -132,22 +134,17 @@ static wf_arg store_constants(wf_planner *p, const tower *t) {
     for (uint32_t i = 0; i < t->layers.count; i++) {
         wf_tower_layer *entry = &t->table.at[i];
         const wf_node *conv = wf_node_at(p, t->layers.at[i].conv);
-        entry->weights =
-            wf_store_packed(p, &store, conv->weights.data, NULL, conv_packing(p, t, i));
+        entry->weights = wf_store_weights(p, &store, t->layers.at[i].conv,
+                                          (wf_packing){.to_half = 1,
+                                                       .form = PACK_LINES,
+                                                       .out_stride = entry->channels,
+                                                       .in_stride = 16 * entry->steps});
         entry->bias =
             wf_store_floats(p, &store, conv->bias.data, conv->bias.count, entry->channels);
         if (entry->flags & LAYER_SE)
             store_se(p, &store, t, i);
-        if (entry->flags & LAYER_SQUEEZE) {
-            const wf_node *first = wf_node_at(p, t->layers.at[i + 1].se1);
-            wf_packing packing = conv_packing(p, t, i + 1);
-            packing.form = PACK_SQUEEZE;
-            packing.taps = first->shape.channels;
-            packing.out_stride = t->se_stride;
-            entry->squeeze =
-                wf_store_packed(p, &store, wf_node_at(p, t->layers.at[i + 1].conv)->weights.data,
-                                first->weights.data, packing);
-        }
+        if (entry->flags & LAYER_SQUEEZE)
+            entry->squeeze = store_squeeze(p, &store, t, i + 1);
         /* The next weights start on a line of the L2 cache. */
         wf_store_floats(p, &store, NULL, 0, store.bytes % 128 / sizeof(float));
         entry->end = (unsigned)(store.bytes / 16);

@@ -65,19 +65,16 @@ static wf_arg emit_input_transform(wf_planner *p, wf_node_id source) {
 /* The pass that multiplies `v` by a convolution's weights into a new tensor, but for its kernel.
  * Those three are its arguments. */
 static wf_pass products_of(wf_planner *p, wf_node_id conv, wf_arg v) {
-    const wf_node *node = wf_node_at(p, conv);
     wf_shape in = wf_input_shape(p, conv);
-    wino_layout layout = layout_of(p, node->shape);
+    wino_layout layout = layout_of(p, wf_shape_at(p, conv));
     bool by_input = layout.tiles_last || !(p->vendor_gemm || p->use_mma);
     wf_store weights = wf_open_store(p, conv, WF_ROLE_WINOGRAD);
-    wf_store_packed(p, &weights, node->weights.data, NULL,
-                    (wf_packing){.to_half = layout.half,
-                                 .form = by_input ? PACK_WINOGRAD_T : PACK_WINOGRAD,
-                                 .outputs = node->shape.channels,
-                                 .inputs = in.channels,
-                                 .taps = 9,
-                                 .out_stride = layout.m_stride,
-                                 .in_stride = wf_stride(in)});
+    wf_store_weights(p, &weights, conv,
+                     (wf_packing){.to_half = layout.half,
+                                  .form = by_input ? PACK_WINOGRAD_T : PACK_WINOGRAD,
+
+                                  .out_stride = layout.m_stride,
+                                  .in_stride = wf_stride(in)});
     return (wf_pass){.flops = 72.0 * layout.tiles * wf_stride(in) * layout.m_stride,
                      .bytes = wino_bytes(layout, wf_stride(in) + layout.m_stride),
                      .constant_bytes = (double)weights.bytes,
@@ -149,14 +146,6 @@ static uint32_t se_width_of(const wf_planner *p, const wf_layer *layer) {
     return layer->se1 == WF_NO_NODE ? 0 : wf_node_at(p, layer->se1)->shape.channels;
 }
 
-static wf_arg seam_terms(wf_planner *p, const wf_layer *layer) {
-    wf_store terms = wf_open_store(p, layer->conv, WF_ROLE_TERMS);
-    wf_store_bias(p, &terms, layer->conv);
-    if (layer->scale_bias != WF_NO_NODE)
-        wf_store_scale_bias(p, &terms, layer->scale_bias);
-    return terms.arg;
-}
-
 /* `next` is the convolution whose input it transforms, if any. */
 static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *products,
                       wf_node_id next, seam_shape seam) {
@@ -183,7 +172,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
                              wf_stored_bytes(p, shape) * (skip + sum + result)};
     wf_arg *arg = pass.args;
     *arg++ = products->args[2];
-    *arg++ = seam_terms(p, layer);
+    *arg++ = wf_terms_constant(p, layer->conv, layer->scale_bias);
     *arg++ = wf_matrix_constant(p, layer->se1);
     *arg++ = wf_bias_constant(p, layer->se1);
     *arg++ = wf_matrix_constant(p, layer->se2);
@@ -204,9 +193,9 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
         pass.bytes += products->bytes;
         pass.constant_bytes = products->constant_bytes;
     }
-    wf_add_pass(p, pass, "%s%s %u%s%s%s%s", seam.multiplies ? "products and " : "",
+    wf_add_pass(p, pass, "%s%s %u%s%s", seam.multiplies ? "products and " : "",
                 fuse ? "seam" : "output transform", shape.channels, se ? " se" : "",
-                shift ? " shift" : "", skip ? " skip" : "", mask ? " mask" : "");
+                wf_ending_words(layer).text);
 }
 
 void wf_emit_winograd(wf_planner *p, wf_node_id conv) {

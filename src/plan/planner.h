@@ -72,6 +72,12 @@ static inline uint32_t wf_taps_of(const wf_planner *p, wf_node_id id) {
                                    : wf_window_taps(node->window);
 }
 
+/* Whether each output reads its own point and no other. */
+static inline bool wf_is_pointwise(wf_window window) {
+    wf_window point = wf_square_window(1, 1, 0);
+    return memcmp(&window, &point, sizeof window) == 0;
+}
+
 static inline uint32_t wf_stored_values(wf_shape shape) {
     return wf_stride(shape) * wf_shape_points(shape);
 }
@@ -89,6 +95,12 @@ static inline double wf_stored_bytes(const wf_planner *p, wf_shape shape) {
 #define WF_NO_BUFFER ((wf_arg){WF_ARG_NULL, 0})
 #define WF_SET_ARGS(pass, ...)                                                                     \
     memcpy((pass).args, (wf_arg[WF_MAX_ARGS]){__VA_ARGS__}, sizeof(pass).args)
+
+/* ---- options.c ---- */
+
+/* Sets the schedule's precision and matrix instructions, and the planner's fields from `use_mma` to
+ * `cpu_vector`. */
+void wf_resolve_options(wf_planner *p);
 
 /* ---- builder.c: kernels, tensors and passes ---- */
 
@@ -129,11 +141,6 @@ wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result);
 typedef struct wf_defines {
     char text[160];
 } wf_defines;
-/* Whether each output reads its own point and no other. */
-static inline bool wf_is_pointwise(wf_window window) {
-    wf_window point = wf_square_window(1, 1, 0);
-    return memcmp(&window, &point, sizeof window) == 0;
-}
 
 /* Those of cl/window.h. */
 wf_defines wf_window_defines(wf_window window);
@@ -156,8 +163,7 @@ typedef enum wf_role {
     WF_ROLE_TOWER_TABLE /* and the numbers above it, one for each way to run the tower */
 } wf_role;
 
-/* A constant being laid out. If an earlier plan has made it, the same steps only find its places.
- */
+/* A constant being laid out. If an earlier plan made it, the same steps only find its places. */
 typedef struct wf_store {
     wf_arg arg;
     size_t bytes;
@@ -174,15 +180,19 @@ uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t 
 /* Works out `packing.items`. Only PACK_SQUEEZE has a `b`. */
 uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const float *b,
                          wf_packing packing);
-/* The weights of a convolution or dense node, as cl/conv.h wants them. */
+/* The weights of a convolution or dense node. Works out the packing's outputs, inputs and taps. */
+uint32_t wf_store_weights(wf_planner *p, wf_store *store, wf_node_id id, wf_packing packing);
+/* The same, as cl/conv.h wants them. */
 uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id);
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* The two arrays of a scale-and-bias or layer-norm node, as [2][stride]. */
 void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
 
-/* Constants of one part each. WF_NO_NODE gives no buffer. */
+/* Whole constants. WF_NO_NODE gives no buffer. */
 wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
 wf_arg wf_bias_constant(wf_planner *p, wf_node_id id);
+/* The `terms` of cl/conv.h. `scale_bias` may be WF_NO_NODE. */
+wf_arg wf_terms_constant(wf_planner *p, wf_node_id conv, wf_node_id scale_bias);
 
 /* ---- layers.c: which nodes go together ---- */
 
@@ -224,31 +234,15 @@ wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id);
 wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take);
 void wf_claim_layer(wf_planner *p, const wf_layer *layer);
 
-/* ---- choose.c: the cost model ---- */
+/* ---- choose.c ---- */
 
 /* A wf_algorithm for a convolution or dense node. */
 uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv);
-
-#define WF_TOWER_MAX_SE 128
-
-typedef struct wf_tower_config {
-    wf_tower_shape shape;
-    uint32_t channels, positions; /* for each group */
-    uint32_t group, local_bytes, rings, stages, stage_steps;
-    bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
-    bool linked;       /* or groups wait for each other between the layers of a launch */
-} wf_tower_config;
-
-/* Reads the layers' steps and channels. False if no shape fits them and the device. */
-struct wf_tower_layer;
-bool wf_choose_tower(const wf_planner *p, const struct wf_tower_layer *layers, uint32_t count,
-                     uint32_t se_stride, wf_tower_config *out);
 
 /* ---- emit_*.c: each adds the passes that start at a node, and claims what they compute ---- */
 
 void wf_emit_direct(wf_planner *p, wf_node_id conv);
 void wf_emit_winograd(wf_planner *p, wf_node_id conv);
-void wf_emit_tower(wf_planner *p, wf_node_id conv);
 void wf_emit_cpu(wf_planner *p, wf_node_id conv, bool winograd);
 void wf_emit_gather(wf_planner *p, wf_node_id id); /* or a flattening */
 void wf_emit_pool(wf_planner *p, wf_node_id id);

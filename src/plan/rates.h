@@ -4,6 +4,8 @@
 
 #include "plan/planner.h"
 
+#include <math.h>
+
 /* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
  * are rough estimates, not measured on any card. */
 typedef struct wf_rates {
@@ -20,6 +22,20 @@ static inline wf_rates wf_rates_of(const wf_planner *p) {
         return (wf_rates){1800, 45, 60, 13};
     return p->schedule->matrix == WF_MATRIX_SM80 ? (wf_rates){450, 20, 40, 5}
                                                  : (wf_rates){400, 16, 30, 5};
+}
+
+/* Cycles for a group's products, which wait for the arithmetic or for their operands. `load` is the
+ * number of groups for each multiprocessor. */
+static inline double wf_product_cycles(const wf_planner *p, double multiply_adds, double bytes,
+                                       double load) {
+    wf_rates r = wf_rates_of(p);
+    return fmax(multiply_adds / r.products, bytes / fmin(r.cache_alone, r.cache / fmin(load, 1)));
+}
+
+/* Turns that a launch takes, if its groups fill the device `fill` times. Other batches use what the
+ * last turn leaves. */
+static inline double wf_waves(double fill, double in_flight) {
+    return in_flight > 1 ? fmax(fill, 1) : ceil(fill);
 }
 
 /* Batches that share the device. Callers of small ones wait for each answer. Large ones overlap if
