@@ -1,2 +1,3 @@
-target_sources(wf_core PRIVATE backend.c clblast.c devices.c extensions.c facts.c memory.c parked.c
-               program.c queue.c staging.c units.c)
+target_sources(wf_core PRIVATE
+    backend.c clblast.c devices.c extensions.c facts.c kernel.c memory.c parked.c pool.c program.c
+    queue.c staging.c units.c)

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <winofuse/opencl.h>
 
 struct wf_context {
@@ -52,6 +53,10 @@ struct wf_kernel {
 
 static inline cl_mem wf_cl_mem(const wf_buffer *buffer) {
     return buffer ? buffer->native : NULL;
+}
+
+static inline bool wf_cl_is_pocl(const wf_context *context) {
+    return strstr(context->desc.driver, "Portable Computing Language");
 }
 
 /* WF_OK for CL_SUCCESS; otherwise reports that `call` failed. */
@@ -112,9 +117,11 @@ wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **o
 /* clCreateBuffer, for which the pool makes room. */
 cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
                            cl_int *code);
-wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
 wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
 wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
+
+/* pool.c */
+wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
 void wf_cl_free(wf_buffer *buffer);
 /* Takes over the reference to an event of a destroyed guest. */
 void wf_cl_leave_behind(wf_context *context, cl_event event);
@@ -157,12 +164,16 @@ wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const c
                         wf_binary *binary, wf_kernel **out, wf_error *err);
 wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
                      wf_kernel **out, wf_error *err);
-void wf_cl_kernel_destroy(wf_kernel *kernel);
-/* The kernel object for a launch. Hold the kernel's lock. */
-wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err);
 /* Turns the commented instructions of cl/wgmma.h into code, in a new text for the caller to free.
  * NULL if memory runs out or the text is not PTX for sm_90. */
 char *wf_cl_enable_sm90a(const char *ptx);
+
+/* kernel.c */
+wf_status wf_cl_kernel_create(cl_program program, const wf_kernel_spec *spec, wf_kernel **out,
+                              wf_error *err);
+void wf_cl_kernel_destroy(wf_kernel *kernel);
+/* The kernel object for a launch. Hold the kernel's lock. */
+wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err);
 
 /* facts.c */
 void wf_cl_list_facts(wf_context *context, wf_text *out);

@@ -1,4 +1,4 @@
-/* Builds kernels. */
+/* Builds programs, from source or from a binary. */
 #include "opencl/opencl.h"
 
 #include "base/driver.h"
@@ -35,9 +35,8 @@ void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
              hash_of_added_options());
     /* PoCL compiles one program at a time, has a cache of its own, and compiles every kernel once
      * more if asked for its binary. Oclgrind crashes if two threads compile at once. */
-    bool is_pocl = strstr(context->desc.driver, "Portable Computing Language");
     bool is_oclgrind = strstr(context->desc.driver, "Oclgrind");
-    out->parallel = out->worth_caching = !is_pocl && !is_oclgrind;
+    out->parallel = out->worth_caching = !wf_cl_is_pocl(context) && !is_oclgrind;
 }
 
 /* cl_khr_subgroups needs a later language than we ask for otherwise. NULL without sub-groups. */
@@ -112,22 +111,6 @@ static wf_status read_binary(const wf_context *context, cl_program program, wf_b
     return WF_OK;
 }
 
-static wf_status new_kernel(cl_program program, const wf_kernel_spec *spec, wf_kernel **out,
-                            wf_error *err) {
-    wf_kernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel)
-        return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel");
-    pthread_mutex_init(&kernel->lock, NULL);
-    kernel->group = spec->group;
-    cl_int code;
-    kernel->kernel = clCreateKernel(program, spec->name, &code);
-    if (code == CL_SUCCESS)
-        *out = kernel;
-    else
-        wf_cl_kernel_destroy(kernel);
-    return wf_cl_check(code, "clCreateKernel", err);
-}
-
 wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
                      wf_kernel **out, wf_error *err) {
     const unsigned char *data = (const unsigned char *)binary->data;
@@ -137,7 +120,7 @@ wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_b
     WF_TRY(wf_cl_check(code, "clCreateProgramWithBinary", err));
     wf_status status = build(context, program, spec, NULL, err);
     if (status == WF_OK)
-        status = new_kernel(program, spec, out, err);
+        status = wf_cl_kernel_create(program, spec, out, err);
     clReleaseProgram(program);
     return status;
 }
@@ -170,7 +153,7 @@ static wf_status build_source(wf_context *context, cl_program program, const wf_
     }
     if (binary)
         read_binary(context, program, binary, NULL);
-    return new_kernel(program, spec, out, err);
+    return wf_cl_kernel_create(program, spec, out, err);
 }
 
 wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const char *source,
@@ -181,44 +164,4 @@ wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const c
     wf_status status = build_source(context, program, spec, binary, out, err);
     clReleaseProgram(program);
     return status;
-}
-
-static wf_status add_svm_kernel(wf_kernel *kernel, uint32_t svm_args, cl_kernel *out,
-                                wf_error *err) {
-    cl_program program = NULL;
-    char name[64] = "";
-    cl_int code;
-    WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_PROGRAM, program);
-    WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_FUNCTION_NAME, name);
-    wf_svm_kernel made = {svm_args, *out = clCreateKernel(program, name, &code)};
-    WF_TRY(wf_cl_check(code, "clCreateKernel", err));
-    if (wf_list_append(&kernel->for_svm, made))
-        return WF_OK;
-    clReleaseKernel(made.kernel);
-    return wf_fail(err, WF_NO_MEMORY, "out of memory for a kernel");
-}
-
-wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err) {
-    wf_kernel *kernel = launch->kernel;
-    uint32_t svm_args = 0;
-    for (uint32_t i = 0; i < launch->arg_count; i++)
-        if (launch->args[i].buffer && launch->args[i].buffer->kind == WF_BUFFER_SVM)
-            svm_args |= 1u << i;
-    *out = svm_args ? NULL : kernel->kernel;
-    for (uint32_t i = 0; i < kernel->for_svm.count; i++)
-        if (kernel->for_svm.at[i].svm_args == svm_args)
-            *out = kernel->for_svm.at[i].kernel;
-    return *out ? WF_OK : add_svm_kernel(kernel, svm_args, out, err);
-}
-
-void wf_cl_kernel_destroy(wf_kernel *kernel) {
-    if (!kernel)
-        return;
-    if (kernel->kernel)
-        clReleaseKernel(kernel->kernel);
-    for (uint32_t i = 0; i < kernel->for_svm.count; i++)
-        clReleaseKernel(kernel->for_svm.at[i].kernel);
-    free(kernel->for_svm.at);
-    pthread_mutex_destroy(&kernel->lock);
-    free(kernel);
 }

@@ -3,8 +3,6 @@
  */
 #include "opencl/opencl.h"
 
-#include <string.h>
-
 /* PoCL 3.1 aborts if a command fails, as it does with an event that it waits for, and nobody holds
  * the command's own event. So there, a guest holds them all until they have ended. */
 #define FIRST_HELD_CAPACITY 4096
@@ -33,7 +31,7 @@ void wf_cl_await(cl_event event) {
 }
 
 static bool must_hold_events(const wf_queue *queue) {
-    return queue->is_guest && strstr(queue->context->desc.driver, "Portable Computing Language");
+    return queue->is_guest && wf_cl_is_pocl(queue->context);
 }
 
 static void release_ended(wf_queue *queue) {
