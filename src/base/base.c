@@ -2,11 +2,9 @@
 
 #include "base/utf8.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 const char *wf_version(void) {
     return WF_VERSION;
@@ -50,18 +48,4 @@ static int compare_doubles(const void *a, const void *b) {
 double wf_median(double *values, size_t count) {
     qsort(values, count, sizeof *values, compare_doubles);
     return values[count / 2];
-}
-
-float wf_half_to_float(uint16_t bits) {
-    uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float magnitude;
-    if (exponent == 0) {
-        magnitude = (float)fraction * 0x1p-24f;
-    } else if (exponent == 31) {
-        magnitude = fraction ? NAN : INFINITY;
-    } else {
-        uint32_t wide = (exponent + 112) << 23 | fraction << 13;
-        memcpy(&magnitude, &wide, sizeof magnitude);
-    }
-    return bits & 0x8000 ? -magnitude : magnitude;
 }

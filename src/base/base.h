@@ -2,10 +2,14 @@
 #ifndef WF_BASE_H
 #define WF_BASE_H
 
+#include "base/half.h"
 #include "base/os.h"
 
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
+
+/* Sizes are products of checked 32-bit numbers, and are not checked again. */
+_Static_assert(sizeof(size_t) >= 8, "winofuse needs a 64-bit system");
 
 #define WF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -39,14 +43,15 @@ static inline uint32_t wf_round_up(uint32_t n, uint32_t multiple) {
     return wf_ceil_div(n, multiple) * multiple;
 }
 
+static inline size_t wf_round_up_bytes(size_t bytes, size_t multiple) {
+    return (bytes + multiple - 1) / multiple * multiple;
+}
+
 /* FNV-1a, which goes on from `hash`. */
 #define WF_HASH_START 0xcbf29ce484222325u
 uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes);
 
 /* Sorts the values. */
 double wf_median(double *values, size_t count);
-
-/* IEEE half to float, exactly. */
-float wf_half_to_float(uint16_t bits);
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/half.h"
 #include "report.h"
 #include "tensor.h"
 
@@ -101,7 +102,7 @@ static double decode_item(const npy_header *header, const uint8_t *item) {
     if (header->kind != 'f')
         return negative ? -(double)(~bits + 1) : (double)bits;
     if (bytes == 2)
-        return half_to_float((uint16_t)bits);
+        return wf_half_to_float((uint16_t)bits);
     if (bytes == 4) {
         uint32_t narrow = (uint32_t)bits;
         float single;

@@ -5,17 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "options.h"
 #include "report.h"
-
-enum {
-    HALF_SIGN = 0x8000,
-    HALF_INFINITY = 0x7c00,
-    HALF_NAN = 0x7e00
-};
-
-/* Halfway from the largest half, 65504, to the next step: from here on, rounding overflows. */
-static const float half_overflow = 65520.0F;
 
 shape_text tensor_shape(const wf_tensor_info *tensor, const char *batch) {
     shape_text shape;
@@ -42,40 +34,13 @@ bool all_finite(const float *values, size_t count) {
     return true;
 }
 
-float half_to_float(uint16_t bits) {
-    uint32_t exponent = (bits >> 10) & 0x1fU, fraction = bits & 0x3ffU;
-    float magnitude;
-    if (exponent == 0)
-        magnitude = (float)fraction * 0x1p-24F;
-    else if (exponent == 0x1f)
-        magnitude = fraction ? NAN : INFINITY;
-    else
-        magnitude = (float)(fraction + 1024) * (float)(1U << exponent) * 0x1p-25F;
-    return bits & HALF_SIGN ? -magnitude : magnitude;
-}
-
-static uint16_t float_to_half(float value) {
-    uint16_t sign = signbit(value) ? HALF_SIGN : 0;
-    float magnitude = fabsf(value);
-    if (isnan(value))
-        return HALF_NAN;
-    if (magnitude >= half_overflow)
-        return sign | HALF_INFINITY;
-    if (magnitude < 0x1p-14F)
-        return sign | (uint16_t)lrintf(magnitude * 0x1p24F);
-    /* The leading bit of the 11 adds one to the exponent field, and so does a carry. */
-    int exponent;
-    long significand = lrintf(frexpf(magnitude, &exponent) * 2048);
-    return sign | (uint16_t)(((long)(exponent + 13) << 10) + significand);
-}
-
 /* Each encoder returns the index of the first value that its type cannot hold, or `count`. */
 
 static size_t encode_float16(const float *values, size_t count, uint16_t *out) {
     for (size_t i = 0; i < count; i++) {
-        if (isfinite(values[i]) && fabsf(values[i]) >= half_overflow)
+        if (isfinite(values[i]) && fabsf(values[i]) >= WF_HALF_OVERFLOW)
             return i;
-        out[i] = float_to_half(values[i]);
+        out[i] = wf_float_to_half(values[i]);
     }
     return count;
 }

@@ -43,6 +43,4 @@ bool tensor_encode(const wf_tensor_info *tensor, uint32_t type, const float *val
 
 bool all_finite(const float *values, size_t count);
 
-float half_to_float(uint16_t bits);
-
 #endif

@@ -22,12 +22,8 @@ static cl_mem_flags host_access(const wf_staging *staging) {
     return staging->is_input ? CL_MEM_HOST_WRITE_ONLY : CL_MEM_HOST_READ_ONLY;
 }
 
-static size_t whole_pages(size_t bytes) {
-    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
-}
-
 static wf_status allocate_pages(size_t bytes, void **out, wf_error *err) {
-    *out = wf_aligned_alloc(PAGE_BYTES, whole_pages(bytes));
+    *out = wf_aligned_alloc(PAGE_BYTES, wf_round_up_bytes(bytes, PAGE_BYTES));
     return *out ? WF_OK
                 : wf_fail(err, WF_NO_MEMORY, "out of memory for %zu bytes on the host", bytes);
 }
@@ -85,7 +81,7 @@ static wf_status create_device_buffer(wf_queue *queue, wf_staging *staging, wf_e
         flags |= CL_MEM_ALLOC_HOST_PTR;
     if (staging->transfer == WF_TRANSFER_HOST_PTR) {
         WF_TRY(allocate_pages(made.bytes, &staging->own, err));
-        made.bytes = whole_pages(made.bytes);
+        made.bytes = wf_round_up_bytes(made.bytes, PAGE_BYTES);
         flags |= CL_MEM_USE_HOST_PTR;
     }
     cl_int code;

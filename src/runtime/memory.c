@@ -60,16 +60,12 @@ static size_t part_bytes(const wf_net *net, uint32_t index) {
                                                : net->backend->gemm_workspace_bytes;
 }
 
-static size_t padded(size_t bytes) {
-    return (bytes + WF_VIEW_ALIGN - 1) / WF_VIEW_ALIGN * WF_VIEW_ALIGN;
-}
-
 static wf_status cut_parts(wf_workspace *workspace, const wf_net *net, wf_place place,
                            wf_error *err) {
     for (uint32_t i = 0; i < part_count(net); i++) {
         WF_TRY(net->backend->view(place.buffer, place.offset_bytes, part_bytes(net, i),
                                   &workspace->buffers[i], err));
-        place.offset_bytes += padded(part_bytes(net, i));
+        place.offset_bytes += wf_round_up_bytes(part_bytes(net, i), WF_VIEW_ALIGN);
     }
     return WF_OK;
 }
@@ -117,7 +113,7 @@ void wf_count_memory(wf_net *net) {
     for (uint32_t i = 0; i < schedule->constants.count; i++)
         memory->weight_bytes += schedule->constants.at[i].bytes;
     for (uint32_t i = 0; i < part_count(net); i++)
-        memory->workspace_bytes += padded(part_bytes(net, i));
+        memory->workspace_bytes += wf_round_up_bytes(part_bytes(net, i), WF_VIEW_ALIGN);
 
     size_t position_bytes = sizeof(float) * net->outputs_before[net->output_count];
     for (uint32_t i = 0; i < net->input_count; i++)
