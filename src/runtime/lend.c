@@ -48,6 +48,8 @@ static wf_status all_borrowed(const wf_net *net, wf_error *err) {
 }
 
 wf_status wf_net_acquire(wf_net *net, wf_slot **out, wf_error *err) {
+    if (out)
+        *out = NULL;
     if (!net || !out)
         return wf_fail(err, WF_INVALID, "wf_net_acquire: the net or `out` is NULL");
     *out = take_slot(net, false, false);

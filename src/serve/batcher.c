@@ -7,6 +7,7 @@
  * when it was closed early, or has no slot yet. */
 #include <winofuse/batcher.h>
 
+#include "base/sized.h"
 #include "serve/pool.h"
 
 #include <math.h>
@@ -16,8 +17,10 @@
 
 #define DEFAULT_DEADLINE_US 1000
 #define GROUPS 9 /* seat 0 is a group of its own */
-#define FIRST_PARAMS_SIZE (offsetof(wf_batcher_params, deadline_us) + sizeof(uint32_t))
-#define FIRST_STATS_SIZE (offsetof(wf_batcher_stats, waiting) + sizeof(uint64_t))
+
+static const wf_sized sized_params =
+    WF_SIZED(wf_batcher_params, WF_BATCHER_PARAMS_INIT, deadline_us);
+static const wf_sized sized_stats = WF_SIZED(wf_batcher_stats, WF_BATCHER_STATS_INIT, waiting);
 
 typedef struct group {
     alignas(WF_CACHE_LINE) wf_bell bell;
@@ -57,7 +60,7 @@ struct wf_batcher {
 };
 
 static void *allocate_lines(size_t bytes) {
-    bytes = (bytes + WF_CACHE_LINE - 1) / WF_CACHE_LINE * WF_CACHE_LINE;
+    bytes = wf_round_up_bytes(bytes, WF_CACHE_LINE);
     void *memory = wf_aligned_alloc(WF_CACHE_LINE, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
@@ -246,17 +249,13 @@ wf_status wf_batcher_get_stats(wf_batcher *batcher, wf_batcher_stats *out, wf_er
     pthread_mutex_lock(&batcher->lock);
     wf_batcher_stats stats = {sizeof stats, batcher->positions, batcher->batches, batcher->waiting};
     pthread_mutex_unlock(&batcher->lock);
-    return wf_copy_stats(out, &stats, FIRST_STATS_SIZE, err);
+    return wf_sized_write(sized_stats, out, &stats, err);
 }
 
 static wf_status read_params(const wf_batcher_params *given, const wf_pool *pool,
                              wf_batcher_params *params, wf_error *err) {
     *params = (wf_batcher_params)WF_BATCHER_PARAMS_INIT;
-    if (given && given->size < FIRST_PARAMS_SIZE)
-        return wf_fail(err, WF_INVALID, "params.size is %zu; start from WF_BATCHER_PARAMS_INIT",
-                       given->size);
-    if (given)
-        memcpy(params, given, given->size < sizeof *params ? given->size : sizeof *params);
+    WF_TRY(wf_sized_read(sized_params, params, given, err));
     if (params->max_batch > pool->max_batch)
         return wf_fail(err, WF_INVALID, "the batcher's max_batch is %u, but the net's is only %u",
                        params->max_batch, pool->max_batch);

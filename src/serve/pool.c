@@ -1,8 +1,12 @@
 /* A pool's life: it borrows its nets' slots, and gives them back when its last user has gone. */
 #include "serve/pool.h"
 
+#include "base/sized.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+static const wf_sized sized_stats = WF_SIZED(wf_pool_stats, WF_POOL_STATS_INIT, failure);
 
 static wf_status out_of_memory(wf_error *err) {
     return wf_fail(err, WF_NO_MEMORY, "out of memory for a pool");
@@ -128,15 +132,6 @@ wf_net *wf_pool_net(const wf_pool *pool, uint32_t index) {
     return pool && index < pool->member_count ? pool->members[index].net : NULL;
 }
 
-wf_status wf_copy_stats(void *out, const void *stats, size_t least_size, wf_error *err) {
-    size_t theirs = *(size_t *)out, ours = *(const size_t *)stats;
-    if (theirs < least_size)
-        return wf_fail(err, WF_INVALID, "stats.size is %zu; start from the struct's _INIT", theirs);
-    memcpy(out, stats, theirs < ours ? theirs : ours);
-    *(size_t *)out = theirs;
-    return WF_OK;
-}
-
 wf_status wf_pool_get_stats(wf_pool *pool, uint32_t index, wf_pool_stats *out, wf_error *err) {
     if (!pool || !out)
         return wf_fail(err, WF_INVALID, "wf_pool_get_stats: the pool or `out` is NULL");
@@ -148,7 +143,7 @@ wf_status wf_pool_get_stats(wf_pool *pool, uint32_t index, wf_pool_stats *out, w
     wf_pool_stats stats = {sizeof stats, member->positions, member->batches,
                            wf_speed_positions_per_s(&member->speed), member->failure};
     pthread_mutex_unlock(&pool->lock);
-    return wf_copy_stats(out, &stats, offsetof(wf_pool_stats, failure) + sizeof(wf_error), err);
+    return wf_sized_write(sized_stats, out, &stats, err);
 }
 
 wf_status wf_pool_check_ports(const wf_pool *pool, const void *const *inputs, float *const *outputs,

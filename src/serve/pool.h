@@ -88,9 +88,6 @@ void wf_lane_write(const wf_pool *pool, const wf_lane *lane, uint32_t at, const 
 void wf_lane_read(const wf_pool *pool, const wf_lane *lane, uint32_t at, float *const *outputs,
                   size_t first, uint32_t count);
 
-/* Fills a public struct as far as the caller's build knows it. Both begin with their size. */
-wf_status wf_copy_stats(void *out, const void *stats, size_t least_size, wf_error *err);
-
 /* ---- dispatch.c ---- */
 
 /* Borrows a lane for a batch of about that size, and waits its turn. It fails only if every device

@@ -205,7 +205,11 @@ static void errors_of_the_building_blocks(void **state) {
     require_error(&err, WF_INVALID, "blocks[0]: second: 4 outputs of 36 weights each");
 
     wf_model_conv(&(wf_conv_params){0}, &model, &err);
-    require_error(&err, WF_INVALID, "wf_model_conv: params.size is 0");
+    require_error(&err, WF_INVALID, "wf_conv_params.size is 0");
+    wf_conv_params later[2] = {WF_CONV_PARAMS_INIT, {.size = 1}}; /* as if it had grown */
+    later->size = sizeof *later + sizeof later[1].size;
+    wf_model_conv(later, &model, &err);
+    require_error(&err, WF_UNSUPPORTED, "wf_conv_params sets a field");
     wf_model_conv(&(wf_conv_params)WF_CONV_PARAMS_INIT, &model, &err);
     require_error(&err, WF_INVALID, "a tensor of 0 x 0 x 0");
     assert_int_equal(wf_model_conv(NULL, &model, NULL), WF_INVALID);

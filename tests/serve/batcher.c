@@ -246,6 +246,37 @@ static void outputs_can_be_left_out(void **state) {
     finish(batcher, net, 2, 2);
 }
 
+static void structs_of_a_later_release_are_taken(void **state) {
+    (void)state;
+    wf_net *net = fake_create("a", 8, 2, 0);
+    wf_batcher *batcher;
+    struct {
+        wf_batcher_params known;
+        uint64_t added;
+    } params = {{sizeof params, 0, 0}, 1};
+    wf_batcher_create(net, &params.known, &batcher, &err);
+    require_error(&err, WF_UNSUPPORTED, "wf_batcher_params sets a field, at byte 16");
+    params.known.size = SIZE_MAX;
+    wf_batcher_create(net, &params.known, &batcher, &err);
+    require_error(&err, WF_INVALID, "WF_BATCHER_PARAMS_INIT");
+    params.known.size = sizeof params;
+    params.added = 0;
+    require_ok(wf_batcher_create(net, &params.known, &batcher, &err), &err);
+
+    fake_work work = fake_work_create(1, 0);
+    require_ok(wf_batcher_run(batcher, work.inputs, work.outputs, &err), &err);
+    assert_true(fake_work_finish(&work));
+    struct {
+        wf_batcher_stats known;
+        uint64_t added;
+    } stats = {{sizeof stats, 0, 0, 0}, 7};
+    require_ok(wf_batcher_get_stats(batcher, &stats.known, &err), &err);
+    assert_int_equal(stats.known.size, sizeof stats);
+    assert_int_equal(stats.known.positions, 1);
+    assert_int_equal(stats.added, 7);
+    finish(batcher, net, 1, 1);
+}
+
 static void wrong_arguments_are_named(void **state) {
     (void)state;
     wf_net *net = fake_create("a", 8, 2, 0);
@@ -292,6 +323,7 @@ int main(void) {
         cmocka_unit_test(a_refused_batch_leaves_the_batcher_usable),
         cmocka_unit_test(batches_of_a_failed_device_run_on_another),
         cmocka_unit_test(outputs_can_be_left_out),
+        cmocka_unit_test(structs_of_a_later_release_are_taken),
         cmocka_unit_test(wrong_arguments_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
