@@ -10,7 +10,7 @@
 #ifndef WINOFUSE_BATCHER_H
 #define WINOFUSE_BATCHER_H
 
-#include <winofuse/pool.h>
+#include "pool.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -32,7 +32,7 @@ typedef struct wf_batcher_params {
 WF_API wf_status wf_batcher_create(wf_net *net, const wf_batcher_params *params, wf_batcher **out,
                                    wf_error *err);
 
-/* The same over a pool, which stays open to other work. */
+/* The same over a pool, which stays open to other work. Destroy the two in either order. */
 WF_API wf_status wf_batcher_create_on_pool(wf_pool *pool, const wf_batcher_params *params,
                                            wf_batcher **out, wf_error *err);
 

@@ -58,7 +58,8 @@ typedef enum wf_nonlinearity {
 /* Threads: one at a time. */
 typedef struct wf_builder wf_builder;
 
-/* One position's [channels][height][width] at some step. A vector has height and width 1. */
+/* One position's [channels][height][width] at some step. A vector has height and width 1. A value
+ * belongs to its builder, and is valid until wf_builder_finish. */
 typedef int32_t wf_value;
 #define WF_NO_VALUE (-1)
 

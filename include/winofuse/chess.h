@@ -2,7 +2,7 @@
 #ifndef WINOFUSE_CHESS_H
 #define WINOFUSE_CHESS_H
 
-#include <winofuse/winofuse.h>
+#include "winofuse.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,7 +26,8 @@ typedef struct wf_chess_position {
 
 /* Encodes a position as lc0 does by default: unless it is the starting position, it also stands in
  * for the history before it. `input_format` is the model's chess_input_format: 1 to 5, 132 or 133.
- * The FEN's two clocks may be missing. An illegal position is WF_INVALID. */
+ * The FEN's two clocks may be missing. An illegal position is WF_INVALID. Any number of threads may
+ * call this at once. */
 WF_API wf_status wf_chess_encode(const char *fen, uint32_t input_format, wf_chess_position *out,
                                  wf_error *err);
 

@@ -28,7 +28,8 @@ typedef struct wf_cuda_buffer {
 } wf_cuda_buffer;
 
 /* wf_runner_create on the caller's memory: `workspace_bytes` of wf_memory_info, aligned to 256
- * bytes. Its contents do not matter between batches, so other work may use it then. */
+ * bytes. Its contents do not matter between batches, so other work may use it then. It must outlive
+ * the runner and its batches. */
 WF_API wf_status wf_runner_create_cuda(wf_net *net, wf_cuda_buffer workspace, wf_runner **out,
                                        wf_error *err);
 
@@ -38,6 +39,9 @@ WF_API wf_status wf_runner_create_cuda(wf_net *net, wf_cuda_buffer workspace, wf
  * `inputs` and `outputs` hold one buffer for each of the model's, in its order, aligned to the size
  * of one value (4 for packed planes). Outputs are float32, and overlap neither each other nor an
  * input. The work starts after the runner's batch before it, on whatever stream that was.
+ *
+ * The memory must stay allocated until the work has ended. No call reports outputs that are not
+ * finite.
  *
  * The stream may be capturing, in any mode. The graph then uses the runner's workspace: keep the
  * runner as long as the graph, and do not let a launch of the graph overlap its other batches.

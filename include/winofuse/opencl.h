@@ -27,7 +27,8 @@ extern "C" {
 WF_API wf_status wf_device_adopt_cl(cl_context context, cl_device_id id, wf_device **out,
                                     wf_error *err);
 
-/* The objects behind any OpenCL device, opened or adopted. They are not retained. */
+/* The objects behind any OpenCL device, opened or adopted. They are not retained, and live as long
+ * as the device. */
 WF_API wf_status wf_device_get_cl(const wf_device *device, cl_context *context, cl_device_id *id,
                                   wf_error *err);
 
@@ -50,6 +51,8 @@ WF_API wf_status wf_runner_create_cl(wf_net *net, wf_cl_buffer workspace, wf_run
  * multiple of the size of one value (4 for packed planes). Outputs are float32, and overlap neither
  * each other nor an input. The work starts after the events of `wait_list`, and after the runner's
  * batch before it. `event`, unless NULL, receives an event for its end, which the caller releases.
+ *
+ * No call reports outputs that are not finite.
  *
  * A wrong argument, such as a buffer that is too small or of another context, or an event that has
  * failed, is WF_INVALID: nothing is enqueued, and the runner stays usable. */

@@ -9,7 +9,7 @@
 #ifndef WINOFUSE_POOL_H
 #define WINOFUSE_POOL_H
 
-#include <winofuse/winofuse.h>
+#include "winofuse.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,7 +26,8 @@ WF_API wf_status wf_pool_create(const char *devices, const wf_model *model,
                                 const wf_net_params *params, wf_pool **out, wf_error *err);
 
 /* Pools the caller's nets, which must be of one model, input type and layout. The pool borrows all
- * their free slots, so destroy it and its batchers before the nets. */
+ * their free slots, so destroy it and its batchers before the nets. With none free in some net, the
+ * result is WF_BUSY. */
 WF_API wf_status wf_pool_create_from_nets(wf_net *const *nets, uint32_t count, wf_pool **out,
                                           wf_error *err);
 
@@ -43,11 +44,12 @@ WF_API wf_status wf_pool_run(wf_pool *pool, size_t count, const void *const *inp
 WF_API wf_status wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
                                 float *const *outputs, wf_job **out, wf_error *err);
 
-/* Waits for the job, gives its result and frees it. */
+/* Waits for the job, gives its result and frees it, whatever that is. So call it once for each job,
+ * from any thread. */
 WF_API wf_status wf_job_wait(wf_job *job, wf_error *err);
 
 /* The nets in the order of their devices, as for wf_net_set_weights; NULL past the end. They live
- * as long as the pool, which holds their slots. */
+ * as long as the pool, which holds their slots. Do not destroy those of wf_pool_create. */
 WF_API wf_net *wf_pool_net(const wf_pool *pool, uint32_t index);
 
 /* What one net has done. Start from WF_POOL_STATS_INIT. */
