@@ -189,6 +189,13 @@ static void a_start_that_is_not_mended_in_time_is_not_kept(void **state) {
     assert_string_equal(result.settings, BEST);
 }
 
+static void a_great_gain_is_kept_even_if_it_compiled_past_the_budget(void **state) {
+    (void)state;
+    simulate((const effect[]){{"fusion=off", 0.5}, {0}}, 0.05, 0);
+    assert_int_equal(search("", 1.5 * COMPILE_S), WF_OK);
+    assert_string_equal(result.settings, "fusion=off");
+}
+
 static void a_hopeless_entrant_costs_one_glance(void **state) {
     (void)state;
     simulate((const effect[]){{"algorithm=direct", 40}, {0}}, 0, 0);
@@ -217,6 +224,7 @@ int main(void) {
         cmocka_unit_test(noise_and_drift_win_nothing),
         cmocka_unit_test(the_budget_is_kept),
         cmocka_unit_test(a_start_that_is_not_mended_in_time_is_not_kept),
+        cmocka_unit_test(a_great_gain_is_kept_even_if_it_compiled_past_the_budget),
         cmocka_unit_test(a_hopeless_entrant_costs_one_glance),
         cmocka_unit_test(the_caller_or_the_device_may_end_it_at_any_time)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,8 +48,8 @@ static wf_status time_round(search *s, const contender *c, double *out, wf_error
     return WF_OK;
 }
 
-/* A duel that runs out of time is lost, unless it is the last. That one is also played to its end
- * while there is time, as its figures are the result. */
+/* A duel that runs out of time is lost, unless it is a rout so far, or the last. That one is also
+ * played to its end while there is time, as its figures are the result. */
 static wf_status duel(search *s, contender *holder, contender *challenger, bool *won,
                       wf_error *err) {
     double times[2][ROUNDS], ratios[ROUNDS];
@@ -67,7 +67,7 @@ static wf_status duel(search *s, contender *holder, contender *challenger, bool 
         rout &= ratio >= ROUT;
         bool settled = losses > LOSSES_ALLOWED || (rout && rounds >= ROUT_ROUNDS);
         bool in_time = has_time(s, 2 * s->round_s);
-        more = rounds < ROUNDS && (is_last ? !settled || in_time : !settled && in_time);
+        more = rounds < ROUNDS && (is_last ? !settled || in_time : !settled && (in_time || rout));
     }
     holder->seconds = wf_median(times[0], rounds);
     challenger->seconds = wf_median(times[1], rounds);
