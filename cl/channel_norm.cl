@@ -1,7 +1,8 @@
 /* channel_norm: normalises the channels of each point, then applies `act` and the mask, which may
- * be null. It is a layer norm if `centred` is set, and else an RMS norm. terms  [2][stride]: gamma,
- * then beta, both zero in the padding sizes  null, or a vector for each position, whose mean square
- * stands for that of every point `lanes` neighbouring work-items share a point. */
+ * be null. It is a layer norm if `centred` is set, and else an RMS norm.
+ *   terms   [2][stride]: gamma, then beta, both zero in the padding
+ *   sizes   null, or a vector for each position, whose mean square stands for that of every point
+ * `lanes` neighbouring work-items share a point. */
 #include "activation.h"
 #include "lanes.h"
 

@@ -1,5 +1,4 @@
-/* cpu_input: input.cl for a CPU. A group is one work-item, and takes EDGE points of one position.
- */
+/* cpu_input: input.cl for a CPU. A group is one work-item, and takes EDGE points of a position. */
 #include "input.h"
 #include "tensor.h"
 

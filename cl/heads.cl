@@ -1,13 +1,13 @@
-/* heads: several of the network's outputs in one launch. Each wf_head of tower_layout.h is either a
+/* heads: several of the network's outputs in one launch. Each wf_head of heads_layout.h is either a
  * gather, or a 1x1 convolution and two dense layers with their activations. Weights are laid out as
  * in conv.h. A group computes one head for HEAD_POSITIONS positions.
  *
  * Defines: POINTS; FLAT_PITCH, the bytes that hold one position after the convolution; HIDDEN, the
  * widest first dense layer; ACT, the activation of the convolutions. */
 #include "activation.h"
+#include "heads_layout.h"
 #include "mma.h"
 #include "tensor.h"
-#include "tower_layout.h"
 
 #define WARPS (GROUP / 32)
 #define POINT_TILES WF_CEIL_DIV(POINTS, 16)

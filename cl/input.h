@@ -1,4 +1,5 @@
-/* Reads the caller's input, [position][channel][point], in any wf_input_type. */
+/* Reads the caller's input, [position][channel][point], in any wf_input_type. NHWC is the case of
+ * one point, with each point of the batch as a position. */
 #ifndef WF_INPUT_H
 #define WF_INPUT_H
 

@@ -1,5 +1,4 @@
-/* output: hands a whole tensor to the caller as float32, NCHW or NHWC. transpose.h gives the grid.
- */
+/* output: gives the caller a whole tensor as float32, NCHW or NHWC. transpose.h gives the grid. */
 #include "transpose.h"
 
 WF_KERNEL void output(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL float *WF_RESTRICT y,

@@ -5,15 +5,8 @@
  *   terms   for SCALE_BIAS [2][stride]
  * One work-item for each value of y. */
 #include "activation.h"
+#include "pointwise.h"
 #include "tensor.h"
-
-/* Numbered as in src/plan/emit_ops.c. */
-#define OP_ACTIVATION 0
-#define OP_SCALE_BIAS 1
-#define OP_ADD 2
-#define OP_MUL 3
-#define OP_GATE 4
-#define OP_MASK 5
 
 WF_KERNEL void pointwise(const WF_GLOBAL wf_value *x, const WF_GLOBAL wf_value *z,
                          const WF_GLOBAL float *terms, WF_GLOBAL wf_value *y, uint op, uint act,

@@ -1,5 +1,5 @@
-/* What the planner and the tower and heads kernels agree on. Both C and the kernels include this
- * file, so it uses no type but `unsigned`. tower.h explains the layouts. */
+/* What the planner and the kernels of lines.h agree on. Both C and the kernels include this file,
+ * so it uses no type but `unsigned`. lines.h and tower.h explain the layouts. */
 #ifndef WF_TOWER_LAYOUT_H
 #define WF_TOWER_LAYOUT_H
 
@@ -34,21 +34,5 @@ typedef struct wf_tower_layer {
     unsigned v_in, v_out, kept, hidden_in, hidden_out;
     unsigned se_act;
 } wf_tower_layer;
-
-#define HEAD_SOFTMAX 255 /* as the last activation */
-#define HEAD_POSITIONS 8 /* for each group */
-#define HEAD_MAX_OUTPUTS 8
-#define HEADS_PER_LAUNCH 4
-
-typedef struct wf_head {
-    unsigned source;     /* which of two tensors it reads */
-    unsigned stride;     /* of that tensor */
-    unsigned count;      /* outputs for each position */
-    unsigned planes;     /* stride after the 1x1 convolution; 0 if the head is a gather */
-    unsigned hidden;     /* width of the first dense layer, padded to 16 */
-    unsigned weights[3]; /* places in the constants, in units of 16 bytes; or a gather's indices */
-    unsigned bias[3];
-    unsigned act[3];
-} wf_head;
 
 #endif

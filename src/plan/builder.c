@@ -1,3 +1,4 @@
+/* Adds kernels, tensors and passes to the plan that is being made. */
 #include "plan/board.h"
 
 #include <stdarg.h>

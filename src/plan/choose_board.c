@@ -25,8 +25,7 @@ static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *laye
                                  uint32_t blocks) {
     uint32_t matrix = p->schedule->matrix, taps = layer->taps;
     wf_board_config c = {.group = 128 * teams, .blocks = blocks, .chunk = chunk_of(layer->shape)};
-    /* A group that starts early holds its multiprocessor idle, which other slots could have used.
-     */
+    /* A group that starts early holds a multiprocessor idle that other slots could have used. */
     c.overlaps = matrix == WF_MATRIX_SM90 && p->caps.overlaps_launches &&
                  (blocks + c.chunk <= BOARD_MAX_BLOCKS || p->params.slots == 1);
     c.local_bytes = 64 * blocks;
@@ -55,21 +54,18 @@ bool wf_suits_board(const wf_planner *p, wf_shape shape) {
 /* Cycles for each batch. */
 static double board_cycles(const wf_planner *p, const wf_board_layer *layer, wf_board_config c,
                            double in_flight) {
-    wf_rates r = wf_rates_of(p);
     double taps = layer->taps, channels = c.group / 2.0, columns = 8.0 * c.blocks;
     double groups = ceil((double)wf_usual_batch(p) * wf_position_columns(layer->shape) / columns) *
                     ceil(layer->shape.channels / channels);
     double load = groups * in_flight / p->caps.compute_units;
     double residents = c.local_bytes <= wf_local_share(p, 128) && c.group == 128 ? 2 : 1;
-    double cache = fmin(r.cache_alone, r.cache / fmin(load, 1));
     double products =
         (taps + 3) * layer->inputs *
-        fmax(taps * channels * columns / r.products, 2 * (taps * channels + columns) / cache);
+        wf_product_cycles(p, taps * channels * columns, 2 * (taps * channels + columns), load);
     double rest = START_CYCLES + c.blocks * (layer->act > WF_ACT_RELU ? MISH_CYCLES : RELU_CYCLES);
     /* Groups on one multiprocessor take turns at the products, and overlap some of the rest. */
     double wave = fmax(products + rest, fmin(ceil(load), residents) * (products + 0.45 * rest));
-    double waves = in_flight > 1 ? fmax(load / residents, 1) : ceil(load / residents);
-    return (wave * waves + WF_LAUNCH_CYCLES) / in_flight;
+    return (wave * wf_waves(load / residents, in_flight) + WF_LAUNCH_CYCLES) / in_flight;
 }
 
 wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer) {

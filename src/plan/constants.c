@@ -10,11 +10,9 @@
 
 wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role) {
     wf_schedule *schedule = p->schedule;
-    /* Some roles count outputs in the place of nodes. */
-    uint32_t *last = &p->nodes[(uint32_t)node % (uint32_t)p->graph->node_count].last_constant;
+    uint32_t *last = &p->nodes[node].last_constant;
     for (uint32_t i = *last; i > 0; i = schedule->constants.at[i - 1].previous)
-        if (schedule->constants.at[i - 1].node == node &&
-            schedule->constants.at[i - 1].role == role)
+        if (schedule->constants.at[i - 1].role == role)
             return (wf_store){.arg = {WF_ARG_CONSTANT, i - 1}};
     wf_constant constant = {node, role, 0, *last};
     bool added = wf_list_append(&schedule->constants, constant);

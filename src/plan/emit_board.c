@@ -43,14 +43,12 @@ static wf_arg store_constants(wf_planner *p, const wf_layer *layer, uint32_t tap
         wf_store_floats(p, &store, terms[i].data, terms[i].count, wf_team_stride(node->shape));
     uint32_t inputs = wf_input_shape(p, layer->conv).channels;
     if (taps)
-        wf_store_packed(p, &store, node->weights.data, NULL,
-                        (wf_packing){.to_half = 1,
-                                     .form = taps == 3 ? PACK_LINES : PACK_PLAIN_LINES,
-                                     .outputs = node->shape.channels,
-                                     .inputs = inputs,
-                                     .taps = taps * taps,
-                                     .out_stride = wf_team_stride(node->shape),
-                                     .in_stride = wf_round_up(inputs, 32)});
+        wf_store_weights(p, &store, layer->conv,
+                         (wf_packing){.to_half = 1,
+                                      .form = taps == 3 ? PACK_LINES : PACK_PLAIN_LINES,
+
+                                      .out_stride = wf_team_stride(node->shape),
+                                      .in_stride = wf_round_up(inputs, 32)});
     return store.arg;
 }
 
@@ -147,9 +145,7 @@ void wf_emit_board(wf_planner *p, wf_node_id first) {
         snprintf(kind, sizeof kind, "%ux%u %u>", taps, taps, in.channels);
     else
         snprintf(kind, sizeof kind, "%s ", gate ? "gate" : "shift");
-    wf_add_pass(p, pass, "board %s%u%s%s%s", kind, shape.channels,
-                layer.shift != WF_NO_NODE ? " shift" : "", skip ? " skip" : "",
-                layer.mask != WF_NO_NODE ? " mask" : "");
+    wf_add_pass(p, pass, "board %s%u%s", kind, shape.channels, wf_ending_words(&layer).text);
     offer(p, layer.sum, ARG_SUM);
     offer(p, layer.result, ARG_RESULT);
 }

@@ -27,15 +27,9 @@ static wf_arg description_constant(wf_planner *p, wf_node_id id, const void *dat
 
 static void store_panels(wf_planner *p, wf_store *store, wf_node_id id, uint32_t form,
                          uint32_t columns) {
-    const wf_node *node = wf_node_at(p, id);
-    wf_shape in = wf_input_shape(p, id);
-    wf_store_packed(p, store, node->weights.data, NULL,
-                    (wf_packing){.form = form,
-                                 .outputs = node->shape.channels,
-                                 .inputs = in.channels,
-                                 .taps = wf_taps_of(p, id),
-                                 .out_stride = columns,
-                                 .in_stride = in.channels});
+    uint32_t inputs = wf_input_shape(p, id).channels;
+    wf_store_weights(p, store, id,
+                     (wf_packing){.form = form, .out_stride = columns, .in_stride = inputs});
 }
 
 static wf_cpu_ending ending_of(const wf_planner *p, const wf_layer *layer) {

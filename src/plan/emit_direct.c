@@ -1,8 +1,6 @@
 /* Convolutions and dense layers as single matrix products. */
 #include "plan/warps.h"
 
-#include <stdio.h>
-
 #define BUFFER_ARGS 8 /* of cl/conv.h */
 
 /* Whether a pass whose buffers are set has only x, the weights and y. */
@@ -34,27 +32,18 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
         pass->args[BUFFER_ARGS + i] = WF_VALUE(values[i]);
 }
 
-void wf_set_product(wf_planner *p, wf_pass *pass, wf_product product) {
-    for (size_t i = 5; i < BUFFER_ARGS; i++)
-        pass->args[i] = WF_NO_BUFFER;
-    set_kernel(p, pass, product, wf_square_window(product.size, 1, product.size / 2), product.width,
-               false);
-}
-
-static wf_arg layer_terms(wf_planner *p, const wf_layer *layer) {
-    if (layer->scale_bias == WF_NO_NODE)
-        return wf_bias_constant(p, layer->conv);
-    wf_store terms = wf_open_store(p, layer->conv, WF_ROLE_TERMS);
-    wf_store_bias(p, &terms, layer->conv);
-    wf_store_scale_bias(p, &terms, layer->scale_bias);
-    return terms.arg;
-}
-
-wf_words wf_ending_words(const wf_layer *layer) {
-    wf_words words;
-    snprintf(words.text, sizeof words.text, "%s%s%s", layer->shift == WF_NO_NODE ? "" : " shift",
-             layer->skip == WF_NO_NODE ? "" : " skip", layer->mask == WF_NO_NODE ? "" : " mask");
-    return words;
+void wf_set_winograd_products(wf_planner *p, wf_pass *pass, uint32_t tiles, uint32_t depth,
+                              uint32_t columns) {
+    wf_arg v = pass->args[0], weights = pass->args[1], m = pass->args[2];
+    WF_SET_ARGS(*pass, v, weights, WF_NO_BUFFER, WF_NO_BUFFER, m, WF_NO_BUFFER, WF_NO_BUFFER,
+                WF_NO_BUFFER);
+    wf_product product = {.x_stride = depth,
+                          .y_stride = columns,
+                          .height = 1,
+                          .width = 1,
+                          .rows_per_position = tiles,
+                          .products = 36};
+    set_kernel(p, pass, product, wf_square_window(1, 1, 0), 1, false);
 }
 
 void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
@@ -84,7 +73,7 @@ void wf_emit_direct(wf_planner *p, wf_node_id conv) {
     wf_arg *arg = pass.args;
     *arg++ = wf_read_node(p, node->in[0]);
     *arg++ = wf_matrix_constant(p, conv);
-    *arg++ = layer_terms(p, &layer);
+    *arg++ = wf_terms_constant(p, conv, layer.scale_bias);
     *arg++ = wf_read_node(p, layer.skip);
     *arg++ = wf_write_node(p, layer.result);
     *arg++ = wf_read_node(p, layer.shift);

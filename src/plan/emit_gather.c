@@ -118,7 +118,8 @@ static wf_pass tiled_output(wf_planner *p, wf_node_id source, uint32_t output) {
 }
 
 static wf_pass gathered_output(wf_planner *p, const wf_output_step *step, uint32_t output) {
-    wf_store store = wf_open_store(p, (wf_node_id)output, WF_ROLE_OUTPUT_INDICES);
+    wf_store store =
+        wf_open_store(p, p->graph->outputs[output].node, WF_ROLE_OUTPUT_INDICES + output);
     wf_store_output_table(p, &store, step, output);
     wf_pass pass = start_gather(p, step->source, step->second,
                                 (uint32_t)output_info(p, output).elements, true);

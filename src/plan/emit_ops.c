@@ -1,17 +1,8 @@
 /* Operations that no convolution has absorbed, one pass each. */
 #include "plan/planner.h"
 
+#include "pointwise.h"
 #include "pooling.h"
-
-/* Numbered as in cl/pointwise.cl. */
-enum {
-    OP_ACTIVATION,
-    OP_SCALE_BIAS,
-    OP_ADD,
-    OP_MUL,
-    OP_GATE,
-    OP_MASK
-};
 
 static wf_arg float_arg(float value) {
     uint32_t bits;

@@ -1,7 +1,7 @@
 /* The last steps of the outputs. With matrix instructions, cl/heads.cl does many in one launch. */
 #include "plan/planner.h"
 
-#include "tower_layout.h"
+#include "heads_layout.h"
 
 #define MAX_HEAD_LOCAL_BYTES (48 * 1024)
 

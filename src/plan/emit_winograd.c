@@ -91,16 +91,7 @@ static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
             (wf_gemm_shape){0, layout.m_stride, wf_stride(in), layout.half, p->overrides.clblast};
         p->schedule->uses_vendor_gemm = true;
     } else if (p->use_mma) {
-        pass.args[4] = pass.args[2];
-        pass.args[2] = pass.args[3] = WF_NO_BUFFER;
-        wf_set_product(p, &pass,
-                       (wf_product){.x_stride = wf_stride(in),
-                                    .y_stride = layout.m_stride,
-                                    .size = 1,
-                                    .height = 1,
-                                    .width = 1,
-                                    .rows_per_position = layout.tiles,
-                                    .products = 36});
+        wf_set_winograd_products(p, &pass, layout.tiles, wf_stride(in), layout.m_stride);
     } else {
         wf_panels s =
             wf_choose_panels(p, (wf_panels_need){layout.tiles, layout.m_stride, 36, false});

@@ -1,4 +1,7 @@
+/* Finds the runs of nodes that one kernel can compute. */
 #include "plan/planner.h"
+
+#include <stdio.h>
 
 void wf_count_uses(wf_planner *p) {
     for (wf_node_id id = 0; id < p->graph->node_count; id++)
@@ -112,4 +115,11 @@ wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take) {
 void wf_claim_layer(wf_planner *p, const wf_layer *layer) {
     for (uint32_t i = 0; i < layer->member_count; i++)
         p->nodes[layer->members[i]].claimed = true;
+}
+
+wf_words wf_ending_words(const wf_layer *layer) {
+    wf_words words;
+    snprintf(words.text, sizeof words.text, "%s%s%s", layer->shift == WF_NO_NODE ? "" : " shift",
+             layer->skip == WF_NO_NODE ? "" : " skip", layer->mask == WF_NO_NODE ? "" : " mask");
+    return words;
 }

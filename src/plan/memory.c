@@ -1,3 +1,4 @@
+/* Gives tensors their buffers, by liveness. */
 #include "plan/planner.h"
 
 #include <stdlib.h>

@@ -67,8 +67,7 @@ uint32_t wf_add_panels_kernel(wf_planner *p, const char *name, wf_panels s, cons
                          s.tall, s.wide, s.depth, s.half_sums, *defines ? " " : "", defines);
 }
 
-/* Each position reads the weights for itself, which pays while they are few and a launch is dear.
- */
+/* Each position reads the weights itself, which pays while they are few and a launch is dear. */
 bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out) {
     if (p->use_mma || p->vendor_gemm || p->params.fusion == WF_FUSION_OFF)
         return false;

@@ -153,8 +153,8 @@ typedef enum wf_role {
     WF_ROLE_WINOGRAD,
     WF_ROLE_TERMS,
     WF_ROLE_INDICES,
-    WF_ROLE_OUTPUT_INDICES,
-    WF_ROLE_HEADS,
+    WF_ROLE_OUTPUT_INDICES, /* plus the output's index, since a node may be several outputs */
+    WF_ROLE_HEADS = WF_ROLE_OUTPUT_INDICES + WF_MAX_PORTS,
     WF_ROLE_HEADS_TABLE,
     WF_ROLE_BOARD,
     WF_ROLE_CPU,
@@ -234,6 +234,12 @@ wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id);
 wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take);
 void wf_claim_layer(wf_planner *p, const wf_layer *layer);
 
+/* For the name of a pass: those of " shift", " skip" and " mask" that the layer has. */
+typedef struct wf_words {
+    char text[24];
+} wf_words;
+wf_words wf_ending_words(const wf_layer *layer);
+
 /* ---- choose.c ---- */
 
 /* A wf_algorithm for a convolution or dense node. */
@@ -251,12 +257,6 @@ void wf_emit_op(wf_planner *p, wf_node_id id);
 /* What wf_transposing_pass is to cl/input.cl, for cl/cpu_input.cl. */
 wf_pass wf_cpu_input_pass(wf_planner *p, wf_shape shape);
 
-/* For the name of a pass: those of " shift", " skip" and " mask" that the layer has. */
-typedef struct wf_words {
-    char text[24];
-} wf_words;
-wf_words wf_ending_words(const wf_layer *layer);
-
 /* Adds a pass under the name of a direct convolution or dense layer. */
 void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer);
 
@@ -264,13 +264,17 @@ void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer);
 wf_arg wf_emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t outputs,
                       const char *name);
 
-/* Fills in the kernel, grid and arguments after `y` of a pass of cl/conv.h, whose first five
- * arguments the caller has set. The window is square and centred. */
+/* The sizes of a pass of cl/conv.h. */
 typedef struct wf_product {
-    uint32_t x_stride, y_stride, size, height, width, rows_per_position, products;
+    uint32_t x_stride, y_stride, height, width, rows_per_position;
+    uint32_t products; /* 1, or the 36 of F(4x4,3x3) */
     wf_activation act;
 } wf_product;
-void wf_set_product(wf_planner *p, wf_pass *pass, wf_product product);
+
+/* Puts those 36 on matrix instructions. The pass comes with v, the weights and m as its arguments.
+ */
+void wf_set_winograd_products(wf_planner *p, wf_pass *pass, uint32_t tiles, uint32_t depth,
+                              uint32_t columns);
 
 /* Outputs claim their last steps before the other nodes are planned, and are emitted after them. */
 typedef struct wf_output_step {
