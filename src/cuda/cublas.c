@@ -81,11 +81,11 @@ void wf_cu_release_gemm(wf_queue *queue) {
         wf_cu_leave(CUDA_SUCCESS);
 }
 
-wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+wf_status wf_cu_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err) {
     const float one = 1, zero = 0;
-    cudaDataType type = shape.half ? CUDA_R_16F : CUDA_R_32F;
-    int rows = (int)shape.rows, columns = (int)shape.columns, depth = (int)shape.depth;
+    cudaDataType type = product.half ? CUDA_R_16F : CUDA_R_32F;
+    int rows = (int)product.rows, columns = (int)product.columns, depth = (int)product.depth;
     WF_TRY(wf_cu_start_timer(queue, seconds, err));
     WF_TRY(enter(queue, err));
     cublasStatus_t code = blas.cublasGemmStridedBatchedEx(

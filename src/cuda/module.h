@@ -126,7 +126,7 @@ wf_status wf_cu_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *er
 /* After the queue's stream has changed. */
 wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err);
 void wf_cu_release_gemm(wf_queue *queue);
-wf_status wf_cu_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+wf_status wf_cu_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);
 
 #endif

@@ -170,9 +170,9 @@ static wf_status take_turn(const wf_context *context, const wf_gemm_tuning *tuni
     return status;
 }
 
-wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+wf_status wf_cl_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err) {
-    size_t rows = shape.rows, columns = shape.columns, depth = shape.depth;
+    size_t rows = product.rows, columns = product.columns, depth = product.depth;
     cl_event event = NULL;
     if (queue->wait_count) { /* CLBlast takes no wait list */
         cl_event barrier;
@@ -180,7 +180,7 @@ wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buff
               &barrier);
         wf_cl_chain(queue, barrier);
     }
-    WF_TRY(take_turn(queue->context, &shape.tuning, err));
+    WF_TRY(take_turn(queue->context, &product.tuning, err));
     CLBlastStatusCode code = gemm_strided_batched(
         CLBlastLayoutColMajor, CLBlastTransposeNo, CLBlastTransposeYes, columns, rows, depth, 1.0f,
         wf_cl_mem(weights), 0, columns, columns * depth, wf_cl_mem(v), 0, rows, rows * depth, 0.0f,

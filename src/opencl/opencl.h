@@ -185,7 +185,7 @@ wf_status wf_cl_tune_gemm(wf_context *context, const wf_gemm_tuning *tuning, wf_
 wf_status wf_cl_load_gemm(wf_error *err);
 const void *wf_cl_gemm_address(void);
 wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
-wf_status wf_cl_gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+wf_status wf_cl_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);
 
 #endif

@@ -26,7 +26,7 @@ wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role) {
 static uint32_t add_part(wf_planner *p, wf_store *store, wf_fill fill, size_t bytes) {
     fill.constant = store->arg.value;
     fill.offset_bytes = store->bytes;
-    store->bytes += (bytes + PART_ALIGN - 1) / PART_ALIGN * PART_ALIGN;
+    store->bytes += wf_round_up_bytes(bytes, PART_ALIGN);
     if (store->bytes > p->caps.max_buffer_bytes)
         wf_refuse(p, WF_NO_MEMORY, "the weights need a buffer above this device's limit of %u MB",
                   (unsigned)(p->caps.max_buffer_bytes >> 20));

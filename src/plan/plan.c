@@ -4,13 +4,6 @@
 
 #include <stdlib.h>
 
-uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index) {
-    size_t count = 0;
-    for (uint32_t i = 0; i < index; i++)
-        count += wf_shape_elements(graph->nodes[graph->outputs[i].node].shape);
-    return (uint32_t)count;
-}
-
 static void emit_node(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     bool product = node->op == WF_OP_CONV || node->op == WF_OP_DENSE;

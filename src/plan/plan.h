@@ -143,11 +143,11 @@ typedef struct wf_arg {
 
 /* 36 products of v[rows][depth] and the weights, into m[rows][columns]. cuBLAS reads the layouts of
  * cl/conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
-typedef struct wf_gemm_shape {
+typedef struct wf_vendor_product {
     uint32_t rows, columns, depth;
     bool half;
     wf_gemm_tuning tuning;
-} wf_gemm_shape;
+} wf_vendor_product;
 
 /* A launch has ceil(batch * per_position / per_group) * copies groups. */
 typedef struct wf_grid {
@@ -163,7 +163,7 @@ typedef struct wf_pass {
     uint32_t kernel;
     wf_arg args[WF_MAX_ARGS]; /* ended by WF_ARG_END */
     wf_grid grid;
-    wf_gemm_shape gemm;
+    wf_vendor_product gemm;
     double flops, bytes; /* for each position */
     double constant_bytes;
 } wf_pass;
@@ -195,9 +195,6 @@ void wf_schedule_clear(wf_schedule *schedule);
 const wf_plan *wf_schedule_plan(const wf_schedule *schedule, uint32_t batch);
 
 void wf_schedule_describe(const wf_schedule *schedule, wf_text *text);
-
-/* Floats of one position in the outputs before `index`, which may be the output count. */
-uint32_t wf_outputs_before(const wf_graph *graph, uint32_t index);
 
 #define WF_MATRIX_LAST WF_MATRIX_XMX16
 

@@ -176,7 +176,7 @@ typedef struct wf_backend {
     void (*kernel_destroy)(wf_kernel *kernel);
     /* These two enqueue; but with `seconds` they wait, and give the time on the device. */
     wf_status (*launch)(wf_queue *queue, const wf_launch *launch, double *seconds, wf_error *err);
-    wf_status (*gemm)(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+    wf_status (*gemm)(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                       wf_buffer *m, double *seconds, wf_error *err);
     /* Loads the vendor's GEMM library, once for the process. */
     wf_status (*load_gemm)(wf_error *err);

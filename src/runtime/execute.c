@@ -36,9 +36,9 @@ static wf_status enqueue_pass(const wf_job *job, const wf_pass *pass, double *se
         add_arg(&launch, job, *arg);
     uint32_t blocks = wf_ceil_div(job->batch * pass->grid.per_position, pass->grid.per_group);
     if (pass->kernel == WF_VENDOR_GEMM) {
-        wf_gemm_shape shape = pass->gemm;
-        shape.rows = blocks * pass->grid.per_group;
-        return net->backend->gemm(job->queue, shape, launch.args[0].buffer, launch.args[1].buffer,
+        wf_vendor_product product = pass->gemm;
+        product.rows = blocks * pass->grid.per_group;
+        return net->backend->gemm(job->queue, product, launch.args[0].buffer, launch.args[1].buffer,
                                   launch.args[2].buffer, seconds, err);
     }
     launch.args[launch.arg_count++].value = job->batch;

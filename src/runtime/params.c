@@ -58,8 +58,10 @@ static wf_status measure_ports(wf_net *net, const wf_graph *graph, wf_error *err
         net->input_bytes[i] = wf_input_bytes(shape, type);
         net->input_align[i] = type == WF_INPUT_UINT8 ? 1 : type == WF_INPUT_FLOAT16 ? 2 : 4;
     }
-    for (uint32_t i = 0; i <= graph->output_count; i++)
-        net->outputs_before[i] = wf_outputs_before(graph, i);
+    for (uint32_t i = 0; i < graph->output_count; i++) {
+        size_t count = wf_shape_elements(graph->nodes[graph->outputs[i].node].shape);
+        net->outputs_before[i + 1] = net->outputs_before[i] + (uint32_t)count;
+    }
     if ((uint64_t)net->outputs_before[graph->output_count] * net->params.max_batch > INT32_MAX)
         return wf_fail(err, WF_NO_MEMORY, "the outputs of a batch of %u are too large",
                        net->params.max_batch);

@@ -51,11 +51,11 @@ static wf_status launch(wf_queue *queue, const wf_launch *given, double *seconds
     return inner->launch(queue, &changed, seconds, err);
 }
 
-static wf_status gemm(wf_queue *queue, wf_gemm_shape shape, wf_buffer *v, wf_buffer *weights,
+static wf_status gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                       wf_buffer *m, double *seconds, wf_error *err) {
     return strikes(DOES_NOTHING, "vendor", "")
                ? WF_OK
-               : inner->gemm(queue, shape, v, weights, m, seconds, err);
+               : inner->gemm(queue, product, v, weights, m, seconds, err);
 }
 
 void forget_victims(void) {
