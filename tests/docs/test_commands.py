@@ -16,7 +16,10 @@ PLACEHOLDER = r"(?<![\w$=/.-])[A-Z][A-Z0-9]+\b(?!=\S+ (?!\.))|\.\.\."
 # The first reason that fits keeps a command from being run.
 REASONS = [
     (r"\b(sudo|apt-get|pip install|micromamba)\b", "it installs packages"),
-    (r"^(scripts/|\.ci/|tests/|ctest|oclgrind|(build[\w-]*/)?test_)", "it is a build or a test"),
+    (
+        r"^(scripts/|\.ci/|(python3 )?tests/|ctest|oclgrind|(build[\w-]*/)?test_)",
+        "it is a build or a test",
+    ),
     (r"^(cmake (-S|--build|--install$)|pip wheel)", "it is a build, as in tests/package"),
     (r"^(bench/|build/(bench_|soak))", "it is a benchmark, of minutes or against another program"),
     (r"--address auto", "it needs a Ray cluster; tests/python runs it without one"),
@@ -61,6 +64,8 @@ def split_numbers(text):
 class Commands(unittest.TestCase):
     def assert_exists(self, text):
         words = shlex.split(without_variables(text).split(" -- ")[0], comments=True)
+        if words[0] == "python3":
+            self.assertTrue((SOURCE / words[1]).exists())
         if re.fullmatch(PROGRAM, words[0]):
             known = run(BUILD / "winofuse", words[1], "--help")
             if not re.search(PLACEHOLDER, text):  # the values are read before the help is given
