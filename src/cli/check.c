@@ -82,7 +82,7 @@ static bool prepare(check *c) {
         return false;
     c->params = opts->params;
     c->params.max_batch = batch_list_largest(&opts->batches);
-    c->params.slots = c->params.slots ? c->params.slots : 2;
+    c->params.slots = c->params.slots ? c->params.slots : DEFAULT_SLOTS;
     c->params.self_check = WF_SELF_CHECK_OFF; /* a safer plan would hide what is to be shown */
     c->positions = opts->positions ? opts->positions : default_positions(c->session.info);
     list_variants(c);

@@ -17,6 +17,14 @@ typedef struct tally {
     bool repeatable;
 } tally;
 
+/* SplitMix64. */
+static uint32_t random_below(uint64_t *state, uint32_t bound) {
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (uint32_t)(((bits ^ bits >> 31) >> 32) * bound >> 32);
+}
+
 /* Every sample once, shuffled, and then random ones that differ from their predecessor. */
 static void draw_order(uint32_t *order, uint32_t length, uint32_t samples_count, uint64_t state) {
     for (uint32_t i = 0; i < samples_count; i++) {

@@ -42,10 +42,10 @@ static void *send_positions(void *argument) {
     do {
         const void *inputs[MAX_TENSORS];
         samples_point_at(c->inputs, (uint32_t)((first + self->calls) % c->inputs->count), inputs);
-        double start = now_s();
+        double start = wf_seconds();
         if (wf_batcher_run(c->batcher, inputs, self->outputs.at, &self->err) != WF_OK)
             c->stop = true;
-        self->latencies_us[self->calls++ % c->latencies_each] = (now_s() - start) * 1e6;
+        self->latencies_us[self->calls++ % c->latencies_each] = (wf_seconds() - start) * 1e6;
     } while (!c->stop);
     return NULL;
 }

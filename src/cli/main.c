@@ -53,10 +53,11 @@ static void print_overview(FILE *out) {
                 commands[i].summary);
     fprintf(out,
             "\n%s'winofuse COMMAND --help' lists a command's options; 'winofuse --version' prints "
-            "the version.\nCompiled kernels and tunings are kept in $XDG_CACHE_HOME/winofuse, or "
-            "else in "
-            "~/.cache/winofuse.\nSet WINOFUSE_CACHE to another folder, or to off.\nExit status: 0 "
-            "success, 1 failure, 2 wrong usage.\n",
+            "the version.\n"
+            "Compiled kernels and tunings are kept in $XDG_CACHE_HOME/winofuse, or else in "
+            "~/.cache/winofuse.\n"
+            "Set WINOFUSE_CACHE to another folder, or to off.\n"
+            "Exit status: 0 success, 1 failure, 2 wrong usage.\n",
             net_help);
 }
 

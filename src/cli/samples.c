@@ -6,14 +6,6 @@
 #include "report.h"
 #include "tensor.h"
 
-/* SplitMix64. */
-uint32_t random_below(uint64_t *state, uint32_t bound) {
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (uint32_t)(((bits ^ bits >> 31) >> 32) * bound >> 32);
-}
-
 static bool create_input(samples *set, const wf_model *model, const wf_net *net, uint32_t index) {
     const wf_tensor_info *tensor = wf_model_input(model, index);
     size_t bytes = set->position_bytes[index] = wf_net_input_bytes(net, index);

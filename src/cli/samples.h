@@ -24,7 +24,4 @@ void samples_point_at(const samples *set, uint32_t first, const void **inputs);
 /* Copies `count` positions, from `first` on, into the slot from its position `at` on. */
 void samples_copy(const samples *set, uint32_t first, uint32_t count, wf_slot *slot, uint32_t at);
 
-/* Advances the generator and gives a number below `bound`. Any state is a good seed. */
-uint32_t random_below(uint64_t *state, uint32_t bound);
-
 #endif

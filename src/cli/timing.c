@@ -20,12 +20,8 @@ typedef struct workload {
     uint32_t place_count;
 } workload;
 
-double now_s(void) {
-    return wf_seconds();
-}
-
 instant instant_now(void) {
-    return (instant){now_s(), wf_cpu_seconds()};
+    return (instant){wf_seconds(), wf_cpu_seconds()};
 }
 
 void timing_set_rate(timing *out, double positions, instant begin, instant end) {
@@ -115,7 +111,7 @@ static bool keep_in_flight(workload *work, double seconds, uint32_t least_batche
         if (!finish_batch(&work->places[at]))
             return false;
         /* Once this is false it stays so, which keeps the batches in the order of the places. */
-        if (started < least_batches || now_s() - begin.wall_s < seconds) {
+        if (started < least_batches || wf_seconds() - begin.wall_s < seconds) {
             if (!start_batch(work, &work->places[at]))
                 return false;
             started++;
@@ -142,12 +138,12 @@ bool timing_measure_latency(const session *s, const samples *inputs, uint32_t ba
     double *latencies_us = allocate(TIMING_MOST_LATENCIES, sizeof *latencies_us);
     bool ok = latencies_us && make_places(&work, 1);
     size_t count = 0;
-    double begin = now_s();
+    double begin = wf_seconds();
     while (ok && count < TIMING_MOST_LATENCIES &&
-           (count < TIMING_LEAST_BATCHES || now_s() - begin < seconds)) {
-        double start = now_s();
+           (count < TIMING_LEAST_BATCHES || wf_seconds() - begin < seconds)) {
+        double start = wf_seconds();
         ok = start_batch(&work, work.places) && finish_batch(work.places);
-        latencies_us[count++] = (now_s() - start) * 1e6;
+        latencies_us[count++] = (wf_seconds() - start) * 1e6;
     }
     if (ok)
         timing_set_latency(out, latencies_us, count);

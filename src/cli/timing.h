@@ -36,7 +36,6 @@ typedef struct instant {
     double wall_s, cpu_s;
 } instant;
 
-double now_s(void);
 instant instant_now(void);
 
 /* Sets the rate and the CPU share. */
