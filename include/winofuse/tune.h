@@ -36,7 +36,7 @@ typedef struct wf_tune_params {
     double seconds;
     const char *start; /* settings to start at; default: those of the tuning file, if it fits */
     wf_trial_fn trial;
-    void *user;
+    void *trial_user;
 } wf_tune_params;
 
 #define WF_TUNE_PARAMS_INIT                                                                        \

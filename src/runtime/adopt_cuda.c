@@ -3,7 +3,14 @@
 
 #include <winofuse/cuda.h>
 
-#define API "cuda"
+static size_t read_buffer(const void *array, uint32_t index, wf_buffer *buffer) {
+    const wf_cuda_buffer *given = array;
+    buffer->native = given[index].pointer;
+    buffer->bytes = given[index].bytes;
+    return 0;
+}
+
+static const wf_api api = {"cuda", read_buffer};
 
 wf_status wf_device_adopt_cuda(struct CUctx_st *context, wf_device **out, wf_error *err) {
     if (!out)
@@ -11,30 +18,17 @@ wf_status wf_device_adopt_cuda(struct CUctx_st *context, wf_device **out, wf_err
     *out = NULL;
     const wf_backend *backend;
     WF_TRY(wf_load_cuda_module(&backend, err));
-    return wf_device_adopt(backend, API, context, NULL, out, err);
-}
-
-static wf_place place_of(wf_context *context, wf_cuda_buffer given, wf_buffer *room) {
-    *room = (wf_buffer){context, given.pointer, given.bytes, WF_BUFFER_BORROWED};
-    return (wf_place){room, 0};
+    return wf_device_adopt(backend, api.name, context, NULL, out, err);
 }
 
 wf_status wf_runner_create_cuda(wf_net *net, wf_cuda_buffer workspace, wf_runner **out,
                                 wf_error *err) {
-    wf_buffer buffer;
-    return wf_runner_create_on(net, API, place_of(NULL, workspace, &buffer), out, err);
+    return wf_runner_create_on(net, &api, &workspace, out, err);
 }
 
 wf_status wf_runner_enqueue_cuda(wf_runner *runner, struct CUstream_st *stream, uint32_t batch,
                                  const wf_cuda_buffer *inputs, const wf_cuda_buffer *outputs,
                                  wf_error *err) {
-    wf_job job;
-    wf_buffer in[WF_MAX_PORTS], out[WF_MAX_PORTS];
-    WF_TRY(wf_runner_begin(runner, API, batch, inputs, outputs, &job, err));
-    wf_context *context = job.net->device->context;
-    for (uint32_t i = 0; i < job.net->input_count; i++)
-        job.inputs[i] = place_of(context, inputs[i], &in[i]);
-    for (uint32_t i = 0; i < job.net->output_count; i++)
-        job.outputs[i] = place_of(context, outputs[i], &out[i]);
-    return wf_runner_enqueue(runner, &job, &(wf_visit){.queue = stream}, err);
+    const wf_visit visit = {.queue = stream};
+    return wf_runner_enqueue(runner, &api, batch, inputs, outputs, &visit, err);
 }

@@ -16,45 +16,45 @@ static void add_place(wf_launch *launch, wf_place place) {
         (wf_launch_arg){.value = place.offset_bytes, .is_wide = true};
 }
 
-static void add_arg(wf_launch *launch, const wf_job *job, wf_arg arg) {
+static void add_arg(wf_launch *launch, const wf_task *task, wf_arg arg) {
     switch (arg.kind) {
     case WF_ARG_VALUE: launch->args[launch->arg_count++].value = arg.value; break;
-    case WF_ARG_BUFFER: add_buffer(launch, job->workspace->buffers[arg.value]); break;
-    case WF_ARG_CONSTANT: add_buffer(launch, job->net->constants[arg.value]); break;
-    case WF_ARG_INPUT: add_place(launch, job->inputs[arg.value]); break;
-    case WF_ARG_OUTPUT: add_place(launch, job->outputs[arg.value]); break;
-    case WF_ARG_ALARM: add_place(launch, job->alarm); break;
+    case WF_ARG_BUFFER: add_buffer(launch, task->workspace->buffers[arg.value]); break;
+    case WF_ARG_CONSTANT: add_buffer(launch, task->net->constants[arg.value]); break;
+    case WF_ARG_INPUT: add_place(launch, task->inputs[arg.value]); break;
+    case WF_ARG_OUTPUT: add_place(launch, task->outputs[arg.value]); break;
+    case WF_ARG_ALARM: add_place(launch, task->alarm); break;
     default: add_buffer(launch, NULL); break;
     }
 }
 
-static wf_status enqueue_pass(const wf_job *job, const wf_pass *pass, double *seconds,
+static wf_status enqueue_pass(const wf_task *task, const wf_pass *pass, double *seconds,
                               wf_error *err) {
-    const wf_net *net = job->net;
+    const wf_net *net = task->net;
     wf_launch launch = {0};
     for (const wf_arg *arg = pass->args; arg->kind != WF_ARG_END; arg++)
-        add_arg(&launch, job, *arg);
-    uint32_t blocks = wf_ceil_div(job->batch * pass->grid.per_position, pass->grid.per_group);
+        add_arg(&launch, task, *arg);
+    uint32_t blocks = wf_ceil_div(task->batch * pass->grid.per_position, pass->grid.per_group);
     if (pass->kernel == WF_VENDOR_GEMM) {
         wf_vendor_product product = pass->gemm;
         product.rows = blocks * pass->grid.per_group;
-        return net->backend->gemm(job->queue, product, launch.args[0].buffer, launch.args[1].buffer,
-                                  launch.args[2].buffer, seconds, err);
+        return net->backend->gemm(task->queue, product, launch.args[0].buffer,
+                                  launch.args[1].buffer, launch.args[2].buffer, seconds, err);
     }
-    launch.args[launch.arg_count++].value = job->batch;
+    launch.args[launch.arg_count++].value = task->batch;
     launch.kernel = net->kernels[pass->kernel];
     launch.groups = blocks * pass->grid.copies;
-    return net->backend->launch(job->queue, &launch, seconds, err);
+    return net->backend->launch(task->queue, &launch, seconds, err);
 }
 
-wf_status wf_enqueue_passes(const wf_job *job, const wf_plan *plan, double *seconds,
+wf_status wf_enqueue_passes(const wf_task *task, const wf_plan *plan, double *seconds,
                             wf_error *err) {
-    const wf_backend *backend = job->net->backend;
+    const wf_backend *backend = task->net->backend;
     for (uint32_t i = 0; i < plan->passes.count; i++) {
         const wf_pass *pass = &plan->passes.at[i];
         if (backend->name_range)
             backend->name_range(pass->name);
-        wf_status status = enqueue_pass(job, pass, seconds ? &seconds[i] : NULL, err);
+        wf_status status = enqueue_pass(task, pass, seconds ? &seconds[i] : NULL, err);
         if (backend->name_range)
             backend->name_range(NULL);
         if (status != WF_OK) {
@@ -78,17 +78,17 @@ static wf_buffer *buffer_for(const wf_staging *staging, size_t bytes) {
     return staging->direct && bytes <= DIRECT_BYTES ? staging->direct : staging->device;
 }
 
-wf_job wf_slot_job(wf_slot *slot) {
+wf_task wf_slot_task(wf_slot *slot) {
     const wf_net *net = slot->net;
-    wf_job job = {
+    wf_task task = {
         .net = net, .queue = slot->queue, .workspace = &slot->workspace, .batch = slot->batch};
     for (uint32_t i = 0; i < net->input_count; i++)
-        job.inputs[i].buffer = buffer_for(&slot->inputs[i], batch_bytes(slot, i));
+        task.inputs[i].buffer = buffer_for(&slot->inputs[i], batch_bytes(slot, i));
     wf_buffer *outputs = buffer_for(&slot->output, batch_bytes(slot, net->input_count));
     for (uint32_t i = 0; i < net->output_count; i++)
-        job.outputs[i] = (wf_place){outputs, sizeof(float) * slot->batch * net->outputs_before[i]};
-    job.alarm = (wf_place){outputs, wf_alarm_offset(slot)};
-    return job;
+        task.outputs[i] = (wf_place){outputs, sizeof(float) * slot->batch * net->outputs_before[i]};
+    task.alarm = (wf_place){outputs, wf_alarm_offset(slot)};
+    return task;
 }
 
 wf_status wf_change_turns(wf_slot *slot, wf_queue *queue, wf_direction direction, wf_error *err) {
@@ -111,10 +111,11 @@ static bool is_pageable(const wf_slot *slot) {
 }
 
 static wf_status enqueue_batch(wf_slot *slot, wf_error *err) {
-    wf_job job = wf_slot_job(slot);
+    wf_task task = wf_slot_task(slot);
     if (!is_pageable(slot))
         WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    WF_TRY(wf_enqueue_passes(&job, wf_schedule_plan(&slot->net->schedule, slot->batch), NULL, err));
+    WF_TRY(
+        wf_enqueue_passes(&task, wf_schedule_plan(&slot->net->schedule, slot->batch), NULL, err));
     return is_pageable(slot) ? WF_OK : wf_change_turns(slot, slot->queue, WF_TO_HOST, err);
 }
 

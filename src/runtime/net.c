@@ -1,24 +1,13 @@
 /* A net's life and death, and what can be asked of it. */
 #include "runtime/net.h"
 
-#include <string.h>
+#include "base/sized.h"
+
+static const wf_sized sized_memory = WF_SIZED(wf_memory_info, WF_MEMORY_INFO_INIT, peer_bytes);
 
 void wf_report_progress(const wf_net *net, const char *stage, uint32_t done, uint32_t total) {
     if (net->params.progress)
         net->params.progress(net->params.progress_user, stage, done, total);
-}
-
-void wf_gate_enter(wf_net *net, bool alone) {
-    pthread_mutex_lock(&net->turnstile);
-    if (alone)
-        pthread_rwlock_wrlock(&net->gate);
-    else
-        pthread_rwlock_rdlock(&net->gate);
-    pthread_mutex_unlock(&net->turnstile);
-}
-
-void wf_gate_leave(wf_net *net) {
-    pthread_rwlock_unlock(&net->gate);
 }
 
 void wf_warn(wf_net *net, const char *given_up, const char *reason) {
@@ -94,17 +83,13 @@ wf_status wf_net_plan_memory(wf_device *device, const wf_model *model, const wf_
     if (!device || !model || !out)
         return wf_fail(err, WF_INVALID,
                        "wf_net_plan_memory: the device, the model or `out` is NULL");
-    if (out->size < offsetof(wf_memory_info, peer_bytes) + sizeof out->peer_bytes)
-        return wf_fail(err, WF_INVALID, "out.size is %zu; start from WF_MEMORY_INFO_INIT",
-                       out->size);
+    WF_TRY(wf_sized_check(sized_memory, out, err));
     wf_net *net;
     wf_status status = wf_net_new(device, model, params, &net, err);
     if (status == WF_OK)
         status = wf_net_plan_as_asked(net, &model->graph, err);
-    if (status == WF_OK) {
-        net->memory.size = out->size;
-        memcpy(out, &net->memory, out->size < sizeof *out ? out->size : sizeof *out);
-    }
+    if (status == WF_OK)
+        status = wf_sized_write(sized_memory, out, &net->memory, err);
     wf_net_destroy(net);
     return status;
 }

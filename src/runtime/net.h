@@ -20,14 +20,14 @@ typedef struct wf_place {
 } wf_place;
 
 /* One batch, and all that its passes work on. */
-typedef struct wf_job {
+typedef struct wf_task {
     const wf_net *net;
     wf_queue *queue;
     const wf_workspace *workspace;
     uint32_t batch;
     wf_place inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
     wf_place alarm; /* a runner has none */
-} wf_job;
+} wf_task;
 
 typedef enum wf_slot_state {
     WF_SLOT_IDLE,
@@ -152,9 +152,6 @@ void wf_warn(wf_net *net, const char *given_up, const char *reason);
 
 void wf_report_progress(const wf_net *net, const char *stage, uint32_t done, uint32_t total);
 
-void wf_gate_enter(wf_net *net, bool alone);
-void wf_gate_leave(wf_net *net);
-
 /* ---- load.c ---- */
 
 /* Plans a graph as the net's own was planned. */
@@ -226,7 +223,10 @@ wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err);
 /* Overwrites them from a schedule that equals the net's, once the work in flight has ended. */
 wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err);
 
-/* ---- weights.c ---- */
+/* ---- gate.c ---- */
+
+void wf_gate_enter(wf_net *net, bool alone);
+void wf_gate_leave(wf_net *net);
 
 /* Passes the gate to enqueue a batch, unless the net has no whole set of weights. */
 wf_status wf_gate_admit(wf_net *net, wf_error *err);
@@ -304,10 +304,11 @@ wf_kernel_spec wf_ceiling_kernel(bool copy, uint32_t ptx, uint32_t group);
 /* ---- execute.c ---- */
 
 /* With `seconds`, it waits for each pass and times it into that array. */
-wf_status wf_enqueue_passes(const wf_job *job, const wf_plan *plan, double *seconds, wf_error *err);
+wf_status wf_enqueue_passes(const wf_task *task, const wf_plan *plan, double *seconds,
+                            wf_error *err);
 
-/* The job of the slot's current batch, on the slot's queue. */
-wf_job wf_slot_job(wf_slot *slot);
+/* The task of the slot's current batch, on the slot's queue. */
+wf_task wf_slot_task(wf_slot *slot);
 
 /* Enqueues the change of turn of all the slot's memory. */
 wf_status wf_change_turns(wf_slot *slot, wf_queue *queue, wf_direction direction, wf_error *err);
@@ -320,16 +321,18 @@ wf_status wf_end_batch(wf_slot *slot, wf_error *err);
 
 /* ---- runner.c ---- */
 
-/* `api` is "opencl" or "cuda", which the net's device must be of. */
-wf_status wf_runner_create_on(wf_net *net, const char *api, wf_place workspace, wf_runner **out,
-                              wf_error *err);
+/* How one API's public header describes the application's buffers. */
+typedef struct wf_api {
+    const char *name; /* "opencl" or "cuda", which the net's device must be of */
+    /* Fills in `buffer` from item `index` of the caller's array, and gives its offset. */
+    size_t (*read_buffer)(const void *array, uint32_t index, wf_buffer *buffer);
+} wf_api;
 
-/* Checks what can be checked before the caller's arrays are read, and starts `job`. */
-wf_status wf_runner_begin(wf_runner *runner, const char *api, uint32_t batch, const void *inputs,
-                          const void *outputs, wf_job *job, wf_error *err);
+wf_status wf_runner_create_on(wf_net *net, const wf_api *api, const void *workspace,
+                              wf_runner **out, wf_error *err);
 
-/* Checks the job's places, and enqueues it. */
-wf_status wf_runner_enqueue(wf_runner *runner, const wf_job *job, const wf_visit *visit,
+wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch,
+                            const void *inputs, const void *outputs, const wf_visit *visit,
                             wf_error *err);
 
 #endif

@@ -1,10 +1,13 @@
 /* Checks what a caller asks of a net. */
 #include "runtime/net.h"
 
+#include "base/sized.h"
+
 #include <string.h>
 
 #define MAX_SLOTS 64
-#define FIRST_PARAMS_SIZE (offsetof(wf_net_params, progress_user) + sizeof(void *))
+
+static const wf_sized sized_params = WF_SIZED(wf_net_params, WF_NET_PARAMS_INIT, tuning_file);
 
 static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
     const struct {
@@ -38,9 +41,10 @@ static wf_status check_combinations(const wf_net *net, wf_error *err) {
         return WF_OK;
     if (params->gemm > WF_GEMM_NATIVE || params->algorithm > WF_ALGORITHM_DIRECT ||
         params->matrix > WF_MATRIX_OFF)
-        return wf_fail(err, WF_UNSUPPORTED,
-                       "the reference convolves directly, in plain C: it has no Winograd, no "
-                       "other gemm than native, and no matrix instructions");
+        return wf_fail(
+            err, WF_UNSUPPORTED,
+            "the reference convolves directly, in plain C: it has no Winograd, no "
+            "other gemm than native (not clblast, cublas or half), and no matrix instructions");
     if (params->allocate)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no device memory to allocate");
     return WF_OK;
@@ -83,12 +87,8 @@ static wf_status own_paths(wf_net_params *params, wf_error *err) {
 wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph *graph,
                          wf_error *err) {
     wf_net_params *params = &net->params;
-    if (given && given->size < FIRST_PARAMS_SIZE)
-        return wf_fail(err, WF_INVALID, "params.size is %zu; start from WF_NET_PARAMS_INIT",
-                       given->size);
-    if (given)
-        memcpy(params, given, given->size < sizeof *params ? given->size : sizeof *params);
-    params->size = sizeof *params;
+    *params = (wf_net_params)WF_NET_PARAMS_INIT;
+    WF_TRY(wf_sized_read(sized_params, params, given, err));
     WF_TRY(own_paths(params, err));
     WF_TRY(check_ranges(params, err));
     WF_TRY(check_combinations(net, err));

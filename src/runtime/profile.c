@@ -11,12 +11,12 @@ static wf_status time_runs(wf_slot *slot, wf_queue *queue, const wf_plan *plan, 
     const wf_net *net = slot->net;
     WF_TRY(wf_prepare_queue(net, queue, &slot->workspace, err));
     slot->batch = batch;
-    wf_job job = wf_slot_job(slot);
-    job.queue = queue;
+    wf_task task = wf_slot_task(slot);
+    task.queue = queue;
     slot->state = WF_SLOT_BROKEN;
     WF_TRY(wf_change_turns(slot, queue, WF_TO_DEVICE, err));
     for (size_t run = 0; run < RUNS; run++)
-        WF_TRY(wf_enqueue_passes(&job, plan, seconds + run * plan->passes.count, err));
+        WF_TRY(wf_enqueue_passes(&task, plan, seconds + run * plan->passes.count, err));
     WF_TRY(wf_change_turns(slot, queue, WF_TO_HOST, err));
     WF_TRY(net->backend->finish(queue, err));
     slot->state = WF_SLOT_DONE;

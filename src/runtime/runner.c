@@ -52,16 +52,24 @@ wf_status wf_runner_create(wf_net *net, wf_runner **out, wf_error *err) {
     return create(net, NULL, out, err);
 }
 
-wf_status wf_runner_create_on(wf_net *net, const char *api, wf_place workspace, wf_runner **out,
-                              wf_error *err) {
+/* The place points to `room`. */
+static wf_place place_of(const wf_net *net, const wf_api *api, const void *array, uint32_t index,
+                         wf_buffer *room) {
+    *room = (wf_buffer){.context = net->device->context, .kind = WF_BUFFER_BORROWED};
+    return (wf_place){room, api->read_buffer(array, index, room)};
+}
+
+wf_status wf_runner_create_on(wf_net *net, const wf_api *api, const void *workspace,
+                              wf_runner **out, wf_error *err) {
     WF_TRY(check_creation(net, out, err));
-    WF_TRY(wf_check_api(net->device, api, err));
-    workspace.buffer->context = net->device->context;
+    WF_TRY(wf_check_api(net->device, api->name, err));
+    wf_buffer buffer;
+    wf_place place = place_of(net, api, workspace, 0, &buffer);
     wf_extent extent;
-    wf_status status = wf_check_place(net, workspace, WF_USE_WORKSPACE, net->memory.workspace_bytes,
-                                      1, &extent, err);
+    wf_status status =
+        wf_check_place(net, place, WF_USE_WORKSPACE, net->memory.workspace_bytes, 1, &extent, err);
     if (status == WF_OK)
-        return create(net, &workspace, out, err);
+        return create(net, &place, out, err);
     wf_error_prefix(err, "the workspace");
     return status;
 }
@@ -86,30 +94,18 @@ void wf_runner_destroy(wf_runner *runner) {
     wf_net_release(net);
 }
 
-wf_status wf_runner_begin(wf_runner *runner, const char *api, uint32_t batch, const void *inputs,
-                          const void *outputs, wf_job *job, wf_error *err) {
-    if (!runner || !inputs || !outputs)
-        return wf_fail(err, WF_INVALID, "the runner, `inputs` or `outputs` is NULL");
-    WF_TRY(wf_check_api(runner->net->device, api, err));
-    *job = (wf_job){.net = runner->net,
-                    .queue = runner->guest,
-                    .workspace = &runner->workspace,
-                    .batch = batch};
-    return wf_check_batch(runner->net, batch, err);
-}
-
 static bool overlap(const wf_extent *a, const wf_extent *b) {
     return a->whole == b->whole && a->start < b->start + b->bytes && b->start < a->start + a->bytes;
 }
 
 /* `extents` has those of the inputs, and of the outputs before this one. */
-static wf_status check_output(const wf_job *job, uint32_t index, wf_extent *extents,
+static wf_status check_output(const wf_task *task, uint32_t index, wf_extent *extents,
                               wf_error *err) {
-    const wf_net *net = job->net;
+    const wf_net *net = task->net;
     uint32_t inputs = net->input_count;
     wf_extent *own = &extents[inputs + index];
-    WF_TRY(wf_check_place(net, job->outputs[index], WF_USE_OUTPUT,
-                          job->batch * wf_net_output_bytes(net, index), sizeof(float), own, err));
+    WF_TRY(wf_check_place(net, task->outputs[index], WF_USE_OUTPUT,
+                          task->batch * wf_net_output_bytes(net, index), sizeof(float), own, err));
     for (uint32_t i = 0; i < inputs + index; i++)
         if (overlap(own, &extents[i]))
             return wf_fail(err, WF_INVALID, "it overlaps %s %u", i < inputs ? "input" : "output",
@@ -117,16 +113,16 @@ static wf_status check_output(const wf_job *job, uint32_t index, wf_extent *exte
     return WF_OK;
 }
 
-static wf_status check_places(const wf_job *job, wf_error *err) {
-    const wf_net *net = job->net;
+static wf_status check_places(const wf_task *task, wf_error *err) {
+    const wf_net *net = task->net;
     wf_extent extents[2 * WF_MAX_PORTS];
     for (uint32_t i = 0; i < net->input_count + net->output_count; i++) {
         bool is_input = i < net->input_count;
         uint32_t index = is_input ? i : i - net->input_count;
-        wf_status status = is_input ? wf_check_place(net, job->inputs[i], WF_USE_INPUT,
-                                                     job->batch * net->input_bytes[i],
+        wf_status status = is_input ? wf_check_place(net, task->inputs[i], WF_USE_INPUT,
+                                                     task->batch * net->input_bytes[i],
                                                      net->input_align[i], &extents[i], err)
-                                    : check_output(job, index, extents, err);
+                                    : check_output(task, index, extents, err);
         if (status != WF_OK) {
             wf_error_prefix(err, "the buffer of %s %u", is_input ? "input" : "output", index);
             return status;
@@ -135,22 +131,35 @@ static wf_status check_places(const wf_job *job, wf_error *err) {
     return WF_OK;
 }
 
-static wf_status pay_visit(const wf_job *job, const wf_visit *visit, wf_error *err) {
-    const wf_net *net = job->net;
-    WF_TRY(net->backend->visit_begin(job->queue, visit, err));
+static wf_status pay_visit(const wf_task *task, const wf_visit *visit, wf_error *err) {
+    const wf_net *net = task->net;
+    WF_TRY(net->backend->visit_begin(task->queue, visit, err));
     wf_status status =
-        wf_enqueue_passes(job, wf_schedule_plan(&net->schedule, job->batch), NULL, err);
+        wf_enqueue_passes(task, wf_schedule_plan(&net->schedule, task->batch), NULL, err);
     if (status == WF_OK)
-        return net->backend->visit_end(job->queue, visit, err);
-    net->backend->visit_end(job->queue, &(wf_visit){.queue = visit->queue}, NULL);
+        return net->backend->visit_end(task->queue, visit, err);
+    net->backend->visit_end(task->queue, &(wf_visit){.queue = visit->queue}, NULL);
     return status;
 }
 
-wf_status wf_runner_enqueue(wf_runner *runner, const wf_job *job, const wf_visit *visit,
+wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch,
+                            const void *inputs, const void *outputs, const wf_visit *visit,
                             wf_error *err) {
-    WF_TRY(check_places(job, err));
-    WF_TRY(wf_gate_admit(runner->net, err));
-    wf_status status = pay_visit(job, visit, err);
-    wf_gate_leave(runner->net);
+    if (!runner || !inputs || !outputs)
+        return wf_fail(err, WF_INVALID, "the runner, `inputs` or `outputs` is NULL");
+    wf_net *net = runner->net;
+    WF_TRY(wf_check_api(net->device, api->name, err));
+    WF_TRY(wf_check_batch(net, batch, err));
+    wf_task task = {
+        .net = net, .queue = runner->guest, .workspace = &runner->workspace, .batch = batch};
+    wf_buffer in[WF_MAX_PORTS], out[WF_MAX_PORTS];
+    for (uint32_t i = 0; i < net->input_count; i++)
+        task.inputs[i] = place_of(net, api, inputs, i, &in[i]);
+    for (uint32_t i = 0; i < net->output_count; i++)
+        task.outputs[i] = place_of(net, api, outputs, i, &out[i]);
+    WF_TRY(check_places(&task, err));
+    WF_TRY(wf_gate_admit(net, err));
+    wf_status status = pay_visit(&task, visit, err);
+    wf_gate_leave(net);
     return status;
 }

@@ -50,13 +50,6 @@ static size_t place_of(const wf_net *net, const wf_tensor_info *port, size_t ind
                : index;
 }
 
-/* Enough for the samples' boards, which hold small whole numbers above 0. */
-static uint16_t exact_half(float value) {
-    int exponent;
-    float fraction = frexpf(value, &exponent);
-    return (uint16_t)(((exponent + 13) << 10) + (int)(fraction * 2048));
-}
-
 /* `out` is zeroed. */
 static void encode(const wf_net *net, const wf_model *model, uint32_t input, const float *values,
                    void *out) {
@@ -69,7 +62,7 @@ static void encode(const wf_net *net, const wf_model *model, uint32_t input, con
         size_t place = place_of(net, port, i);
         switch (wf_input_type_of(shape, net->params.input_type)) {
         case WF_INPUT_FLOAT32: ((float *)out)[place] = values[i]; break;
-        case WF_INPUT_FLOAT16: ((uint16_t *)out)[place] = exact_half(values[i]); break;
+        case WF_INPUT_FLOAT16: ((uint16_t *)out)[place] = wf_float_to_half(values[i]); break;
         case WF_INPUT_UINT8: ((uint8_t *)out)[place] = (uint8_t)values[i]; break;
         case WF_INPUT_PACKED:
             ((wf_packed_plane *)out)[i / points].mask |= (uint64_t)1 << i % points;
@@ -97,9 +90,9 @@ static wf_status run(const trial *t, wf_error *err) {
     slot->batch = plan->max_batch < most ? plan->max_batch : most;
     for (uint32_t input = 0; input < net->input_count; input++)
         wf_write_samples(net, t->answers, input, slot->batch, t->plan, slot->inputs[input].host);
-    wf_job job = wf_slot_job(slot);
+    wf_task task = wf_slot_task(slot);
     WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    WF_TRY(wf_enqueue_passes(&job, plan, NULL, err));
+    WF_TRY(wf_enqueue_passes(&task, plan, NULL, err));
     WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_HOST, err));
     return net->backend->finish(slot->queue, err);
 }

@@ -2,14 +2,6 @@
  * model is planned again, and only the fills of that schedule are used. */
 #include "runtime/net.h"
 
-wf_status wf_gate_admit(wf_net *net, wf_error *err) {
-    wf_gate_enter(net, false);
-    if (!net->weights_mixed)
-        return WF_OK;
-    wf_gate_leave(net);
-    return wf_fail(err, WF_DRIVER, "the weights are only partly replaced; set them again");
-}
-
 static wf_status set_on_device(wf_net *net, const wf_graph *graph, wf_error *err) {
     wf_schedule schedule;
     WF_TRY(wf_net_schedule(net, graph, &schedule, err));

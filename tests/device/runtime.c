@@ -331,6 +331,13 @@ static void bad_params_are_named(void **state) {
                          refusals[i].status);
     }
 
+    struct {
+        wf_net_params known;
+        uint64_t added;
+    } later = {{.size = sizeof later}, 1};
+    assert_fails(wf_net_create(device, model, &later.known, &net, &err), WF_UNSUPPORTED,
+                 "does not have");
+
     kernel_case wide = tiny_case;
     wide.in.width = 9;
     wf_model *wide_model = build_case(&wide);

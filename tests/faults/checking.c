@@ -73,7 +73,7 @@ static int count_trial(void *user, const wf_tune_trial *turn) {
 
 void tune(const scenario *s) {
     int trials = 0;
-    wf_tune_params how = {sizeof how, .trial = count_trial, .user = &trials};
+    wf_tune_params how = {sizeof how, .trial = count_trial, .trial_user = &trials};
     wf_tune_result result = WF_TUNE_RESULT_INIT;
     bench b = begin(s);
     STEP(wf_tune(b.device, b.right, &b.params, &how, &result, &err));

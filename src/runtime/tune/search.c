@@ -89,7 +89,7 @@ static void announce(search *s, const contender *c, uint32_t outcome, const char
     char text[WF_SETTINGS_BYTES];
     wf_settings_format(&c->settings, text);
     wf_tune_trial trial = {text, reason, outcome, reason ? 0 : 1 / c->seconds, elapsed(s)};
-    if (s->params->trial && s->params->trial(s->params->user, &trial))
+    if (s->params->trial && s->params->trial(s->params->trial_user, &trial))
         s->stopped = true;
 }
 

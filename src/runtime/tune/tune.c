@@ -1,4 +1,5 @@
 /* wf_tune: the search on a real device, where each entrant is a net. */
+#include "base/sized.h"
 #include "runtime/cache.h"
 #include "runtime/self_check.h"
 #include "runtime/tune/file.h"
@@ -12,6 +13,9 @@
 
 _Static_assert(sizeof((wf_tune_result *)0)->settings >= WF_SETTINGS_BYTES, "no room for settings");
 _Static_assert(sizeof((wf_tune_result *)0)->file >= WF_PATH_BYTES, "no room for a path");
+
+static const wf_sized sized_params = WF_SIZED(wf_tune_params, WF_TUNE_PARAMS_INIT, trial_user);
+static const wf_sized sized_result = WF_SIZED(wf_tune_result, WF_TUNE_RESULT_INIT, file);
 
 typedef struct tuner {
     wf_device *device;
@@ -41,7 +45,9 @@ static uint64_t identify(void *user, const wf_settings *settings) {
 }
 
 static wf_status make_inputs(tuner *t, const wf_net *net, wf_error *err) {
-    for (uint32_t i = 0; i < net->input_count && !t->inputs[net->input_count - 1]; i++) {
+    for (uint32_t i = 0; i < net->input_count; i++) {
+        if (t->inputs[i])
+            continue;
         t->inputs[i] = malloc(net->params.max_batch * net->input_bytes[i]);
         if (!t->inputs[i])
             return wf_fail(err, WF_NO_MEMORY, "out of memory for a batch of inputs");
@@ -161,11 +167,7 @@ static wf_status tune(tuner *t, wf_net *untuned, const wf_tune_params *params, w
 }
 
 static wf_status read_params(const wf_tune_params *given, wf_tune_params *out, wf_error *err) {
-    if (given && given->size < offsetof(wf_tune_params, user) + sizeof given->user)
-        return wf_fail(err, WF_INVALID, "tune.size is %zu; start from WF_TUNE_PARAMS_INIT",
-                       given->size);
-    if (given)
-        memcpy(out, given, given->size < sizeof *out ? given->size : sizeof *out);
+    WF_TRY(wf_sized_read(sized_params, out, given, err));
     if (!(out->seconds >= 0))
         return wf_fail(err, WF_INVALID, "seconds is %g, and must be at least 0", out->seconds);
     out->seconds = out->seconds > 0 ? out->seconds : DEFAULT_SECONDS;
@@ -176,18 +178,16 @@ wf_status wf_tune(wf_device *device, const wf_model *model, const wf_net_params 
                   const wf_tune_params *tune_params, wf_tune_result *out, wf_error *err) {
     if (!device || !model || !out)
         return wf_fail(err, WF_INVALID, "wf_tune: the device, the model or `out` is NULL");
-    if (out->size < offsetof(wf_tune_result, file) + sizeof out->file)
-        return wf_fail(err, WF_INVALID, "out.size is %zu; start from WF_TUNE_RESULT_INIT",
-                       out->size);
+    WF_TRY(wf_sized_check(sized_result, out, err));
     wf_tune_params how = WF_TUNE_PARAMS_INIT;
     WF_TRY(read_params(tune_params, &how, err));
-    wf_tune_result result = {.size = out->size};
+    wf_tune_result result = WF_TUNE_RESULT_INIT;
     tuner t = {.device = device, .answers = {.model = model}};
     wf_net *untuned;
     wf_status status = wf_net_new(device, model, params, &untuned, err);
     if (status == WF_OK)
         status = tune(&t, untuned, &how, &result, err);
-    memcpy(out, &result, out->size < sizeof result ? out->size : sizeof result);
+    wf_sized_write(sized_result, out, &result, NULL);
     wf_net_destroy(untuned);
     wf_answers_clear(&t.answers);
     for (size_t i = 0; i < WF_MAX_PORTS; i++)
