@@ -38,10 +38,8 @@ WF_API wf_status wf_runner_create_cuda(wf_net *net, wf_cuda_buffer workspace, wf
  *
  * `inputs` and `outputs` hold one buffer for each of the model's, in its order, aligned to the size
  * of one value (4 for packed planes). Outputs are float32, and overlap neither each other nor an
- * input. The work starts after the runner's batch before it, on whatever stream that was.
- *
- * The memory must stay allocated until the work has ended. No call reports outputs that are not
- * finite.
+ * input. The work starts after the runner's batch before it, on whatever stream that was, and the
+ * memory must stay allocated until it has ended.
  *
  * The stream may be capturing, in any mode. The graph then uses the runner's workspace: keep the
  * runner as long as the graph, and do not let a launch of the graph overlap its other batches.

@@ -55,6 +55,11 @@ WF_API const wf_model_info *wf_model_get_info(const wf_model *model);
 WF_API const wf_tensor_info *wf_model_input(const wf_model *model, uint32_t index);
 WF_API const wf_tensor_info *wf_model_output(const wf_model *model, uint32_t index);
 
+/* Writes one position of input `index`, as float32 in NCHW order: seeded values that resemble real
+ * ones, for tests and benchmarks. Every wf_input_type holds them exactly. */
+WF_API wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t position,
+                                 float *values, wf_error *err);
+
 #ifdef __cplusplus
 }
 #endif

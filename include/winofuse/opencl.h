@@ -52,8 +52,6 @@ WF_API wf_status wf_runner_create_cl(wf_net *net, wf_cl_buffer workspace, wf_run
  * each other nor an input. The work starts after the events of `wait_list`, and after the runner's
  * batch before it. `event`, unless NULL, receives an event for its end, which the caller releases.
  *
- * No call reports outputs that are not finite.
- *
  * A wrong argument, such as a buffer that is too small or of another context, or an event that has
  * failed, is WF_INVALID: nothing is enqueued, and the runner stays usable. */
 WF_API wf_status wf_runner_enqueue_cl(wf_runner *runner, cl_command_queue queue, uint32_t batch,

@@ -4,9 +4,7 @@
  * model compiled for a device. Run a net with wf_net_run, or borrow its slots to keep several
  * batches in flight. opencl.h and cuda.h run it on an application's own queues and buffers.
  *
- * Every call that can fail returns a status and, if `err` is not NULL, fills it in. The library
- * never prints, exits or aborts. Destroy functions accept NULL. Structs that the library hands out
- * may gain fields at their end, so do not copy them by value or make arrays of them. */
+ * status.h has the rules for failures, lifetimes and later releases. */
 #ifndef WINOFUSE_WINOFUSE_H
 #define WINOFUSE_WINOFUSE_H
 
@@ -19,6 +17,7 @@ extern "C" {
 
 /* ---- Devices ---- */
 
+/* Any number of threads may share either. */
 typedef struct wf_device wf_device;
 typedef struct wf_device_list wf_device_list;
 
@@ -58,6 +57,7 @@ typedef enum wf_transfer {
 /* "auto", "pageable", "pinned", "mapped", "host-ptr", "svm" or "nv-pinned"; NULL past the last. */
 WF_API const char *wf_transfer_name(uint32_t transfer);
 
+/* An adopted device that is not in the list has the id "opencl:adopted", which cannot be opened. */
 typedef struct wf_device_info {
     const char *id;     /* for wf_device_open: "reference", "opencl:0", "cuda:0" */
     const char *name;   /* the vendor's name for it */
@@ -84,11 +84,12 @@ WF_API void wf_device_list_destroy(wf_device_list *list);
 /* The result lives as long as the list. An index past the end gives NULL. */
 WF_API const wf_device_info *wf_device_list_get(const wf_device_list *list, uint32_t index);
 
-/* Says why an API offers no device, one line for each index; NULL past the end. */
+/* Says why an API offers no device, one line for each index; NULL past the end. The text lives as
+ * long as the list. */
 WF_API const char *wf_device_list_note(const wf_device_list *list, uint32_t index);
 
 /* Opens a device by its id. NULL or "auto" opens the fastest one. That is never the reference:
- * with no OpenCL or CUDA device, it is an error. Any number of threads may share a device. */
+ * with no OpenCL or CUDA device, it is an error. */
 WF_API wf_status wf_device_open(const char *id, wf_device **out, wf_error *err);
 
 /* Nets made on the device stay usable. */
@@ -99,6 +100,7 @@ WF_API const wf_device_info *wf_device_get_info(const wf_device *device);
 
 /* ---- Nets ---- */
 
+/* Any number of threads may use a net at once. */
 typedef struct wf_net wf_net;
 
 typedef enum wf_precision {
@@ -165,8 +167,7 @@ typedef enum wf_wait {
  * differ, it tries safer plans as far as the options are AUTO, and otherwise fails. */
 typedef enum wf_self_check {
     WF_SELF_CHECK_ON = 0, /* unless `cache_folder` has the verdict */
-    /* AUTO then picks no matrix instructions but NVIDIA's. Others, if asked for, are still checked.
-     */
+    /* WF_MATRIX_AUTO then picks only NVIDIA's. Others, if asked for, are still checked. */
     WF_SELF_CHECK_OFF = 1,
     WF_SELF_CHECK_FRESH = 2 /* whatever the cache has, and the new verdict replaces that */
 } wf_self_check;
@@ -174,15 +175,16 @@ typedef enum wf_self_check {
 /* The caller's allocator of device memory. A block is a cl_mem of the device's context that kernels
  * may read and write; or a CUDA device pointer, aligned to 256 bytes. It must be ready for use on
  * any queue. NULL means that there is no memory. A block is given back when no work uses it any
- * more. Both are called only while a net or a runner is made or destroyed, or weights are set. */
+ * more. Both are called only while a net or a runner is made or destroyed, or weights are set, on
+ * the thread that does so. They and their `user` must outlive the net and its runners. */
 typedef void *(*wf_allocate_fn)(void *user, size_t bytes);
 typedef void (*wf_deallocate_fn)(void *user, void *block, size_t bytes);
 
 /* As `slots`: the net is for runners only, and holds no workspace and no host memory. */
 #define WF_NO_SLOTS UINT32_MAX
 
-/* Called from wf_net_create, on its caller's thread, as work advances. `done` reaches `total` at
- * the end of each stage. */
+/* Called as work advances, on the thread of the call that makes the net, and never after that call.
+ * `done` reaches `total` at the end of each stage. `stage` is valid during the call only. */
 typedef void (*wf_progress_fn)(void *user, const char *stage, uint32_t done, uint32_t total);
 
 /* Start from WF_NET_PARAMS_INIT. Zero is the default of every field but `size`. An option that the
@@ -227,8 +229,9 @@ typedef struct wf_net_params {
     }
 
 /* The cache of the program and the Python package: $WINOFUSE_CACHE, else $XDG_CACHE_HOME/winofuse,
- * else ~/.cache/winofuse. NULL if the first is "off" or there is no home. The environment is read
- * at the first call, and the result lives as long as the process. */
+ * else ~/.cache/winofuse, or on Windows %LOCALAPPDATA%/winofuse. NULL if the first is "off" or
+ * there is no home. The environment is read at the first call, and the result lives as long as the
+ * process. */
 WF_API const char *wf_user_cache_folder(void);
 
 /* Plans the model for the device, compiles its kernels, uploads its weights and checks the results.
@@ -253,16 +256,17 @@ WF_API wf_status wf_net_create_from(wf_device *device, const wf_model *model,
 WF_API wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err);
 
 /* Waits for the slots' batches in flight, and for their callbacks. No other thread may be using the
- * net. Its runners stay usable. */
+ * net. Its slots go with it, borrowed or not; its runners stay usable. */
 WF_API void wf_net_destroy(wf_net *net);
 
 /* The parameters in force, with defaults, `precision` and `transfer` resolved, and with any option
- * that a safer plan has set. They live as long as the net. */
+ * that a safer plan has set. They live as long as the net, and so do their strings. To make another
+ * net from a copy, set its `size` anew. */
 WF_API const wf_net_params *wf_net_get_params(const wf_net *net);
 
 /* The plans as text: one for each range of batch sizes, and one line for each pass. Before them
  * stand the self-check's verdict, and a line that starts with "not using" for each fallback. The
- * text lives as long as the net. */
+ * text lives as long as the net, and its wording may change from release to release. */
 WF_API const char *wf_net_describe(const wf_net *net);
 
 /* Those fallbacks that a user should hear of, one line for each index; NULL past the last. The net
@@ -282,11 +286,6 @@ WF_API size_t wf_net_output_bytes(const wf_net *net, uint32_t index);
  * wf_net_acquire hold them all, the result is WF_BUSY. With WF_NOT_FINITE, all is written too. */
 WF_API wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs,
                             float *const *outputs, wf_error *err);
-
-/* Writes one position of input `index`, as float32 in NCHW order: seeded values that resemble real
- * ones, for tests and benchmarks. Every wf_input_type holds them exactly. */
-WF_API wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t position,
-                                 float *values, wf_error *err);
 
 /* ---- Memory ---- */
 
@@ -337,7 +336,8 @@ WF_API void *wf_slot_input(wf_slot *slot, uint32_t index);
 WF_API wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err);
 
 /* Waits for the submitted batch, in the way that the net's `wait` says. WF_NOT_FINITE counts as
- * success for the slot: its outputs are ready, and the message names the positions concerned. */
+ * success for the slot: its outputs are ready, and the message names the positions concerned. Once
+ * the driver has failed here or in a submit, the slot refuses all batches: make the net again. */
 WF_API wf_status wf_slot_wait(wf_slot *slot, wf_error *err);
 
 /* WF_BUSY while the batch runs. Any other result is that of wf_slot_wait, which it replaces. */
@@ -357,7 +357,7 @@ WF_API const float *wf_slot_output(wf_slot *slot, uint32_t index);
 
 /* Gives the slot back, after waiting for a batch in flight, or for its callback to return if that
  * is running on another thread. If a callback is still due, this returns at once, and the slot goes
- * back after the callback. */
+ * back after the callback. Accepts NULL. */
 WF_API void wf_slot_release(wf_slot *slot);
 
 /* ---- Runners ----
