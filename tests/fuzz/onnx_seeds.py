@@ -8,13 +8,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "onnx"))
 from onnx import TensorProto, external_data_helper, helper
 
 from networks import ACTIVATIONS, SE_FORMS, layer_norm, relu
-from onnx_harness import Model
-from test_operators import BOARD, CASES
-
-
-def single(case, **options):
-    m = Model(*BOARD, **options)
-    return m.finish(case(m))
+from test_operators import CASES, single
 
 
 def typed_weights(m):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onnx_harness import Model
+from writer import Model
 
 END = 2**31 - 1
 

@@ -4,9 +4,15 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from networks import END, layer_norm, view
-from onnx_harness import Model, OnnxTest, main
+from onnx_harness import OnnxTest, main
+from writer import Model
 
 BOARD = (4, 5, 6)
+
+
+def single(case, **options):
+    m = Model(*BOARD, **options)
+    return m.finish(case(m))
 
 
 def transposed(m, x):
@@ -114,8 +120,7 @@ class OperatorTest(OnnxTest):
     def test_cases(self):
         for name, case in CASES.items():
             with self.subTest(name):
-                m = Model(*BOARD)
-                self.assert_agrees(m.finish(case(m)))
+                self.assert_agrees(single(case))
 
     def test_older_opsets(self):
         m = Model(*BOARD, opset=9)

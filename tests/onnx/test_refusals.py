@@ -9,15 +9,9 @@ import onnx
 from onnx import TensorProto
 
 from networks import SE_FORMS, tower
-from onnx_harness import Model, OnnxTest, main
-from test_operators import CASES
-
-BOARD = (4, 5, 6)
-
-
-def single(case, **options):
-    m = Model(*BOARD, **options)
-    return m.finish(case(m))
+from onnx_harness import OnnxTest, main
+from test_operators import BOARD, CASES, single
+from writer import Model
 
 
 def load_mutants(count, *paths):
