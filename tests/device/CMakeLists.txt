@@ -1,6 +1,6 @@
 # Tests that run kernels. Each is registered for every kind of device, and skips those not there.
 
-add_library(wf_device_harness OBJECT harness.c cases.c oclgrind.c)
+add_library(wf_device_harness OBJECT harness.c cases.c compare.c oclgrind.c)
 target_link_libraries(wf_device_harness PUBLIC wf_test_support wf_core)
 
 function(wf_device_program name source)

@@ -72,9 +72,7 @@ static int unwrap_backend(void **state) {
     wf_model_destroy(model);
     device->backend = inner;
     device->found.desc.caps = true_caps;
-    /* A kernel that the device keeps would never reach the next test's compiler. */
-    while (device->kernels.count)
-        inner->kernel_destroy(device->kernels.at[--device->kernels.count].kernel);
+    forget_kernels();
     assert_guards_intact();
     return 0;
 }
@@ -86,7 +84,7 @@ static wf_status create(wf_error *err) {
 static void assert_gave_up(const char *prefix, const char *name, const char *cause) {
     char line[128];
     snprintf(line, sizeof line, "not using %s%s: %s", prefix, name, cause);
-    require(strstr(wf_net_describe(net), line), "no '%s' in:\n%s", line, wf_net_describe(net));
+    require_words(wf_net_describe(net), line);
 }
 
 /* A device without NVIDIA's instructions claims them all, and refuses them all. */

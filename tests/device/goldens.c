@@ -7,6 +7,7 @@
  * Shards count from 1. Each is a run of neighbours by name, which tend to share kernels. */
 #include "support/goldens.h"
 #include "device/harness.h"
+#include "support/half.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,12 +19,6 @@
 static bool brief;
 
 /* The goldens' planes hold small whole numbers, which every type holds exactly. */
-static uint16_t half_of_whole(float value) {
-    int exponent;
-    float fraction = frexpf(value, &exponent);
-    return value == 0 ? 0 : (uint16_t)((exponent + 14) << 10 | ((int)(fraction * 2048) & 1023));
-}
-
 static void *convert(const float *values, size_t count, wf_input_type type) {
     void *out = calloc(count, sizeof(float));
     assert_non_null(out);
@@ -32,7 +27,7 @@ static void *convert(const float *values, size_t count, wf_input_type type) {
         if (type == WF_INPUT_FLOAT32) {
             ((float *)out)[i] = values[i];
         } else if (type == WF_INPUT_FLOAT16) {
-            ((uint16_t *)out)[i] = half_of_whole(values[i]);
+            ((uint16_t *)out)[i] = half_of(values[i]);
         } else if (type == WF_INPUT_UINT8) {
             ((uint8_t *)out)[i] = (uint8_t)values[i];
         } else if (values[i] != 0) {

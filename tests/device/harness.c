@@ -1,20 +1,13 @@
 #include "device/harness.h"
 
 #include "device/oclgrind.h"
-#include "reference/reference.h"
-#include "support/goldens.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define GUARD_BYTES 4096
 #define GUARD_BYTE 0xff /* NaN in both precisions */
-
-/* Small graphs are held to far less than whole networks may have. */
-#define FP32_TOLERANCE 2e-5
-#define FP16_TOLERANCE 8e-3
 
 typedef struct guarded {
     wf_buffer *inner, *whole;
@@ -95,14 +88,7 @@ void assert_guards_intact(void) {
     assert_int_equal(damaged, 0);
 }
 
-int missing(const char *what, bool could_be_required) {
-    const char *required = getenv("WINOFUSE_REQUIRE_TOOLS");
-    bool fatal = could_be_required && required && strcmp(required, "1") == 0;
-    printf("%s: no %s\n", fatal ? "FAILED" : "SKIPPED", what);
-    return fatal ? 1 : EXIT_SKIPPED;
-}
-
-static bool is_of_kind(const wf_device_info *info, const char *kind) {
+bool is_of_kind(const wf_device_info *info, const char *kind) {
     if (strncmp(info->id, "opencl", 6) != 0)
         return strncmp(info->id, kind, strlen(kind)) == 0;
     return strcmp(kind, info->kind == WF_DEVICE_CPU ? "opencl-cpu" : "opencl-gpu") == 0;
@@ -154,6 +140,15 @@ int close_device(int failures) {
     return failures || leaked || damaged_guards;
 }
 
+bool has_transfer(uint32_t transfer) {
+    return wf_device_get_info(device)->transfers >> transfer & 1;
+}
+
+void forget_kernels(void) {
+    while (device->kernels.count)
+        real->kernel_destroy(device->kernels.at[--device->kernels.count].kernel);
+}
+
 void poison_workspace(wf_net *net) {
     for (uint32_t s = 0; net->backend && s < net->slot_count; s++) {
         const wf_slot *slot = &net->slots[s];
@@ -161,80 +156,4 @@ void poison_workspace(wf_net *net) {
             assert_ok(real->fill(slot->queue, slot->workspace.buffers[i], GUARD_BYTE, &err));
         assert_ok(real->finish(slot->queue, &err));
     }
-}
-
-test_data make_data(const wf_model *model, size_t positions, uint32_t seed) {
-    test_data data = {0};
-    const wf_tensor_info *info;
-    for (uint32_t i = 0; (info = wf_model_input(model, i)); i++) {
-        float *values = data.inputs[i] = malloc(positions * info->elements * sizeof(float));
-        assert_non_null(values);
-        bool mask = strcmp(info->name, "mask") == 0;
-        for (size_t j = 0; j < positions * info->elements; j++) {
-            seed = seed * 1664525u + 1013904223u;
-            float uniform = (float)(seed >> 8) * 0x1p-24f;
-            values[j] = mask ? (float)(uniform < 0.7f) : 2 * uniform - 0.8f;
-        }
-    }
-    for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
-        data.outputs[i] = malloc(positions * info->elements * sizeof(float));
-        assert_non_null(data.outputs[i]);
-        memset(data.outputs[i], GUARD_BYTE, positions * info->elements * sizeof(float));
-    }
-    return data;
-}
-
-void free_data(test_data *data) {
-    for (int i = 0; i < WF_MAX_PORTS; i++) {
-        free(data->inputs[i]);
-        free(data->outputs[i]);
-    }
-}
-
-test_data make_expected(const wf_model *model, size_t positions, uint32_t seed) {
-    test_data data = make_data(model, positions, seed);
-    assert_ok(wf_reference_run(&model->graph, WF_INPUT_FLOAT32, positions,
-                               (const void *const *)data.inputs, data.outputs, &err));
-    return data;
-}
-
-bool is_close(const wf_net *net, const wf_model *model, uint32_t index, const float *got,
-              const float *expected, size_t count, const char *label) {
-    const wf_tensor_info *info = wf_model_output(model, index);
-    size_t values = count * info->elements, worst = 0;
-    double error = golden_relative_error(got, expected, values);
-    if (error <= (net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE : FP32_TOLERANCE))
-        return true;
-    for (size_t i = 0; i < values && isfinite(got[worst]); i++)
-        if (!(fabsf(got[i] - expected[i]) <= fabsf(got[worst] - expected[worst])))
-            worst = i;
-    print_error("%s, %zu positions: '%s' is off by %.2g; position %zu, value %zu is %g, not %g\n",
-                label, count, info->name, error, worst / info->elements, worst % info->elements,
-                got[worst], expected[worst]);
-    return false;
-}
-
-void check_net(wf_net *net, const wf_model *model, uint32_t batch, const char *label) {
-    test_data expected = make_expected(model, batch, batch), got[2];
-    const void *const *inputs = (const void *const *)expected.inputs;
-    poison_workspace(net);
-    bool twice = !strstr(device->found.desc.name, "Oclgrind");
-    for (int run = 0; run < 2; run++) {
-        got[run] = make_data(model, batch, batch);
-        if (run == 0 || twice)
-            assert_ok(wf_net_run(net, batch, inputs, got[run].outputs, &err));
-    }
-    bool close = true, repeatable = true;
-    const wf_tensor_info *info;
-    for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {
-        close &= is_close(net, model, i, got[0].outputs[i], expected.outputs[i], batch, label);
-        repeatable &= !twice || !memcmp(got[0].outputs[i], got[1].outputs[i],
-                                        batch * info->elements * sizeof(float));
-    }
-    free_data(&expected);
-    free_data(&got[0]);
-    free_data(&got[1]);
-    if (!close || !repeatable)
-        fail_msg("%s: %s\n%s", label, close ? "two runs differ" : "wrong result",
-                 wf_net_describe(net));
 }

@@ -32,14 +32,21 @@ int start_tests(int argc, char **argv);
  * never freed, which LeakSanitizer cannot tell from a driver's own leaks. */
 int close_device(int failures);
 
-/* Says what is missing, and gives the exit status for that: a skip, unless it is required. */
-int missing(const char *what, bool could_be_required);
+/* `kind` is as for open_device. */
+bool is_of_kind(const wf_device_info *info, const char *kind);
+
+bool has_transfer(uint32_t transfer);
+
+/* So that they reach the compiler again. No net may be using them. */
+void forget_kernels(void);
 
 /* Fails the test if a guard band was overwritten since the last call. */
 void assert_guards_intact(void);
 
 /* Sets the workspace of every slot to NaN, so that reading what no pass wrote spoils the result. */
 void poison_workspace(wf_net *net);
+
+/* ---- compare.c ---- */
 
 typedef struct test_data {
     void *inputs[WF_MAX_PORTS];

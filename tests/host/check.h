@@ -12,6 +12,7 @@
 #include "base/base.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +33,16 @@
     require((err)->status == (expected_status) && strstr((err)->message, words),                   \
             "expected status %d and '%s', got %d and '%s'", expected_status, words, (err)->status, \
             (err)->message)
+
+#define require_words(text, words) require(strstr(text, words), "no '%s' in:\n%s", words, text)
+
+/* Says what is missing, and gives the exit status for that: a skip, unless it is required. */
+static inline int missing(const char *what, bool could_be_required) {
+    const char *required = getenv("WINOFUSE_REQUIRE_TOOLS");
+    bool fatal = could_be_required && required && strcmp(required, "1") == 0;
+    printf("%s: no %s\n", fatal ? "FAILED" : "SKIPPED", what);
+    return fatal ? 1 : EXIT_SKIPPED;
+}
 
 static inline void *allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size);

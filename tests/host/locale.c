@@ -52,11 +52,8 @@ static void every_network_is_the_same(void **state) {
 }
 
 int main(void) {
-    if (!setlocale(LC_ALL, COMMA_LOCALE) || !setlocale(LC_ALL, "C")) {
-        const char *required = getenv("WINOFUSE_REQUIRE_TOOLS");
-        puts("there is no locale " COMMA_LOCALE "; on Debian, install the package locales");
-        return required && strcmp(required, "1") == 0 ? 1 : EXIT_SKIPPED;
-    }
+    if (!setlocale(LC_ALL, COMMA_LOCALE) || !setlocale(LC_ALL, "C"))
+        return missing("locale " COMMA_LOCALE "; on Debian, install the package locales", true);
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_network_is_the_same)};
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -14,8 +14,7 @@
 
 static wf_model *model;
 static wf_net *net;
-static test_data
-    data; /* the positions that is_spoilt names overflow; position i has a spike of i */
+static test_data data; /* position i has a spike of i, unless it is spoilt and so overflows */
 static const char *remedy;
 
 static bool is_spoilt(size_t position) {
@@ -85,7 +84,7 @@ static void check_slot(void) {
 static void a_wait_tells_in_every_transfer_mode(void **state) {
     (void)state;
     for (uint32_t transfer = WF_TRANSFER_PAGEABLE; wf_transfer_name(transfer); transfer++) {
-        if (wf_device_get_info(device)->transfers >> transfer & 1) {
+        if (has_transfer(transfer)) {
             make_net(WF_PRECISION_FP16, transfer);
             check_slot();
         }

@@ -1,10 +1,5 @@
 #include "overflow/spike.h"
 
-wf_array array_of(size_t count, const float *values) {
-    return (wf_array){memcpy(allocate(count, sizeof *values), values, count * sizeof *values),
-                      count};
-}
-
 wf_model *finish_graph(wf_graph *graph) {
     wf_model *model = NULL;
     assert_ok(wf_model_from_graph(
@@ -16,7 +11,7 @@ wf_model *spike_model(uint32_t side, float tap) {
     const float taps[] = {0.1f, tap, tap, tap, tap, tap, tap, tap, tap};
     wf_graph g = {0};
     wf_node_id x = wf_graph_input(&g, "x", (wf_shape){1, side, side});
-    x = wf_graph_conv(&g, x, 3, array_of(9, taps), array_of(1, &(float){1}));
+    x = wf_graph_conv(&g, x, 3, array_of(taps, WF_COUNT(taps)), ARRAY(1));
     x = wf_graph_activation(&g, x, WF_ACT_RELU);
     wf_graph_output(&g, "board", x);
     wf_graph_output(&g, "far corner",

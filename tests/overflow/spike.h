@@ -3,9 +3,7 @@
 #define WF_TESTS_SPIKE_H
 
 #include "device/harness.h"
-
-/* A copy from malloc. */
-wf_array array_of(size_t count, const float *values);
+#include "host/arrays.h"
 
 wf_model *finish_graph(wf_graph *graph);
 

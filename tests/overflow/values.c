@@ -49,8 +49,7 @@ static uint32_t run(const wf_model *model, wf_net_params params, wf_overrides ov
 /* ---- Single operations ---- */
 
 static wf_node_id scaled(wf_graph *g, wf_node_id x, float factor) {
-    return wf_graph_scale_bias(g, x, array_of(2, (float[]){factor, factor}),
-                               array_of(2, (float[]){0, 0}));
+    return wf_graph_scale_bias(g, x, ARRAY(factor, factor), ARRAY(0, 0));
 }
 
 /* Minus a hundredth of the input. From 66 on, that is minus infinity in fp16. */
@@ -80,8 +79,7 @@ static void no_reduction_hides_an_infinity(void **state) {
     (void)state;
     wf_graph g = {0};
     wf_node_id x = detour(&g), largest = wf_graph_max(&g, x);
-    wf_node_id norm = wf_graph_rms_norm(&g, x, WF_NO_NODE, array_of(2, (float[]){1, 1}),
-                                        array_of(2, (float[]){1, 1}), 0.1f);
+    wf_node_id norm = wf_graph_rms_norm(&g, x, WF_NO_NODE, ARRAY(1, 1), ARRAY(1, 1), 0.1f);
     wf_graph_output(&g, "maximum", largest);
     wf_graph_output(&g, "pool", wf_graph_pool(&g, x, wf_square_window(2, 1, 0), WF_POOL_MAX));
     wf_graph_output(&g, "softmax", wf_graph_softmax(&g, x, 1));

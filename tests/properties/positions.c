@@ -2,14 +2,7 @@
 
 #include "host/check.h"
 #include "reference/reference.h"
-
-/* For values that a half holds exactly. */
-static uint16_t half_of(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    uint32_t size = value == 0 ? 0 : (bits & 0x7fffffff) - ((127u - 15) << 23);
-    return bits >> 16 & 0x8000 | (isnan(value) ? 0x7e00 : isinf(value) ? 0x7c00 : size >> 13);
-}
+#include "support/half.h"
 
 static float random_value(dice *d, uint32_t kind, wf_input_type type, bool mask) {
     if (type == WF_INPUT_UINT8 && kind >= ORDINARY_POSITIONS)

@@ -163,7 +163,7 @@ static trial trial_for_device(uint32_t seed) {
     trial t = make_trial(seed, chosen->limits, &device->found.desc.caps);
     t.params.cache_folder = wf_user_cache_folder();
     t.params.transfer = roll(&t.d, WF_TRANSFER_NV_PINNED + 1);
-    if (!(wf_device_get_info(device)->transfers >> t.params.transfer & 1))
+    if (!has_transfer(t.params.transfer))
         t.params.transfer = WF_TRANSFER_AUTO;
     /* A simulator takes minutes to compile CLBlast. */
     if (chosen->rounds == 1)

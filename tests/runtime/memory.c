@@ -171,7 +171,7 @@ static void run_every_size(wf_slot *slot, device_batch b) {
 
 static void steady_state_allocates_and_compiles_nothing(void **state) {
     for (uint32_t transfer = WF_TRANSFER_PAGEABLE; wf_transfer_name(transfer); transfer++) {
-        if (!(wf_device_get_info(device)->transfers >> transfer & 1))
+        if (!has_transfer(transfer))
             continue;
         params.transfer = transfer;
         reset_counters();

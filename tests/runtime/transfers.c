@@ -1,16 +1,12 @@
 /* The transfer modes, the cap on pinned memory, and the layout of the caller's boards. */
 #include "runtime/shared.h"
 
-static bool has(uint32_t transfer) {
-    return wf_device_get_info(device)->transfers >> transfer & 1;
-}
-
 static void each_mode_works_or_is_refused_by_name(void **state) {
     (void)state;
     for (params.transfer = WF_TRANSFER_PAGEABLE; wf_transfer_name(params.transfer);
          params.transfer++) {
         wf_net *refused;
-        if (!has(params.transfer)) {
+        if (!has_transfer(params.transfer)) {
             assert_fails(wf_net_create(device, model, &params, &refused, &err), WF_UNSUPPORTED,
                          wf_transfer_name(params.transfer));
             assert_fails(wf_net_create(device, model, &params, &refused, &err), WF_UNSUPPORTED,
@@ -41,7 +37,8 @@ static void the_default_mode_suits_the_device(void **state) {
     assert_int_equal(info->default_transfer, suited);
     assert_int_equal(wf_net_get_params(net)->transfer, suited);
     assert_ptr_equal(wf_net_get_device_info(net), info);
-    assert_true(has(suited) && has(WF_TRANSFER_PAGEABLE) && !has(WF_TRANSFER_AUTO));
+    assert_true(has_transfer(suited) && has_transfer(WF_TRANSFER_PAGEABLE) &&
+                !has_transfer(WF_TRANSFER_AUTO));
 }
 
 /* Port 0 is a board of 64 points, and port 1 a vector. */
@@ -80,9 +77,8 @@ static void assert_fell_back(size_t slots, const char *cause) {
     const wf_memory_info *memory = wf_net_get_memory(net);
     assert_int_equal(memory->fallback_slots, slots);
     assert_int_equal(memory->pinned_bytes, (SLOTS - slots) * memory->transfer_bytes);
-    require(strstr(wf_net_describe(net), "which are pageable") &&
-                strstr(wf_net_describe(net), cause),
-            "no '%s' in:\n%s", cause, wf_net_describe(net));
+    require_words(wf_net_describe(net), "which are pageable");
+    require_words(wf_net_describe(net), cause);
     for (size_t i = 0; i < SLOTS; i++) {
         wf_slot *slot = acquire();
         assert_int_equal(slot->output.transfer == WF_TRANSFER_PAGEABLE, i >= SLOTS - slots);
@@ -140,7 +136,7 @@ static void each_mode_can_be_measured(void **state) {
     (void)state;
     for (uint32_t transfer = WF_TRANSFER_PAGEABLE; wf_transfer_name(transfer); transfer++) {
         for (uint32_t direction = WF_TO_DEVICE; direction <= WF_TO_HOST; direction++) {
-            if (has(transfer) && device->backend)
+            if (has_transfer(transfer) && device->backend)
                 assert_ok(measure(transfer, direction, (size_t)3 * 4096, &err));
             else
                 assert_fails(measure(transfer, direction, 4096, &err), WF_UNSUPPORTED,

@@ -20,12 +20,6 @@ static wf_model *model;
 static wf_pool *pool;
 static test_data expected, got;
 
-static bool is_of_kind(const wf_device_info *info, const char *kind) {
-    if (strncmp(info->id, "opencl", 6) != 0)
-        return strncmp(info->id, kind, strlen(kind)) == 0;
-    return strcmp(kind, info->kind == WF_DEVICE_CPU ? "opencl-cpu" : "opencl-gpu") == 0;
-}
-
 static const wf_device_info *find(const wf_device_list *list, const char *kind,
                                   const wf_device_info *taken) {
     const wf_device_info *info;
