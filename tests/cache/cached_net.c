@@ -44,8 +44,7 @@ static wf_model *smallest_model(void) {
 
 /* Makes and checks a net as a new process would. Returns the number of kernels compiled. */
 static uint32_t run(const char *folder) {
-    while (device->kernels.count)
-        inner->kernel_destroy(device->kernels.at[--device->kernels.count].kernel);
+    forget_kernels();
     compiles = refusals = 0;
     char passing[32];
     snprintf(passing, sizeof passing, "%s", folder ? folder : "");

@@ -36,7 +36,7 @@ int __wrap_sched_getaffinity(pid_t process, size_t size, cpu_set_t *set) {
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 static void nap(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    wf_sleep(1e-3);
 }
 
 static bool await_arrivals(uint32_t count) {

@@ -1,4 +1,6 @@
-/*   test_verify DEVICE [PATTERN] */
+/* The self-check, reports and tuning on a device.
+ *
+ *   test_verify DEVICE [PATTERN] */
 #include "verify/fixture.h"
 
 #include "device/cases.h"
@@ -39,7 +41,7 @@ wf_status create(wf_error *err) {
 }
 
 void assert_says(const char *words) {
-    require(strstr(wf_net_describe(net), words), "no '%s' in:\n%s", words, wf_net_describe(net));
+    require_words(wf_net_describe(net), words);
 }
 
 void assert_cured_by(const char *words) {
