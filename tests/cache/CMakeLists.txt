@@ -11,4 +11,4 @@ foreach(kind opencl-cpu opencl-gpu cuda)
 endforeach()
 
 wf_python_test(cache_user test_user_cache.py NEEDS numpy winofuse LABELS python slow ENVIRONMENT
-               "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/support")
+               "PYTHONPATH=${PROJECT_BINARY_DIR}/python")

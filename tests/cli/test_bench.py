@@ -2,7 +2,9 @@
 
 from xml.etree import ElementTree
 
-from harness import REFERENCE, TINY, ProgramTest, main, winofuse
+from harness import TINY, ProgramTest
+from program import REFERENCE, winofuse
+from testing import main
 from tiny_lc0 import TinyLc0
 
 QUICK = (*REFERENCE, "--seconds=0.001")

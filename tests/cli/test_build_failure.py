@@ -1,6 +1,8 @@
 """A kernel that fails to build, broken by the flags that PoCL takes from the environment."""
 
-from harness import TINY, ProgramTest, first_opencl_device, main, random_planes, winofuse
+from harness import TINY, ProgramTest, random_planes
+from program import first_opencl_device, winofuse
+from testing import main
 
 
 class BuildFailure(ProgramTest):

@@ -2,7 +2,9 @@
 
 import itertools
 
-from harness import REFERENCE, TINY, TOLERANCES, ProgramTest, main, parse_json, winofuse
+from harness import TINY, TOLERANCES, ProgramTest
+from program import REFERENCE, parse_json, winofuse
+from testing import main
 
 
 def cases(report):

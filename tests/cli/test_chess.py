@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from harness import REFERENCE, START_FEN, TINY, ProgramTest, main, winofuse
+from harness import START_FEN, TINY, ProgramTest
+from program import REFERENCE, winofuse
+from testing import main
 from tiny_lc0 import TinyLc0
 
 

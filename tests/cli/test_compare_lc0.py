@@ -9,7 +9,9 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import PROGRAM, ProgramTest, main
+from harness import ProgramTest
+from program import PROGRAM
+from testing import main
 from tiny_lc0 import TinyLc0
 
 HERE = Path(__file__).resolve().parent

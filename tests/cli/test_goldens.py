@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import REFERENCE, START_FEN, ProgramTest, main, winofuse
+from harness import START_FEN, ProgramTest
+from program import REFERENCE, winofuse
+from testing import main
 
 GOLDENS = Path(os.environ.get("WINOFUSE_SHARED", "")) / "goldens"
 

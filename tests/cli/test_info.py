@@ -3,7 +3,9 @@
 import gzip
 import os
 
-from harness import REFERENCE, START_FEN, TINY, ProgramTest, main, random_planes, winofuse
+from harness import START_FEN, TINY, ProgramTest, random_planes
+from program import REFERENCE, winofuse
+from testing import main
 from tiny_lc0 import TRANSFORMER, TinyLc0
 
 

@@ -5,9 +5,11 @@ from xml.dom import minidom
 
 import numpy as np
 
-from harness import REFERENCE, ProgramTest, first_opencl_device, main, random_planes, winofuse
-from test_onnx import IMAGE, model
+from harness import ProgramTest, random_planes
+from program import REFERENCE, first_opencl_device, winofuse
+from testing import main
 from tiny_lc0 import TinyLc0
+from tiny_onnx import IMAGE, model
 
 # Commands for a terminal, C and printf, markup, quotes, and a mark that turns text around.
 HOSTILE = "\x1b[2J\x9b\u202e\n#error %n%s <b>&'\"\\"

@@ -1,15 +1,8 @@
 """Each command on a real device. Compiling is slow, so these share one network and batch size."""
 
-from harness import (
-    START_FEN,
-    TOLERANCES,
-    ProgramTest,
-    first_opencl_device,
-    main,
-    parse_json,
-    random_planes,
-    winofuse,
-)
+from harness import START_FEN, TOLERANCES, ProgramTest, random_planes
+from program import first_opencl_device, parse_json, winofuse
+from testing import main
 from tiny_lc0 import TinyLc0
 
 NETWORK = TinyLc0()

@@ -9,7 +9,9 @@ import subprocess
 
 import numpy as np
 
-from harness import PROGRAM, REFERENCE, ProgramTest, main, random_planes, winofuse
+from harness import ProgramTest, random_planes
+from program import PROGRAM, REFERENCE, winofuse
+from testing import main
 from tiny_lc0 import TinyLc0
 
 NETWORK = TinyLc0()

@@ -4,8 +4,10 @@ import resource
 
 import numpy as np
 
-from harness import REFERENCE, ProgramTest, main
-from test_onnx import IMAGE, model
+from harness import ProgramTest
+from program import REFERENCE
+from testing import main
+from tiny_onnx import IMAGE, model
 
 MEMORY_BYTES = 32 << 20
 

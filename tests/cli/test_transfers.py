@@ -4,7 +4,9 @@ import itertools
 import math
 from xml.etree import ElementTree
 
-from harness import REFERENCE, ProgramTest, first_opencl_device, main, parse_json, winofuse
+from harness import ProgramTest
+from program import REFERENCE, first_opencl_device, parse_json, winofuse
+from testing import main
 
 SIZES = [4096 * 4**i for i in range(5)]
 

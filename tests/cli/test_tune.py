@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from harness import REFERENCE, TINY, ProgramTest, first_opencl_device, main, winofuse
+from harness import TINY, ProgramTest
+from program import REFERENCE, first_opencl_device, winofuse
+from testing import main
 
 
 class Tune(ProgramTest):

@@ -6,7 +6,9 @@ import pty
 import unittest
 from pathlib import Path
 
-from harness import REFERENCE, START_FEN, TINY, ProgramTest, main, winofuse
+from harness import START_FEN, TINY, ProgramTest
+from program import REFERENCE, winofuse
+from testing import main
 
 OWN_OPTIONS = {
     "devices": [],

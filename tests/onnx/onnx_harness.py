@@ -1,12 +1,9 @@
 """Runs ONNX models with the program and with onnxruntime."""
 
-import json
 import os
 import re
 import subprocess
 import sys
-import tempfile
-import unittest
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +11,12 @@ import numpy as np
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-PROGRAM = os.environ["WINOFUSE"]
-SKIPPED_STATUS = 77
-REFERENCE = ("--device", "reference")
+from program import REFERENCE, ProgramCase, relative_error, winofuse
+from testing import SKIPPED_STATUS
+
 DEVICES = ("portable", "h100")  # of print_plans.c
 # Passes that a fused residual network has no use for.
 UNFUSED = r"activation \d|scale and bias|add \d|gate \d|shift \d|multiply|slice \d|concatenate"
-
-
-def winofuse(*arguments):
-    command = [PROGRAM, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, errors="replace", check=False, timeout=600)
 
 
 def plan_lines(network, devices=DEVICES):
@@ -32,11 +24,6 @@ def plan_lines(network, devices=DEVICES):
     command = [os.environ["WINOFUSE_PRINT_PLANS"], str(network), *devices]
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return sorted(re.sub(r"^ +\d+ +| +kernel \d+$", "", line) for line in text.splitlines())
-
-
-def relative_error(got, expected):
-    expected = expected.astype(np.float64)
-    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
 
 def open_session(path):
@@ -47,13 +34,8 @@ def open_session(path):
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-class OnnxTest(unittest.TestCase):
+class OnnxTest(ProgramCase):
     maxDiff = None
-
-    def setUp(self):
-        temporary = tempfile.TemporaryDirectory()
-        self.addCleanup(temporary.cleanup)
-        self.folder = Path(temporary.name)
 
     def save(self, model, name="model.onnx"):
         path = self.folder / name
@@ -61,13 +43,8 @@ class OnnxTest(unittest.TestCase):
         path.write_bytes(model.SerializeToString())
         return path
 
-    def succeed(self, *arguments):
-        result = winofuse(*arguments)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
-        return result.stdout
-
     def info(self, path):
-        return json.loads(self.succeed("info", path, "--json"))
+        return self.succeed_json("info", path)
 
     def evaluate(self, path, inputs, options=REFERENCE):
         """The outputs in the model's order."""
@@ -99,29 +76,11 @@ class OnnxTest(unittest.TestCase):
     def assert_fused(self, path):
         self.assertEqual([line for line in plan_lines(path) if re.match(UNFUSED, line)], [])
 
-    def assert_refused(self, model, *causes):
-        """One line that matches every pattern in `causes`, which it returns."""
-        result = winofuse("info", model if isinstance(model, Path) else self.save(model))
-        self.assertEqual((result.returncode, result.stdout), (1, ""), result.stderr)
-        self.assertRegex(result.stderr, r"\Awinofuse: .+\n\Z")
-        for cause in causes:
-            self.assertRegex(result.stderr, cause)
-        return result.stderr
-
-    def opencl_device(self):
-        for device in json.loads(self.succeed("devices", "--json"))["devices"]:
-            if device["id"].startswith("opencl:"):
-                return device["id"]
-        self.assertNotEqual(os.environ.get("WINOFUSE_REQUIRE_TOOLS"), "1", "no OpenCL device")
-        return self.skipTest("there is no OpenCL device")
+    def assert_not_loaded(self, model, *causes):
+        path = model if isinstance(model, Path) else self.save(model)
+        self.assert_refused(winofuse("info", path), *causes)
 
 
 def skip_file(reason):
     print(f"skipped: {reason}")
     sys.exit(SKIPPED_STATUS)
-
-
-def main():
-    """A file in which anything was skipped counts as a skip, never as a pass."""
-    result = unittest.main(exit=False, verbosity=2).result
-    sys.exit(1 if not result.wasSuccessful() else SKIPPED_STATUS if result.skipped else 0)

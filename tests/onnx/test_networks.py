@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 
 from networks import ACTIVATIONS, SE_FORMS, attention_policy, leela, resnet, tower
-from onnx_harness import OnnxTest, main, plan_lines
+from onnx_harness import OnnxTest, plan_lines
+from testing import main
 
 BOARDS = [(6, 7), (8, 8), (9, 9), (15, 15), (19, 19)]
 

@@ -4,7 +4,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from networks import END, layer_norm, view
-from onnx_harness import OnnxTest, main
+from onnx_harness import OnnxTest
+from testing import main
 from writer import Model
 
 BOARD = (4, 5, 6)

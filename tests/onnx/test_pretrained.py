@@ -1,7 +1,8 @@
 """timm/resnet18.a1_in1k against onnxruntime. It is skipped if the weights cannot be fetched."""
 
 from networks import resnet
-from onnx_harness import OnnxTest, main, skip_file
+from onnx_harness import OnnxTest, skip_file
+from testing import main
 
 try:
     from huggingface_hub import hf_hub_download

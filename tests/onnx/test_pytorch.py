@@ -6,7 +6,8 @@ import itertools
 import logging
 import warnings
 
-from onnx_harness import OnnxTest, main, plan_lines, skip_file
+from onnx_harness import OnnxTest, plan_lines, skip_file
+from testing import main
 
 try:
     import onnxscript  # noqa: F401

@@ -9,8 +9,9 @@ import onnx
 from onnx import TensorProto
 
 from networks import SE_FORMS, tower
-from onnx_harness import OnnxTest, main
+from onnx_harness import OnnxTest
 from test_operators import BOARD, CASES, single
+from testing import main
 from writer import Model
 
 
@@ -27,7 +28,7 @@ class UnsupportedTest(OnnxTest):
         x = m.Erf(m.Relu(m.Resize(x)))
         x = m.Tanh(m.Add(m.Exp(x), 1.0))
         x = m.Relu(m.Gelu(x, domain="com.microsoft"), slope=1)
-        self.assert_refused(
+        self.assert_not_loaded(
             m.finish(x),
             r"model.onnx: unsupported operators: Erf \(nodes 1 'n1', 5\); "
             r"Conv with dilations=2, group=2 \(node 2 'n2'\); Resize \(node 3 'n3'\); "
@@ -42,21 +43,21 @@ class UnsupportedTest(OnnxTest):
         x = m.x
         for name in names.split() * 5:
             x = getattr(m, name)(x)
-        self.assert_refused(m.finish(x), *(rf"{n} \({i}\)" for i, n in enumerate(names.split())))
+        self.assert_not_loaded(m.finish(x), *(rf"{n} \({i}\)" for i, n in enumerate(names.split())))
 
     def test_a_list_that_cannot_fit_says_so(self):
         m = Model(*BOARD)
         x = m.x
         for i in range(200):
             x = getattr(m, f"Unknown{i}")(x)
-        self.assert_refused(m.finish(x), r"Unknown0 \(0\).*; and others\n")
+        self.assert_not_loaded(m.finish(x), r"Unknown0 \(0\).*; and others\n")
 
     def test_shapes_of_what_was_refused_add_nothing(self):
         m = Model(*BOARD)
         x = m.Erf(m.x)
         root = m.Sqrt(m.Cast(m.Gather(m.Shape(x), 1), to=TensorProto.FLOAT))
         y = m.Mul(x, m.Tanh(m.Softplus(m.Div(x, root))))
-        self.assert_refused(m.finish(y), r"operators: Erf \(node 0 'n0'\)\n")
+        self.assert_not_loaded(m.finish(y), r"operators: Erf \(node 0 'n0'\)\n")
 
     def test_uses_of_known_operators(self):
         def batch(m):
@@ -91,26 +92,26 @@ class UnsupportedTest(OnnxTest):
             ("Dropout with its optional outputs", lambda m: m.Dropout(m.x, outputs=2)[1]),
         ]:
             with self.subTest(words):
-                self.assert_refused(single(case), rf"operators: {words} \(node \d+ 'n\d+'\)\n")
+                self.assert_not_loaded(single(case), rf"operators: {words} \(node \d+ 'n\d+'\)\n")
 
     def test_opsets(self):
         for opset in (6, 99):
-            self.assert_refused(single(lambda m: m.x, opset=opset), f"opset {opset} is not supp")
+            self.assert_not_loaded(single(lambda m: m.x, opset=opset), f"opset {opset} is not supp")
 
     def test_inputs(self):
         m = Model(3, "height", "width")
-        self.assert_refused(m.finish(m.x), "input 'x': dimension 2 is dynamic")
-        self.assert_refused(single(lambda m: m.x, dtype=np.int64), "input 'x': .*data type 7")
+        self.assert_not_loaded(m.finish(m.x), "input 'x': dimension 2 is dynamic")
+        self.assert_not_loaded(single(lambda m: m.x, dtype=np.int64), "input 'x': .*data type 7")
 
     def test_a_small_file_cannot_take_much_memory(self):
         m = Model(*BOARD)
         huge = m.ConstantOfShape([1 << 14, 4, 1 << 7, 1 << 7])
-        self.assert_refused(m.finish(m.Conv(m.x, huge)), "ConstantOfShape .*far more memory")
+        self.assert_not_loaded(m.finish(m.Conv(m.x, huge)), "ConstantOfShape .*far more memory")
 
     def test_a_small_file_cannot_take_much_time(self):
         m = Model(*BOARD)
         x = m.ConstantOfShape([1 << 24])
-        self.assert_refused(m.finish(m.Add(m.x, m.Neg(x))), "Neg .*far more memory or time")
+        self.assert_not_loaded(m.finish(m.Add(m.x, m.Neg(x))), "Neg .*far more memory or time")
 
 
 class DamageTest(OnnxTest):
@@ -129,17 +130,17 @@ class DamageTest(OnnxTest):
             ("output 'y': it does not depend on the input", lambda m: m.Neg([1.0])),
         ]:
             with self.subTest(words):
-                self.assert_refused(single(case), words)
+                self.assert_not_loaded(single(case), words)
 
     def test_a_short_tensor(self):
         model = single(lambda m: m.conv(m.x, 4, 2))
         model.graph.initializer[0].raw_data = bytes(8)
-        self.assert_refused(model, "initializer 'c0': it has 8 bytes, but its shape needs 288")
+        self.assert_not_loaded(model, "initializer 'c0': it has 8 bytes, but its shape needs 288")
 
     def test_a_truncated_file(self):
         path = self.save(tower((6, 7)))
         path.write_bytes(path.read_bytes()[:-999])
-        self.assert_refused(path, "ONNX model is truncated")
+        self.assert_not_loaded(path, "ONNX model is truncated")
 
     def test_mutated_files_load_or_are_refused(self):
         models = [tower((3, 2), se=se, channels=2) for se in SE_FORMS]
@@ -193,15 +194,17 @@ class ExternalTest(OnnxTest):
         for location in [outside, "../net2/weights.bin", "weights.bin", "up/net2/weights.bin"]:
             with self.subTest(location):
                 self.point_to(location)
-                self.assert_refused(self.path, "must lie inside the model's folder")
+                self.assert_not_loaded(self.path, "must lie inside the model's folder")
 
     def test_missing_short_and_odd_files(self):
         self.data.write_bytes(bytes(100))
-        self.assert_refused(self.path, "'weights.bin' is truncated: it has 100 bytes")
+        self.assert_not_loaded(self.path, "'weights.bin' is truncated: it has 100 bytes")
         self.data.unlink()
-        self.assert_refused(self.path, "initializer 'c.*cannot open .*'weights.bin': No such file")
+        self.assert_not_loaded(
+            self.path, "initializer 'c.*cannot open .*'weights.bin': No such file"
+        )
         os.mkfifo(self.data)
-        self.assert_refused(self.path, "'weights.bin' is not a regular file")
+        self.assert_not_loaded(self.path, "'weights.bin' is not a regular file")
 
     def test_the_same_bytes_cannot_be_read_without_end(self):
         m = Model(*BOARD)
@@ -210,16 +213,16 @@ class ExternalTest(OnnxTest):
             m.initializers[-1].data_location = TensorProto.EXTERNAL
             m.initializers[-1].external_data.add(key="location", value="./" * i + self.data.name)
         self.data.write_bytes(bytes(1 << 20))
-        self.assert_refused(self.save(m.finish(m.x), "net/model.onnx"), "far more memory")
+        self.assert_not_loaded(self.save(m.finish(m.x), "net/model.onnx"), "far more memory")
 
     def test_not_for_a_model_in_memory(self):
         self.assertIn("so load the model by its path", load_mutants(0, self.path))
 
     def test_bad_ranges(self):
         self.point_to(4, "length")
-        self.assert_refused(self.path, "4 external bytes, but its shape needs")
+        self.assert_not_loaded(self.path, "4 external bytes, but its shape needs")
         self.point_to(-4, "offset")
-        self.assert_refused(self.path, "'-4' is no offset or length")
+        self.assert_not_loaded(self.path, "'-4' is no offset or length")
 
 
 if __name__ == "__main__":

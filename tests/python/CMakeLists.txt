@@ -1,6 +1,6 @@
 # Tests of the Python package, as the build lays it out.
 
-set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/support")
+set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 set(modules numpy winofuse)
 
 # AddressSanitizer must be loaded before the interpreter, which never frees all that it takes.

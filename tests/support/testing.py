@@ -1,4 +1,4 @@
-"""What the tests of the packages share: running programs, and reporting skips."""
+"""What the Python tests share: running programs, and reporting skips."""
 
 import os
 import shlex
