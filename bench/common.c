@@ -1,16 +1,6 @@
 #include "common.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 wf_error last_error;
-
-void check(int code, const char *call) {
-    if (code) {
-        fprintf(stderr, "%s gave %d. %s\n", call, code, last_error.message);
-        exit(1);
-    }
-}
 
 double seconds_on(clockid_t clock) {
     struct timespec now;
