@@ -13,4 +13,10 @@ static inline uint64_t wf_next_bits(uint64_t *state) {
     return bits ^ bits >> 31;
 }
 
+/* Neighbouring numbers give unrelated bits. */
+static inline uint64_t wf_scramble(uint64_t number) {
+    uint64_t state = number * WF_RANDOM_STEP;
+    return wf_next_bits(&state);
+}
+
 #endif

@@ -232,6 +232,13 @@ wf_node_id wf_graph_log_softmax(wf_graph *graph, wf_node_id x, uint32_t groups) 
                   (wf_node){.op = WF_OP_LOG_SOFTMAX, .in = {x, WF_NO_NODE}, .groups = groups});
 }
 
+uint32_t wf_input_index(const wf_graph *graph, wf_node_id id) {
+    uint32_t index = 0;
+    while (graph->inputs[index].node != id)
+        index++;
+    return index;
+}
+
 void wf_graph_with_board(const wf_graph *graph, uint32_t height, uint32_t width, wf_graph *out) {
     *out = (wf_graph){.borrows = true, .input_count = graph->input_count};
     memcpy(out->inputs, graph->inputs, sizeof out->inputs);

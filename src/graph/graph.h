@@ -225,6 +225,9 @@ void wf_graph_output(wf_graph *graph, const char *name, wf_node_id x);
 void wf_graph_output_as(wf_graph *graph, const char *name, wf_node_id x, uint32_t rank,
                         const uint32_t *dims);
 
+/* The index of an input node among the graph's inputs. */
+uint32_t wf_input_index(const wf_graph *graph, wf_node_id id);
+
 /* An input or output as the caller sees it. */
 wf_tensor_info wf_port_info(const wf_graph *graph, const wf_port *port);
 

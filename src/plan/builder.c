@@ -74,13 +74,6 @@ wf_arg wf_write_node(wf_planner *p, wf_node_id id) {
     return tensor;
 }
 
-uint32_t wf_input_index(const wf_planner *p, wf_node_id id) {
-    uint32_t index = 0;
-    while (p->graph->inputs[index].node != id)
-        index++;
-    return index;
-}
-
 wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape) {
     wf_kernel_spec spec = {.name = name, .group = wf_plain_group(&p->caps)};
     return (wf_pass){
@@ -91,7 +84,7 @@ wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape) {
 
 static void expand_input(wf_planner *p, wf_node_id id) {
     wf_shape shape = wf_node_at(p, id)->shape;
-    uint32_t index = wf_input_index(p, id);
+    uint32_t index = wf_input_index(p->graph, id);
     wf_input_type type = wf_input_type_of(shape, p->params.input_type);
     wf_pass pass =
         p->cpu_vector ? wf_cpu_input_pass(p, shape) : wf_transposing_pass(p, "input", shape);

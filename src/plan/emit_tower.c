@@ -179,7 +179,8 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
         .kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "tower_in", .group = 256}, 1,
                                 "QUADS=%u FROM_TENSOR=%d TYPE=%u ACT=0 SE_STRIDE=0", quads, !raw,
                                 raw ? p->params.input_type : 0),
-        .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p, source)} : wf_read_node(p, source),
+        .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p->graph, source)}
+                     : wf_read_node(p, source),
                  workspace, WF_VALUE(shape.channels), WF_VALUE(steps),
                  WF_VALUE(t->keeps_source ? t->table.at[0].kept : 0), WF_VALUE(t->workspace_bytes)},
         .grid = {1, t->config.positions, quads * steps},

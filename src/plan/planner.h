@@ -128,9 +128,6 @@ wf_arg wf_read_node(wf_planner *p, wf_node_id id);
 /* The kernel and grid of a pass that follows cl/transpose.h, with the bytes of its tensor. */
 wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape);
 
-/* The index of an input node among the graph's inputs. */
-uint32_t wf_input_index(const wf_planner *p, wf_node_id id);
-
 /* The tensors of a pass that reads the operands of one node and writes `result`, with its costs. */
 typedef struct wf_op_start {
     wf_arg x, z, y;

@@ -21,8 +21,7 @@ typedef struct walk {
     tensor *tensors; /* one for each node */
 } walk;
 
-/* Element `index` of an input, counted across the batch. The caller's memory need not be aligned.
- */
+/* Element `index` of an input, counted across the batch. The caller's memory may be unaligned. */
 static double read_element(const uint8_t *input, wf_input_type type, size_t index, size_t points) {
     switch (type) {
     case WF_INPUT_FLOAT32: break;
@@ -44,12 +43,10 @@ static double read_element(const uint8_t *input, wf_input_type type, size_t inde
 }
 
 static void read_input(const walk *w, wf_node_id id, size_t position, double *y) {
-    uint32_t port = 0;
-    while (w->graph->inputs[port].node != id)
-        port++;
+    uint32_t port = wf_input_index(w->graph, id);
     wf_shape shape = w->graph->nodes[id].shape;
     size_t points = wf_shape_points(shape), elements = wf_shape_elements(shape);
-    wf_input_type type = points == 1 ? WF_INPUT_FLOAT32 : w->type;
+    wf_input_type type = wf_input_type_of(shape, w->type);
     for (size_t i = 0; i < elements; i++)
         y[i] = read_element(w->inputs[port], type, position * elements + i, points);
 }

@@ -20,12 +20,4 @@ wf_status wf_reference_run_with(const wf_graph *graph, wf_input_type type, uint3
                                 const void *const *inputs, float *const *outputs,
                                 const wf_reference_options *options, wf_error *err);
 
-/* The output function of SplitMix64: neighbouring numbers give unrelated bits. */
-static inline uint64_t wf_scramble(uint64_t number) {
-    uint64_t bits = (number + 1) * 0x9e3779b97f4a7c15u;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
-    return bits ^ bits >> 31;
-}
-
 #endif

@@ -1,18 +1,9 @@
-/* Seeded inputs that look enough like real ones for a trained network to stay in its usual range.
- */
-#include "reference/reference.h"
+/* Seeded inputs, enough like real ones for a trained network to stay in its usual range. */
+#include "base/base.h"
+#include "base/random.h"
+#include "chess/planes.h"
 
 #include <string.h>
-#include <winofuse/chess.h>
-
-/* lc0's planes: eight boards of thirteen planes, then planes that hold one number each. */
-enum {
-    BOARD_PLANES = 13,
-    FIRST_FLAG_PLANE = 8 * BOARD_PLANES,
-    CLOCK_PLANE = 109,
-    ZEROS_PLANE = 110,
-    ONES_PLANE = 111
-};
 
 /* A board with few planes and many points is taken for a picture. */
 enum {
@@ -42,14 +33,14 @@ static void scatter_ones(float *plane, size_t points, size_t count, uint64_t *st
 /* The pieces of a middle game, on squares chosen with no regard for the rules. */
 static void draw_chess_plane(float *plane, size_t points, uint32_t channel, uint32_t input_format,
                              uint64_t *state) {
-    static const uint8_t pieces[BOARD_PLANES] = {6, 1, 2, 2, 1, 1, 6, 2, 1, 2, 1, 1, 0};
+    static const uint8_t pieces[WF_SLOT_PLANES] = {6, 1, 2, 2, 1, 1, 6, 2, 1, 2, 1, 1, 0};
     bool clock_in_plies = input_format <= 3;
-    if (channel < FIRST_FLAG_PLANE)
-        scatter_ones(plane, points, pieces[channel % BOARD_PLANES], state);
-    else if (channel == CLOCK_PLANE)
+    if (channel < WF_CASTLING_PLANE)
+        scatter_ones(plane, points, pieces[channel % WF_SLOT_PLANES], state);
+    else if (channel == WF_CLOCK_PLANE)
         fill(plane, points, clock_in_plies ? (float)random_below(state, 16) : 0);
-    else if (channel == ZEROS_PLANE || channel == ONES_PLANE)
-        fill(plane, points, channel == ONES_PLANE ? 1 : 0);
+    else if (channel == WF_ARMAGEDDON_PLANE || channel == WF_ONES_PLANE)
+        fill(plane, points, channel == WF_ONES_PLANE ? 1 : 0);
     else
         fill(plane, points, (float)random_below(state, 2));
 }

@@ -2,7 +2,7 @@
  * the samples repeat in an irregular order, and each position is judged by itself. */
 #include "runtime/self_check.h"
 
-#include "reference/reference.h"
+#include "base/random.h"
 
 #include <float.h>
 #include <math.h>

@@ -4,17 +4,15 @@
 #define WF_TESTS_DICE_H
 
 #include "base/base.h"
+#include "base/random.h"
 
 typedef struct dice {
     uint64_t state;
 } dice;
 
-/* From 0 to `sides` - 1, by SplitMix64. */
+/* From 0 to `sides` - 1. */
 static inline uint32_t roll(dice *d, uint32_t sides) {
-    uint64_t z = d->state += 0x9e3779b97f4a7c15u;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
-    z = (z ^ z >> 27) * 0x94d049bb133111ebu;
-    return (uint32_t)(((z ^ z >> 31) >> 32) * sides >> 32);
+    return (uint32_t)((wf_next_bits(&d->state) >> 32) * sides >> 32);
 }
 
 static inline uint32_t between(dice *d, uint32_t least, uint32_t most) {

@@ -1,7 +1,7 @@
 /* The tuner's search, on a simulated device with a simulated clock. */
 #include "runtime/tune/search.h"
+#include "base/random.h"
 #include "host/check.h"
-#include "reference/reference.h"
 
 #define COMPILE_S 1.0
 #define POSITIONS 100 /* in a round */
