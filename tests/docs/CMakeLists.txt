@@ -14,6 +14,6 @@ set(tests ${PROJECT_SOURCE_DIR}/tests)
 foreach(name commands examples)
     wf_python_test(docs_${name} test_${name}.py NEEDS numpy onnx winofuse LABELS docs slow
         ENVIRONMENT "CC=${CMAKE_C_COMPILER}" "WINOFUSE_BUILD=${PROJECT_BINARY_DIR}"
-        "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${tests}/support:${tests}/cli:${tests}/python"
+        "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${tests}/cli:${tests}/python"
         "WINOFUSE_CMAKE=${CMAKE_COMMAND}" "WINOFUSE_CUDA_HEADERS=${cuda_headers}")
 endforeach()

@@ -12,7 +12,7 @@ endif()
 
 function(wf_package_test name)
     wf_python_test(package_${name} test_${name}.py ${ARGN} LABELS package slow ENVIRONMENT
-        "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support" "CC=${CMAKE_C_COMPILER}"
+        "CC=${CMAKE_C_COMPILER}"
         "WINOFUSE_BUILD=${PROJECT_BINARY_DIR}" "WINOFUSE_CMAKE=${CMAKE_COMMAND}"
         "WINOFUSE_VERSION=${PROJECT_VERSION}" "WINOFUSE_HAS_CUDA=$<TARGET_EXISTS:winofuse-cuda>")
 endfunction()

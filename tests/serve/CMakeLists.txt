@@ -14,8 +14,8 @@ if(NOT WINOFUSE_SANITIZE)
     endif()
 endif()
 
-set(sources base/base.c base/finite.c serve/batcher.c serve/dispatch.c serve/jobs.c serve/pool.c serve/speed.c
-    serve/sync.c)
+set(sources base/base.c base/finite.c serve/batcher.c serve/dispatch.c serve/jobs.c serve/pool.c
+    serve/speed.c serve/sync.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 
 # wf_fake_runtime(NAME DEFINITIONS...)
