@@ -6,8 +6,8 @@
  * "brief" runs each by its default plan in batches of 7, with one input type for each precision.
  * Shards count from 1. Each is a run of neighbours by name, which tend to share kernels. */
 #include "support/goldens.h"
+#include "base/half.h"
 #include "device/harness.h"
-#include "support/half.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -27,7 +27,7 @@ static void *convert(const float *values, size_t count, wf_input_type type) {
         if (type == WF_INPUT_FLOAT32) {
             ((float *)out)[i] = values[i];
         } else if (type == WF_INPUT_FLOAT16) {
-            ((uint16_t *)out)[i] = half_of(values[i]);
+            ((uint16_t *)out)[i] = wf_float_to_half(values[i]);
         } else if (type == WF_INPUT_UINT8) {
             ((uint8_t *)out)[i] = (uint8_t)values[i];
         } else if (values[i] != 0) {

@@ -1,8 +1,8 @@
 #include "properties/positions.h"
 
+#include "base/half.h"
 #include "host/check.h"
 #include "reference/reference.h"
-#include "support/half.h"
 
 static float random_value(dice *d, uint32_t kind, wf_input_type type, bool mask) {
     if (type == WF_INPUT_UINT8 && kind >= ORDINARY_POSITIONS)
@@ -47,7 +47,7 @@ static void fill_values(trial *t, uint32_t kind, const wf_tensor_info *info, wf_
         if (type == WF_INPUT_UINT8)
             ((uint8_t *)stored)[at] = (uint8_t)values[i];
         else if (type == WF_INPUT_FLOAT16)
-            ((uint16_t *)stored)[at] = half_of(values[i]);
+            ((uint16_t *)stored)[at] = wf_float_to_half(values[i]);
         else
             ((float *)stored)[at] = values[i];
     }
