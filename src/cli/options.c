@@ -326,7 +326,7 @@ void options_print_help(command_id command) {
         char value[64];
         describe_value(spec, value, sizeof value);
         int width = printf("  %s %s", spec->name, value);
-        if (width >= column) {
+        if (width + 2 > column) { /* the man page tells the help by two spaces before it */
             putchar('\n');
             width = 0;
         }

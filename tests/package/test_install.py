@@ -107,6 +107,7 @@ class Install(ConsumerTest):
         page = self.prefix / "share/man/man1/winofuse.1"
         text = run("sh", "-c", 'groff -man -ww -Tascii -P-cbou "$0" 2>&1', page)
         self.assertNotIn("warning", text)
+        self.assertNotRegex(page.read_text(), r"(?m)^ +\\-", "an option is no item of its own")
         commands = re.findall(r"^  (\w+)", run(self.program, "--help"), re.MULTILINE)
         self.assertIn("bench", commands)
         for command in commands:
