@@ -82,16 +82,17 @@ static bool can_link(const wf_planner *p, const wf_tower_config *c, uint32_t wid
            8 * widest / c->channels <= p->caps.compute_units;
 }
 
-/* Linking gains where the batches in flight do not fill the device. And without graphs, each launch
- * keeps the host awake, which a caller who asked for sleep minds more than a few percent. */
-static double weigh_link(const wf_planner *p, const wf_tower_config *c, uint32_t channels,
-                         double in_flight, double layer_cycles) {
-    if (p->params.wait == WF_WAIT_SLEEP && !p->caps.overlaps_launches &&
+/* A factor for the cost of a way that is linked, or that shares its points. Both gain only while
+ * the batches in flight about fit the device. But without graphs each launch keeps the host awake,
+ * which a caller who asked for sleep minds more than a few percent. */
+static double weigh(const wf_planner *p, const wf_tower_config *c, uint32_t channels,
+                    double in_flight, double layer_cycles) {
+    if (c->linked && p->params.wait == WF_WAIT_SLEEP && !p->caps.overlaps_launches &&
         layer_cycles < QUIET_LAYER_CYCLES)
         return 0.9;
     double groups =
         wf_ceil_div(wf_usual_batch(p), c->positions) * wf_ceil_div(channels, c->channels);
-    return groups * in_flight <= 1.15 * p->caps.compute_units ? 1 : INFINITY;
+    return groups * in_flight <= (c->linked ? 1.15 : 1.25) * p->caps.compute_units ? 1 : INFINITY;
 }
 
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
@@ -111,13 +112,13 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
-        /* Sharing gains only where linking does. */
-        if (c.linked ? !can_link(p, &c, widest) : c.rings > 1 && !forced)
+        bool shares = c.rings > 1 && !forced;
+        if (c.linked ? !can_link(p, &c, widest) : shares && c.whole_layers)
             continue;
         double cost = tower_cycles(p, &c, layers, count, in_flight) +
                       0.05 * tower_cycles(p, &c, layers, count, 1);
-        if (c.linked)
-            cost *= weigh_link(p, &c, usual, in_flight, cost / count);
+        if (c.linked || shares)
+            cost *= weigh(p, &c, usual, in_flight, cost / count);
         if (cost < best) {
             best = cost;
             *out = c;
