@@ -21,7 +21,10 @@ REASONS = [
         "it is a build or a test",
     ),
     (r"^(cmake (-S|--build|--install$)|pip wheel)", "it is a build, as in tests/package"),
-    (r"^(bench/|build/(bench_|soak))", "it is a benchmark, of minutes or against another program"),
+    (
+        r"^((python3 )?bench/|build/(bench_|soak))",
+        "it is a benchmark, of minutes or against another program",
+    ),
     (r"--address auto", "it needs a Ray cluster; tests/python runs it without one"),
     (PLACEHOLDER, "it is a pattern, with words for the reader to replace"),
     (rf"^{PROGRAM} (chess|info|run|bench|tune)$", "it names a command"),
