@@ -15,7 +15,7 @@ typedef struct wino_layout {
 
 typedef struct seam_shape {
     bool multiplies; /* it computes its own products */
-    uint32_t group, block, pool_parts, local_bytes;
+    uint32_t block, pool_parts, local_bytes;
 } seam_shape;
 
 static wino_layout layout_of(const wf_planner *p, wf_shape out) {
@@ -72,7 +72,6 @@ static wf_pass products_of(wf_planner *p, wf_node_id conv, wf_arg v) {
     wf_store_weights(p, &weights, conv,
                      (wf_packing){.to_half = layout.half,
                                   .form = by_input ? PACK_WINOGRAD_T : PACK_WINOGRAD,
-
                                   .out_stride = layout.m_stride,
                                   .in_stride = wf_stride(in)});
     return (wf_pass){.flops = 72.0 * layout.tiles * wf_stride(in) * layout.m_stride,
@@ -121,7 +120,7 @@ static bool fit_seam(const wf_planner *p, wf_shape shape, uint32_t se_width, boo
                          (scratch > 4 * pooled ? scratch : 4 * pooled);
         bool smallest = block == 16 && pool_parts == 1;
         if (bytes <= p->caps.local_bytes && (bytes <= PREFERRED_LOCAL_BYTES || smallest)) {
-            *out = (seam_shape){out->multiplies, group, block, pool_parts, (uint32_t)bytes};
+            *out = (seam_shape){out->multiplies, block, pool_parts, (uint32_t)bytes};
             return true;
         }
         if (smallest)
@@ -150,7 +149,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
     char defines[128];
     format_layout(defines, sizeof defines, shape, layout);
     wf_kernel_spec spec = {
-        .name = "wino_seam", .group = seam.group, .local_bytes = seam.local_bytes};
+        .name = "wino_seam", .group = wf_plain_group(&p->caps), .local_bytes = seam.local_bytes};
     wf_pass pass = {.kernel = wf_add_kernel(
                         p, spec, 2,
                         "%s CHANNELS=%u BLOCK=%u POOL_PARTS=%u SE=%u SE_ACT=%d SHIFT=%d "

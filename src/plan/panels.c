@@ -7,7 +7,7 @@
 
 static const struct {
     wf_panels panels;
-    double efficiency; /* its share of an H100's arithmetic */
+    double efficiency; /* an estimate of its share of an H100's arithmetic */
 } shapes[] = {
     [WF_PANELS_16X64] = {{.group = 64, .across = 16, .tall = 4, .wide = 4, .depth = 16}, 0.35},
     [WF_PANELS_32X32] = {{.group = 64, .across = 8, .tall = 4, .wide = 4, .depth = 16}, 0.4},
