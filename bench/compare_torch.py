@@ -91,8 +91,9 @@ def print_rows(name: str, batch: int, theirs: list[dict[str, Any]], ours: list[R
     for key, in_flight in ("alone", "1"), ("best", f"up to {IN_FLIGHT}"):
         cells = [name, str(batch), in_flight]
         cells += [f"{rates[key]:,.0f}" if rates else "-" for rates in theirs]
+        baseline = max(rates[key] for rates in theirs) if all(theirs) else None
         for rates in ours:
-            ratio = f"**{rates[key] / theirs[0][key]:.2f}**" if theirs[0] else "-"
+            ratio = f"**{rates[key] / baseline:.2f}**" if baseline else "-"
             cells += [f"{rates[key]:,.0f}", ratio]
         print_cells(cells)
 
@@ -117,7 +118,7 @@ def compare(args: argparse.Namespace, peers: dict[tuple[str, int, str], Peer], w
             theirs = [peers[name, batch, mode].measure() for mode in MODES]
             print_rows(name, batch, theirs, [rates[batch] for rates in ours])
             results += theirs
-    print("\nPositions per second. Ratios are to PyTorch without `torch.compile`.\n")
+    print("\nPositions per second. Ratios are to the faster of PyTorch's two columns.\n")
     for version in {result["version"] for result in results if result}:
         print(f"- {version}")
     for (name, device), error in zip(runs, errors, strict=True):

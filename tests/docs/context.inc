@@ -1,4 +1,4 @@
-/* What the C examples in the docs take to be declared already. PAGE_name is defined for each. */
+/* What the C examples in the docs take to be declared already. */
 #include <stdio.h>
 
 struct CUstream_st *stream;
@@ -14,25 +14,21 @@ size_t count;
 uint32_t batch, threads;
 const void *const *inputs;
 float *const *outputs;
-void *planes, *value, *left;
+void *planes, *policy, *value, *left;
 size_t planes_bytes, policy_bytes, value_bytes, left_bytes;
 void encode_positions(void *to, uint32_t positions);
 
 cl_context context;
-cl_device_id device_id, id;
+cl_device_id device_id;
 cl_command_queue queue;
-cl_mem input, output, small;
+cl_mem small;
 cl_event planes_ready;
 
-#ifdef PAGE_builder
 float *w, *gamma, *beta, *mean, *variance, *weights;
 wf_builder *b;
 wf_block *blocks;
-wf_weights policy;
+wf_weights head;
 wf_model *build(wf_builder *builder, const float *arrays);
-#else
-void *policy;
-#endif
 
 #ifdef WITH_CUDA
 #include <cuda_runtime_api.h>

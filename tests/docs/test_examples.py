@@ -53,8 +53,7 @@ class Examples(unittest.TestCase):
                 print(f"not compiled, for want of the CUDA toolkit: {example}")
                 continue
             with self.subTest(str(example)):
-                page = "-DPAGE_" + re.sub(r"\W", "_", example.page)
-                run(os.environ["CC"], "-fsyntax-only", *flags, page, "-", input=c_file(example))
+                run(os.environ["CC"], "-fsyntax-only", *flags, "-", input=c_file(example))
 
     def test_python_runs(self):
         for example in self.each("python"):
