@@ -1,4 +1,5 @@
-/* Reads and makes the capsules of DLPack, whose structs are declared here as its ABI fixes them. */
+/* Reads and makes the capsules of DLPack, whose structs are declared here as its ABI fixes them.
+ * tests/python/test_dlpack.py holds them to upstream's header. */
 #include "native.h"
 
 #include <stdlib.h>

@@ -10,6 +10,10 @@ if(WINOFUSE_SANITIZE)
 endif()
 
 wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python ENVIRONMENT ${environment})
+if(NOT WINOFUSE_SANITIZE)
+    wf_python_test(python_dlpack test_dlpack.py NEEDS ${modules} tvm_ffi LABELS python
+                   ENVIRONMENT ${environment} CC=${CMAKE_C_COMPILER})
+endif()
 wf_python_test(python_opencl test_opencl.py NEEDS ${modules} pyopencl LABELS python slow
                ENVIRONMENT ${environment} PYOPENCL_NO_CACHE=1)
 wf_python_test(python_cuda test_cuda.py NEEDS ${modules} LABELS python slow
