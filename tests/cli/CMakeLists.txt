@@ -12,5 +12,6 @@ foreach(name usage info run chess bench check onnx opencl transfers build_failur
     wf_python_test(cli_${name} test_${name}.py NEEDS numpy LABELS cli
                    ENVIRONMENT "WINOFUSE_FAULTY=$<TARGET_FILE:winofuse_faulty>")
 endforeach()
-# The sanitizers' own memory would break cli_streaming's limit.
-set_property(TEST cli_goldens cli_streaming APPEND PROPERTY LABELS slow)
+# The sanitizers' own memory would break cli_streaming's limit. cli_compare_lc0 is about
+# Python scripts, and runs nothing in the program that cli_bench does not.
+set_property(TEST cli_goldens cli_streaming cli_compare_lc0 APPEND PROPERTY LABELS slow)

@@ -1,4 +1,6 @@
-"""The program against what lc0, KataGo and Leela Zero computed, if $WINOFUSE_SHARED has that."""
+"""The program against what lc0, KataGo and Leela Zero computed, if $WINOFUSE_SHARED has that.
+tests/host runs every golden in full, so these take one of each kind that the program treats
+differently."""
 
 import os
 from pathlib import Path
@@ -41,8 +43,7 @@ class Goldens(ProgramTest):
     def test_go_networks_take_their_board_from_the_planes(self):
         self.assert_runs("katago-v16-text")
         self.assert_runs("katago-v17-meta", "--input-type=uint8", "--batch=4")
-        for name in ("katago-g170-b6c96", "katago-nested-mish", "lz-small"):
-            self.assert_runs(name, "--batch=1", count=2)
+        self.assert_runs("lz-small", "--batch=1", count=2)
 
     def test_board_option(self):
         katago = self.case("katago-v17-meta")[1]["net"]
@@ -67,9 +68,9 @@ class Goldens(ProgramTest):
         self.assert_refused(winofuse(*no_globals), r"--input globals=FILE, of shape \(N, 19\)")
 
     def test_chess(self):
-        for name in ("lc0-maia-1100", "lc0-maia-1900", "lc0-canonical-input"):
+        for name in ("lc0-maia-1900", "lc0-canonical-input"):
             folder, paths = self.case(name)
-            for line in (folder / "moves.txt").read_text().splitlines():
+            for line in (folder / "moves.txt").read_text().splitlines()[::8]:
                 fen, listed = line.split(" | ")
                 with self.subTest(case=name, fen=fen):
                     text = self.succeed("chess", paths["net"], fen, *REFERENCE)

@@ -27,12 +27,6 @@ class OpenCl(ProgramTest):
     def report(self, *arguments):
         return parse_json(self.on_device(*arguments, "--json"))
 
-    def test_run(self):
-        planes = random_planes(10)
-        report = self.report(*self.run_arguments(self.network, planes))
-        self.assertEqual(report["device"], self.device)
-        self.assert_outputs(NETWORK.forward(planes), TOLERANCES[report["options"]["precision"]])
-
     def test_chess(self):
         expected = self.succeed_json("chess", self.network, START_FEN, "--device=reference")
         got = self.report("chess", self.network, START_FEN)
@@ -44,10 +38,9 @@ class OpenCl(ProgramTest):
         self.assertTrue(0 < fp32 < fp16 <= TOLERANCES["fp16"], report["rows"])
 
     def test_fusion_shortens_the_plan(self):
-        on, off = (
-            self.report("info", self.network, "--plan", "--algorithm=winograd", "--fusion", fusion)
-            for fusion in ("on", "off")
-        )
+        # Unfused, auto would take CLBlast, which is slow to compile and has tests of its own.
+        plan = ("info", self.network, "--plan", "--algorithm=winograd", "--gemm=native")
+        on, off = (self.report(*plan, "--fusion", fusion) for fusion in ("on", "off"))
         self.assertLess(on["plan"].count("\n"), off["plan"].count("\n"))
 
     def test_profile(self):
@@ -71,6 +64,7 @@ class OpenCl(ProgramTest):
         for mode in self.device["transfers"]:
             with self.subTest(mode=mode):
                 report = self.report(*self.run_arguments(self.network, planes), "--transfer", mode)
+                self.assertEqual(report["device"], self.device)
                 self.assertEqual(report["options"]["transfer"], mode)
                 tolerance = TOLERANCES[report["options"]["precision"]]
                 self.assert_outputs(NETWORK.forward(planes), tolerance)

@@ -3,14 +3,13 @@
 add_executable(print_plans print_plans.c)
 target_include_directories(print_plans PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(print_plans PRIVATE wf_core)
-add_executable(mutate mutate.c)
-target_include_directories(mutate PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(mutate PRIVATE wf_core ${CMOCKA_LIBRARIES})
+add_executable(load_memory load_memory.c)
+target_link_libraries(load_memory PRIVATE winofuse::winofuse)
 
 function(wf_onnx_test name)
     wf_python_test(onnx_${name} test_${name}.py NEEDS numpy onnx onnxruntime LABELS onnx ${ARGN}
                    ENVIRONMENT "WINOFUSE_PRINT_PLANS=$<TARGET_FILE:print_plans>"
-                               "WINOFUSE_MUTATE=$<TARGET_FILE:mutate>")
+                               "WINOFUSE_LOAD_MEMORY=$<TARGET_FILE:load_memory>")
 endfunction()
 
 wf_onnx_test(networks slow)

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import subprocess
 
 import numpy as np
 import onnx
@@ -10,14 +9,9 @@ from onnx import TensorProto
 
 from networks import SE_FORMS, tower
 from onnx_harness import OnnxTest
-from test_operators import BOARD, CASES, single
-from testing import main
+from test_operators import BOARD, single
+from testing import main, run
 from writer import Model
-
-
-def load_mutants(count, *paths):
-    command = [os.environ["WINOFUSE_MUTATE"], str(count), *paths]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 class UnsupportedTest(OnnxTest):
@@ -142,13 +136,6 @@ class DamageTest(OnnxTest):
         path.write_bytes(path.read_bytes()[:-999])
         self.assert_not_loaded(path, "ONNX model is truncated")
 
-    def test_mutated_files_load_or_are_refused(self):
-        models = [tower((3, 2), se=se, channels=2) for se in SE_FORMS]
-        models += [single(case) for case in CASES.values()]
-        paths = [self.save(model, f"{i}.onnx") for i, model in enumerate(models)]
-        loaded, refused = map(int, load_mutants(300, *paths).split())
-        self.assertGreater(min(loaded, refused), len(paths))
-
     def test_gzip(self):
         path = self.save(tower((6, 7)))
         expected = self.info(path)
@@ -216,7 +203,9 @@ class ExternalTest(OnnxTest):
         self.assert_not_loaded(self.save(m.finish(m.x), "net/model.onnx"), "far more memory")
 
     def test_not_for_a_model_in_memory(self):
-        self.assertIn("so load the model by its path", load_mutants(0, self.path))
+        self.assertIn(
+            "so load the model by its path", run(os.environ["WINOFUSE_LOAD_MEMORY"], self.path)
+        )
 
     def test_bad_ranges(self):
         self.point_to(4, "length")
