@@ -31,6 +31,9 @@ extern const kernel_case tiny_case;
 /* Every way to write an output. */
 extern const kernel_case layout_case;
 
+/* NULL if neither list has it. */
+const kernel_case *find_case(const char *name);
+
 /* Its weights are seeded. NULL if it cannot be built. */
 wf_model *build_case(const kernel_case *c);
 

@@ -39,10 +39,7 @@ static wf_model *random_model(const char *spec) {
 }
 
 static wf_model *go_model(uint32_t side) {
-    const kernel_case *c = portable_cases;
-    while (strcmp(c->name, "wino_preactivation") != 0)
-        c++;
-    kernel_case resized = *c;
+    kernel_case resized = *find_case("wino_preactivation");
     resized.in = (wf_shape){22, side, side};
     resized.channels = 96;
     wf_model *model = build_case(&resized);

@@ -1,8 +1,5 @@
 # Models are written with the onnx package, and onnxruntime gives the expected results.
 
-add_executable(print_plans print_plans.c)
-target_include_directories(print_plans PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(print_plans PRIVATE wf_core)
 add_executable(load_memory load_memory.c)
 target_link_libraries(load_memory PRIVATE winofuse::winofuse)
 
