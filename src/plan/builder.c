@@ -17,15 +17,17 @@ bool wf_same_kernel(const wf_kernel_spec *a, const wf_kernel_spec *b) {
 
 uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, const char *format,
                        ...) {
-    char own[sizeof spec.defines - 100];
+    char own[sizeof spec.defines];
     va_list args;
     va_start(args, format);
     vsnprintf(own, sizeof own, format, args);
     va_end(args);
-    snprintf(spec.defines, sizeof spec.defines,
-             "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s", spec.group,
-             min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
-             p->overrides.emulated_matrix != 0, p->schedule->half, *own ? " " : "", own);
+    if (snprintf(spec.defines, sizeof spec.defines,
+                 "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s", spec.group,
+                 min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
+                 p->overrides.emulated_matrix != 0, p->schedule->half, *own ? " " : "",
+                 own) >= (int)sizeof spec.defines)
+        wf_refuse(p, WF_UNSUPPORTED, "the defines of kernel %s are too long", spec.name);
 
     for (uint32_t i = 0; i < p->schedule->kernels.count; i++)
         if (wf_same_kernel(&p->schedule->kernels.at[i], &spec))
@@ -43,12 +45,35 @@ uint32_t wf_add_plain_kernel(wf_planner *p, const char *name) {
                          "%s", "");
 }
 
+/* Once the pass is full, this overwrites its last place, which wf_add_pass notices. */
+void wf_add_arg(wf_pass *pass, wf_arg arg) {
+    size_t count = 0;
+    while (count < WF_MAX_ARGS - 1 && pass->args[count].kind != WF_ARG_END)
+        count++;
+    pass->args[count] = arg;
+}
+
+void wf_add_args(wf_pass *pass, const wf_arg *args) {
+    while (args->kind != WF_ARG_END)
+        wf_add_arg(pass, *args++);
+}
+
+void wf_add_values(wf_pass *pass, const uint32_t *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        wf_add_arg(pass, (wf_arg){WF_ARG_VALUE, values[i]});
+}
+
 void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) {
     va_list args;
     va_start(args, name_format);
     vsnprintf(pass.name, sizeof pass.name, name_format, args);
     va_end(args);
-    if (!wf_list_append(&p->plan.passes, pass))
+    uint32_t parameters = 1;
+    for (size_t i = 0; i < WF_MAX_ARGS; i++)
+        parameters += (pass.args[i].kind != WF_ARG_END) + (pass.args[i].kind >= WF_ARG_INPUT);
+    if (pass.args[WF_MAX_ARGS - 1].kind != WF_ARG_END || parameters > WF_MAX_LAUNCH_ARGS)
+        wf_refuse(p, WF_UNSUPPORTED, "pass '%s' has too many arguments", pass.name);
+    else if (!wf_list_append(&p->plan.passes, pass))
         wf_out_of_memory(p);
 }
 
@@ -89,9 +114,10 @@ static void expand_input(wf_planner *p, wf_node_id id) {
     wf_pass pass =
         p->cpu_vector ? wf_cpu_input_pass(p, shape) : wf_transposing_pass(p, "input", shape);
     pass.bytes += (double)wf_input_bytes(shape, type);
-    WF_SET_ARGS(pass, {WF_ARG_INPUT, index}, wf_write_node(p, id), WF_VALUE(type),
-                WF_VALUE(p->params.layout == WF_LAYOUT_NHWC), WF_VALUE(shape.channels),
-                WF_VALUE(wf_stride(shape)), WF_VALUE(wf_shape_points(shape)));
+    wf_add_arg(&pass, (wf_arg){WF_ARG_INPUT, index});
+    wf_add_arg(&pass, wf_write_node(p, id));
+    WF_ADD_VALUES(&pass, type, p->params.layout == WF_LAYOUT_NHWC, shape.channels, wf_stride(shape),
+                  wf_shape_points(shape));
     wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
 }
 

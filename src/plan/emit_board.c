@@ -73,9 +73,7 @@ static wf_pass start_pass(wf_planner *p, wf_shape shape, uint32_t inputs, uint32
         .constant_bytes = 2 * weights};
     for (int i = 0; i < ARG_COUNTS; i++)
         pass.args[i] = WF_NO_BUFFER;
-    pass.args[ARG_COUNTS] = WF_VALUE(inputs);
-    pass.args[ARG_COUNTS + 1] = WF_VALUE(shape.channels);
-    pass.args[ARG_COUNTS + 2] = WF_VALUE(0);
+    WF_ADD_VALUES(&pass, inputs, shape.channels, 0);
     return pass;
 }
 
@@ -136,8 +134,8 @@ void wf_emit_board(wf_planner *p, wf_node_id first) {
     pass.args[2] = wf_read_node(p, layer.mask);
     pass.args[3] = wf_read_node(p, taps ? layer.shift : node->in[1]);
     pass.args[4] = wf_read_form(p, layer.skip, WF_FORM_KEPT);
-    pass.args[ARG_COUNTS + 2] =
-        WF_VALUE((layer.scale_bias != WF_NO_NODE ? BOARD_SCALE_BIAS : 0) | (gate ? BOARD_GATE : 0));
+    pass.args[ARG_COUNTS + 2].value =
+        (layer.scale_bias != WF_NO_NODE ? BOARD_SCALE_BIAS : 0) | (gate ? BOARD_GATE : 0);
     pass.bytes = position_bytes(p, in, form) + skip * position_bytes(p, shape, WF_FORM_KEPT);
 
     char kind[32];

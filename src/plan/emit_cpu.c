@@ -38,8 +38,8 @@ static wf_cpu_ending ending_of(const wf_planner *p, const wf_layer *layer) {
                            layer->scale_bias != WF_NO_NODE, layer->act};
 }
 
-/* Sets ENDING_PARAMETERS from `arg` on, and returns the next argument. */
-static wf_arg *set_ending(wf_planner *p, wf_pass *pass, wf_arg *arg, const wf_layer *layer) {
+/* Adds ENDING_PARAMETERS. */
+static void set_ending(wf_planner *p, wf_pass *pass, const wf_layer *layer) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape;
     bool biased = layer->se1 != WF_NO_NODE; /* by the pass before */
     wf_store terms = wf_open_store(p, biased ? layer->se1 : layer->conv, WF_ROLE_TERMS);
@@ -49,15 +49,14 @@ static wf_arg *set_ending(wf_planner *p, wf_pass *pass, wf_arg *arg, const wf_la
         wf_store_bias(p, &terms, layer->conv);
     if (layer->scale_bias != WF_NO_NODE)
         wf_store_scale_bias(p, &terms, layer->scale_bias);
-    *arg++ = terms.arg;
-    *arg++ = wf_read_node(p, layer->shift);
-    *arg++ = wf_read_node(p, layer->skip);
-    *arg++ = wf_read_node(p, layer->mask);
-    *arg++ = wf_write_node(p, layer->sum);
-    *arg++ = wf_write_node(p, layer->result);
+    wf_add_arg(pass, terms.arg);
+    wf_add_arg(pass, wf_read_node(p, layer->shift));
+    wf_add_arg(pass, wf_read_node(p, layer->skip));
+    wf_add_arg(pass, wf_read_node(p, layer->mask));
+    wf_add_arg(pass, wf_write_node(p, layer->sum));
+    wf_add_arg(pass, wf_write_node(p, layer->result));
     pass->bytes +=
         wf_stored_bytes(p, shape) * (1 + (layer->skip != WF_NO_NODE) + (layer->sum != WF_NO_NODE));
-    return arg;
 }
 
 static wf_window window_of(const wf_planner *p, wf_node_id conv, bool winograd) {
@@ -127,15 +126,14 @@ static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
                     .flops = 2.0 * products * d.rows_per_position * d.depth * d.columns,
                     .bytes = wf_stored_bytes(p, wf_input_shape(p, layer->conv)),
                     .constant_bytes = (double)weights.bytes};
-    wf_arg *arg = pass.args;
-    *arg++ = description_constant(p, layer->conv, &d, sizeof d);
-    *arg++ = wf_read_node(p, wf_node_at(p, layer->conv)->in[0]);
-    *arg++ = zeros.arg;
-    *arg++ = weights.arg;
-    *arg++ = wf_new_tensor(p, CPU_SLAB_FLOATS(chunk, d.pitch) * (products + 1) * workers * 4);
-    arg = set_ending(p, &pass, arg, layer);
-    *arg++ = WF_VALUE(workers);
-    *arg = WF_VALUE(chunk);
+    wf_add_arg(&pass, description_constant(p, layer->conv, &d, sizeof d));
+    wf_add_arg(&pass, wf_read_node(p, wf_node_at(p, layer->conv)->in[0]));
+    wf_add_arg(&pass, zeros.arg);
+    wf_add_arg(&pass, weights.arg);
+    wf_add_arg(&pass,
+               wf_new_tensor(p, CPU_SLAB_FLOATS(chunk, d.pitch) * (products + 1) * workers * 4));
+    set_ending(p, &pass, layer);
+    WF_ADD_VALUES(&pass, workers, chunk);
     add_named(p, pass, layer, winograd);
 }
 
@@ -159,12 +157,11 @@ static void emit_se(wf_planner *p, const wf_layer *layer) {
                     .bytes = wf_stored_bytes(p, shape),
                     .constant_bytes = (double)dense.bytes};
     size_t scratch_floats = (size_t)p->plan.max_batch * (3 * wf_stride(shape) + d.hidden_stride);
-    wf_arg *arg = pass.args;
-    *arg++ = description_constant(p, layer->se1, &d, sizeof d);
-    *arg++ = wf_read_node(p, layer->conv);
-    *arg++ = dense.arg;
-    *arg++ = wf_new_tensor(p, scratch_floats * 4);
-    set_ending(p, &pass, arg, layer);
+    wf_add_arg(&pass, description_constant(p, layer->se1, &d, sizeof d));
+    wf_add_arg(&pass, wf_read_node(p, layer->conv));
+    wf_add_arg(&pass, dense.arg);
+    wf_add_arg(&pass, wf_new_tensor(p, scratch_floats * 4));
+    set_ending(p, &pass, layer);
     wf_add_pass(p, pass, "se %u%s", shape.channels, wf_ending_words(layer).text);
 }
 

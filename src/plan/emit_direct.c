@@ -26,17 +26,15 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
     } else {
         wf_set_portable_kernel(p, pass, product, window);
     }
-    const uint32_t values[] = {product.y_stride, ending,  product.x_stride,         product.height,
-                               product.width,    y_width, product.rows_per_position};
-    for (size_t i = 0; i < WF_COUNT(values); i++)
-        pass->args[BUFFER_ARGS + i] = WF_VALUE(values[i]);
+    WF_ADD_VALUES(pass, product.y_stride, ending, product.x_stride, product.height, product.width,
+                  y_width, product.rows_per_position);
 }
 
 void wf_set_winograd_products(wf_planner *p, wf_pass *pass, uint32_t tiles, uint32_t depth,
                               uint32_t columns) {
-    wf_arg v = pass->args[0], weights = pass->args[1], m = pass->args[2];
-    WF_SET_ARGS(*pass, v, weights, WF_NO_BUFFER, WF_NO_BUFFER, m, WF_NO_BUFFER, WF_NO_BUFFER,
-                WF_NO_BUFFER);
+    wf_arg m = pass->args[2];
+    for (size_t i = 2; i < BUFFER_ARGS; i++)
+        pass->args[i] = i == 4 ? m : WF_NO_BUFFER;
     wf_product product = {.x_stride = depth,
                           .y_stride = columns,
                           .height = 1,
@@ -70,15 +68,14 @@ void wf_emit_direct(wf_planner *p, wf_node_id conv) {
     wf_pass pass = {.flops = (double)wf_node_flops(p->graph, node),
                     .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out) * boards,
                     .constant_bytes = (double)node->weights.count * wf_value_bytes(p)};
-    wf_arg *arg = pass.args;
-    *arg++ = wf_read_node(p, node->in[0]);
-    *arg++ = wf_matrix_constant(p, conv);
-    *arg++ = wf_terms_constant(p, conv, layer.scale_bias);
-    *arg++ = wf_read_node(p, layer.skip);
-    *arg++ = wf_write_node(p, layer.result);
-    *arg++ = wf_read_node(p, layer.shift);
-    *arg++ = wf_read_node(p, layer.mask);
-    *arg = wf_write_node(p, layer.sum);
+    wf_add_arg(&pass, wf_read_node(p, node->in[0]));
+    wf_add_arg(&pass, wf_matrix_constant(p, conv));
+    wf_add_arg(&pass, wf_terms_constant(p, conv, layer.scale_bias));
+    wf_add_arg(&pass, wf_read_node(p, layer.skip));
+    wf_add_arg(&pass, wf_write_node(p, layer.result));
+    wf_add_arg(&pass, wf_read_node(p, layer.shift));
+    wf_add_arg(&pass, wf_read_node(p, layer.mask));
+    wf_add_arg(&pass, wf_write_node(p, layer.sum));
     wf_product product = {.x_stride = wf_stride(in),
                           .y_stride = wf_stride(out),
                           .height = in.height,

@@ -61,22 +61,21 @@ uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_s
     return store_table(p, store, table, count);
 }
 
-/* All but the table and the result, which are arguments 2 and 3. */
-static wf_pass start_gather(wf_planner *p, wf_node_id x, wf_node_id z, uint32_t count,
+/* Its result, which is argument 3, is left to the caller. */
+static wf_pass start_gather(wf_planner *p, wf_node_id x, wf_node_id z, wf_arg table, uint32_t count,
                             bool to_float) {
     wf_kernel_spec spec = {.name = "gather", .group = wf_plain_group(&p->caps)};
     wf_pass pass = {.kernel = wf_add_kernel(p, spec, 1, "TO_FLOAT=%d", to_float),
+                    .args = {WF_NO_BUFFER, WF_NO_BUFFER, table, WF_NO_BUFFER},
                     .grid = {count, spec.group, 1},
                     .bytes = count * (wf_value_bytes(p) + (to_float ? 4.0 : wf_value_bytes(p))),
                     .constant_bytes = 4.0 * count};
     pass.args[0] = wf_read_node(p, x);
     pass.args[1] = wf_read_node(p, z);
-    wf_arg *arg = pass.args + 4;
     if (to_float)
-        *arg++ = (wf_arg){WF_ARG_ALARM, 0};
-    *arg++ = WF_VALUE(wf_stored_values(wf_shape_at(p, x)));
-    *arg++ = WF_VALUE(wf_stored_values(wf_shape_at(p, z)));
-    *arg = WF_VALUE(count);
+        wf_add_arg(&pass, (wf_arg){WF_ARG_ALARM, 0});
+    WF_ADD_VALUES(&pass, wf_stored_values(wf_shape_at(p, x)), wf_stored_values(wf_shape_at(p, z)),
+                  count);
     return pass;
 }
 
@@ -94,8 +93,7 @@ void wf_emit_gather(wf_planner *p, wf_node_id id) {
     }
     store_table(p, &store, table, count);
 
-    wf_pass pass = start_gather(p, node->in[0], node->in[1], count, false);
-    pass.args[2] = store.arg;
+    wf_pass pass = start_gather(p, node->in[0], node->in[1], store.arg, count, false);
     pass.args[3] = wf_write_node(p, id);
     wf_add_pass(p, pass, "gather %zu", wf_shape_elements(shape));
 }
@@ -110,10 +108,11 @@ static wf_pass tiled_output(wf_planner *p, wf_node_id source, uint32_t output) {
     wf_shape shape = wf_shape_at(p, source);
     wf_pass pass = wf_transposing_pass(p, "output", shape);
     pass.bytes += 4.0 * (double)wf_shape_elements(shape);
-    wf_arg x = wf_read_node(p, source);
-    WF_SET_ARGS(pass, x, {WF_ARG_OUTPUT, output}, {WF_ARG_ALARM, 0},
-                WF_VALUE(wf_output_is_nhwc(p, output)), WF_VALUE(shape.channels),
-                WF_VALUE(wf_stride(shape)), WF_VALUE(wf_shape_points(shape)));
+    wf_add_arg(&pass, wf_read_node(p, source));
+    wf_add_arg(&pass, (wf_arg){WF_ARG_OUTPUT, output});
+    wf_add_arg(&pass, (wf_arg){WF_ARG_ALARM, 0});
+    WF_ADD_VALUES(&pass, wf_output_is_nhwc(p, output), shape.channels, wf_stride(shape),
+                  wf_shape_points(shape));
     return pass;
 }
 
@@ -121,9 +120,8 @@ static wf_pass gathered_output(wf_planner *p, const wf_output_step *step, uint32
     wf_store store =
         wf_open_store(p, p->graph->outputs[output].node, WF_ROLE_OUTPUT_INDICES + output);
     wf_store_output_table(p, &store, step, output);
-    wf_pass pass = start_gather(p, step->source, step->second,
+    wf_pass pass = start_gather(p, step->source, step->second, store.arg,
                                 (uint32_t)output_info(p, output).elements, true);
-    pass.args[2] = store.arg;
     pass.args[3] = (wf_arg){WF_ARG_OUTPUT, output};
     return pass;
 }

@@ -4,12 +4,6 @@
 #include "pointwise.h"
 #include "pooling.h"
 
-static wf_arg float_arg(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return WF_VALUE(bits);
-}
-
 static wf_arg terms_of(wf_planner *p, wf_node_id id) {
     wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
     wf_store_scale_bias(p, &terms, id);
@@ -22,10 +16,9 @@ static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const ch
     wf_op_start op = wf_start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
     op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
-    WF_SET_ARGS(op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y,
-                WF_VALUE(kind), WF_VALUE(node->activation), WF_VALUE(node->shape.channels),
-                WF_VALUE(z.channels), WF_VALUE(wf_shape_points(z)),
-                WF_VALUE(wf_shape_points(node->shape)));
+    WF_ADD_ARGS(&op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y);
+    WF_ADD_VALUES(&op.pass, kind, node->activation, node->shape.channels, z.channels,
+                  wf_shape_points(z), wf_shape_points(node->shape));
     wf_add_pass(p, op.pass, "%s %u", name, node->shape.channels);
 }
 
@@ -35,9 +28,9 @@ static void emit_splice(wf_planner *p, wf_node_id id, const char *name) {
     wf_op_start op = wf_start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "splice");
     op.pass.grid = (wf_grid){wf_stored_values(y), wf_plain_group(&p->caps), 1};
-    WF_SET_ARGS(op.pass, op.x, op.z, op.y, WF_VALUE(node->first), WF_VALUE(y.channels - z.channels),
-                WF_VALUE(y.channels), WF_VALUE(wf_stride(wf_input_shape(p, id))),
-                WF_VALUE(wf_stride(z)), WF_VALUE(wf_stride(y)), WF_VALUE(wf_shape_points(y)));
+    WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
+    WF_ADD_VALUES(&op.pass, node->first, y.channels - z.channels, y.channels,
+                  wf_stride(wf_input_shape(p, id)), wf_stride(z), wf_stride(y), wf_shape_points(y));
     wf_add_pass(p, op.pass, "%s %u", name, y.channels);
 }
 
@@ -61,8 +54,8 @@ static void emit_softmax(wf_planner *p, wf_node_id id, bool logarithm) {
     wf_op_start op = wf_start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "softmax");
     op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
-    WF_SET_ARGS(op.pass, op.x, op.y, WF_VALUE(logarithm), WF_VALUE(lanes), WF_VALUE(width),
-                WF_VALUE(node->groups), WF_VALUE(wf_stride(node->shape)), WF_VALUE(points));
+    WF_ADD_ARGS(&op.pass, op.x, op.y);
+    WF_ADD_VALUES(&op.pass, logarithm, lanes, width, node->groups, wf_stride(node->shape), points);
     wf_add_pass(p, op.pass, "%ssoftmax %u", logarithm ? "log " : "", width);
 }
 
@@ -80,9 +73,9 @@ static void emit_norm(wf_planner *p, wf_node_id id) {
     op.pass.kernel = wf_add_plain_kernel(p, "channel_norm");
     op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1};
     wf_arg mask = wf_read_node(p, layer.mask);
-    WF_SET_ARGS(op.pass, op.x, terms_of(p, id), sizes, mask, op.y, float_arg(node->scalar),
-                WF_VALUE(centred), WF_VALUE(layer.act), WF_VALUE(lanes), WF_VALUE(channels),
-                WF_VALUE(wf_stride(node->shape)), WF_VALUE(points));
+    WF_ADD_ARGS(&op.pass, op.x, terms_of(p, id), sizes, mask, op.y);
+    WF_ADD_VALUES(&op.pass, wf_float_bits(node->scalar), centred, layer.act, lanes, channels,
+                  wf_stride(node->shape), points);
     wf_add_pass(p, op.pass, "%s norm %u", centred ? "layer" : "rms", channels);
 }
 
@@ -97,11 +90,11 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     op.pass.kernel = wf_add_panels_kernel(p, "attention", s, "");
     op.pass.grid = (wf_grid){
         1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
-    WF_SET_ARGS(op.pass, op.x, op.z, op.y, float_arg(scores ? node->scalar : 1), WF_VALUE(points),
-                WF_VALUE(node->groups), WF_VALUE(scores ? width : points), WF_VALUE(columns),
-                WF_VALUE(wf_stride(wf_input_shape(p, id))), WF_VALUE(wf_stride(z)),
-                WF_VALUE(wf_stride(node->shape)), WF_VALUE(width),
-                WF_VALUE(scores ? 1 : wf_stride(z)), WF_VALUE(scores ? wf_stride(z) : 1));
+    WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
+    WF_ADD_VALUES(&op.pass, wf_float_bits(scores ? node->scalar : 1), points, node->groups,
+                  scores ? width : points, columns, wf_stride(wf_input_shape(p, id)), wf_stride(z),
+                  wf_stride(node->shape), width, scores ? 1 : wf_stride(z),
+                  scores ? wf_stride(z) : 1);
     wf_add_pass(p, op.pass, "attention %s %ux%u", scores ? "scores" : "mix", node->groups, width);
 }
 

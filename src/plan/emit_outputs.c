@@ -138,14 +138,14 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
                                   l.flat_pitch, l.hidden, l.act);
     l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count};
     l.pass.constant_bytes = (double)l.constants.bytes;
-    l.pass.args[0] = table.arg;
-    l.pass.args[1] = l.constants.arg;
-    l.pass.args[2] = wf_read_node(p, l.sources[0]);
-    l.pass.args[3] = wf_read_node(p, l.sources[1]);
+    wf_add_arg(&l.pass, table.arg);
+    wf_add_arg(&l.pass, l.constants.arg);
+    for (size_t i = 0; i < WF_COUNT(l.sources); i++)
+        wf_add_arg(&l.pass, wf_read_node(p, l.sources[i]));
     for (uint32_t i = 0; i < HEADS_PER_LAUNCH; i++)
-        l.pass.args[4 + i] = (wf_arg){WF_ARG_OUTPUT, l.outputs[i < l.count ? i : 0]};
-    l.pass.args[4 + HEADS_PER_LAUNCH] = (wf_arg){WF_ARG_ALARM, 0};
-    l.pass.args[5 + HEADS_PER_LAUNCH] = WF_VALUE(l.count);
+        wf_add_arg(&l.pass, (wf_arg){WF_ARG_OUTPUT, l.outputs[i < l.count ? i : 0]});
+    wf_add_arg(&l.pass, (wf_arg){WF_ARG_ALARM, 0});
+    WF_ADD_VALUES(&l.pass, l.count);
     wf_add_pass(p, l.pass, "%u heads", l.count);
 }
 

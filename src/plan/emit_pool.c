@@ -8,9 +8,9 @@ void wf_emit_pool(wf_planner *p, wf_node_id id) {
     wf_op_start op = wf_start_op(p, id, id);
     op.pass.kernel = wf_add_kernel(p, spec, 1, "%s", wf_window_defines(node->window).text);
     op.pass.grid = (wf_grid){wf_stored_values(out) / 2, spec.group, 1};
-    WF_SET_ARGS(op.pass, op.x, op.y, WF_VALUE(node->pooling), WF_VALUE(wf_stride(out) / 2),
-                WF_VALUE(in.height), WF_VALUE(in.width), WF_VALUE(out.width),
-                WF_VALUE(wf_shape_points(out)));
+    WF_ADD_ARGS(&op.pass, op.x, op.y);
+    WF_ADD_VALUES(&op.pass, node->pooling, wf_stride(out) / 2, in.height, in.width, out.width,
+                  wf_shape_points(out));
     wf_add_pass(p, op.pass, "%s pool %ux%u %u", node->pooling == WF_POOL_MAX ? "max" : "mean",
                 node->window.down.size, node->window.across.size, out.channels);
 }
@@ -26,8 +26,10 @@ wf_arg wf_emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t o
                     .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out)};
     wf_arg x = wf_read_node(p, node->in[0]), mask = wf_read_node(p, node->in[1]);
     wf_arg y = wf_new_tensor(p, (size_t)wf_stored_bytes(p, out) * p->plan.max_batch);
-    WF_SET_ARGS(pass, x, mask, y, WF_VALUE(pooling), WF_VALUE(lanes), WF_VALUE(in.channels),
-                WF_VALUE(outputs), WF_VALUE(wf_shape_points(in)));
+    wf_add_arg(&pass, x);
+    wf_add_arg(&pass, mask);
+    wf_add_arg(&pass, y);
+    WF_ADD_VALUES(&pass, pooling, lanes, in.channels, outputs, wf_shape_points(in));
     wf_add_pass(p, pass, "%s %u", name, in.channels);
     return y;
 }

@@ -175,17 +175,18 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
     wf_shape shape = wf_node_at(p, source)->shape;
     bool raw = wf_node_at(p, source)->op == WF_OP_INPUT && p->params.layout == WF_LAYOUT_NCHW;
     uint32_t quads = t->config.positions / 4, steps = t->table.at[0].steps;
-    wf_pass pass = {
-        .kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "tower_in", .group = 256}, 1,
-                                "QUADS=%u FROM_TENSOR=%d TYPE=%u ACT=0 SE_STRIDE=0", quads, !raw,
-                                raw ? p->params.input_type : 0),
-        .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p->graph, source)}
-                     : wf_read_node(p, source),
-                 workspace, WF_VALUE(shape.channels), WF_VALUE(steps),
-                 WF_VALUE(t->keeps_source ? t->table.at[0].kept : 0), WF_VALUE(t->workspace_bytes)},
-        .grid = {1, t->config.positions, quads * steps},
-        .bytes = 16.0 * steps * V_BYTES + (raw ? (double)wf_input_bytes(shape, p->params.input_type)
-                                               : wf_stored_bytes(p, shape))};
+    wf_pass pass = {.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "tower_in", .group = 256},
+                                            1, "QUADS=%u FROM_TENSOR=%d TYPE=%u ACT=0 SE_STRIDE=0",
+                                            quads, !raw, raw ? p->params.input_type : 0),
+                    .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p->graph, source)}
+                                 : wf_read_node(p, source),
+                             workspace},
+                    .grid = {1, t->config.positions, quads * steps},
+                    .bytes = 16.0 * steps * V_BYTES +
+                             (raw ? (double)wf_input_bytes(shape, p->params.input_type)
+                                  : wf_stored_bytes(p, shape))};
+    WF_ADD_VALUES(&pass, shape.channels, steps, t->keeps_source ? t->table.at[0].kept : 0,
+                  t->workspace_bytes);
     wf_add_pass(p, pass, "tower input %u", shape.channels);
 }
 
@@ -239,9 +240,7 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
                           ? 1
                           : (t->config.linked ? t->channels : entry->channels) / t->config.channels;
     pass.grid = (wf_grid){1, t->config.positions, across};
-    const uint32_t values[] = {first, count, across, t->workspace_bytes};
-    for (size_t i = 0; i < WF_COUNT(values); i++)
-        pass.args[5 + i] = WF_VALUE(values[i]);
+    WF_ADD_VALUES(&pass, first, count, across, t->workspace_bytes);
     if (count > 1)
         wf_add_pass(p, pass, "tower of %u layers", count);
     else

@@ -96,9 +96,7 @@ static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
             wf_choose_panels(p, (wf_panels_need){layout.tiles, layout.m_stride, 36, false});
         pass.kernel = wf_add_panels_kernel(p, "gemm", s, "");
         pass.grid = (wf_grid){layout.tiles, s.rows, 36 * wf_ceil_div(layout.m_stride, s.columns)};
-        pass.args[3] = WF_VALUE(wf_stride(in));
-        pass.args[4] = WF_VALUE(layout.m_stride);
-        pass.args[5] = WF_VALUE(layout.tiles);
+        WF_ADD_VALUES(&pass, wf_stride(in), layout.m_stride, layout.tiles);
     }
     wf_add_pass(p, pass, "products %u>%u %s", in.channels, out.channels,
                 p->vendor_gemm ? wf_vendor_gemm_name(p->vendor_gemm) : "native");
@@ -160,25 +158,25 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
                     .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block)},
                     .bytes = wino_bytes(layout, fuse ? 2 * stride : stride) +
                              wf_stored_bytes(p, shape) * (skip + sum + result)};
-    wf_arg *arg = pass.args;
-    *arg++ = products->args[2];
-    *arg++ = wf_terms_constant(p, layer->conv, layer->scale_bias);
-    *arg++ = wf_matrix_constant(p, layer->se1);
-    *arg++ = wf_bias_constant(p, layer->se1);
-    *arg++ = wf_matrix_constant(p, layer->se2);
-    *arg++ = wf_bias_constant(p, layer->se2);
-    *arg++ = wf_read_node(p, layer->shift);
-    *arg++ = wf_read_node(p, layer->skip);
-    *arg++ = wf_read_node(p, layer->mask);
-    *arg++ = wf_write_node(p, layer->sum);
-    *arg++ = wf_write_node(p, result ? layer->result : WF_NO_NODE);
-    *arg = fuse ? new_wino_tensor(p, layout, stride) : WF_NO_BUFFER;
+    wf_add_arg(&pass, products->args[2]);
+    wf_add_arg(&pass, wf_terms_constant(p, layer->conv, layer->scale_bias));
+    wf_add_arg(&pass, wf_matrix_constant(p, layer->se1));
+    wf_add_arg(&pass, wf_bias_constant(p, layer->se1));
+    wf_add_arg(&pass, wf_matrix_constant(p, layer->se2));
+    wf_add_arg(&pass, wf_bias_constant(p, layer->se2));
+    wf_add_arg(&pass, wf_read_node(p, layer->shift));
+    wf_add_arg(&pass, wf_read_node(p, layer->skip));
+    wf_add_arg(&pass, wf_read_node(p, layer->mask));
+    wf_add_arg(&pass, wf_write_node(p, layer->sum));
+    wf_add_arg(&pass, wf_write_node(p, result ? layer->result : WF_NO_NODE));
+    wf_arg v = fuse ? new_wino_tensor(p, layout, stride) : WF_NO_BUFFER;
+    wf_add_arg(&pass, v);
     if (fuse)
-        p->nodes[next].transformed = arg->value;
+        p->nodes[next].transformed = v.value;
     if (seam.multiplies) {
-        *++arg = products->args[0];
-        *++arg = products->args[1];
-        *++arg = WF_VALUE(wf_stride(wf_input_shape(p, layer->conv)));
+        wf_add_arg(&pass, products->args[0]);
+        wf_add_arg(&pass, products->args[1]);
+        WF_ADD_VALUES(&pass, wf_stride(wf_input_shape(p, layer->conv)));
         pass.flops = products->flops;
         pass.bytes += products->bytes;
         pass.constant_bytes = products->constant_bytes;

@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "graph/graph.h"
 
-#define WF_MAX_ARGS 16
+#define WF_MAX_ARGS 24        /* of a pass, with the WF_ARG_END that follows them */
+#define WF_MAX_LAUNCH_ARGS 32 /* of a kernel, with the offsets and the batch */
 
 /* What the planner knows of a device. */
 typedef struct wf_caps {

@@ -91,10 +91,15 @@ static inline double wf_stored_bytes(const wf_planner *p, wf_shape shape) {
     return (double)wf_stored_values(shape) * wf_value_bytes(p);
 }
 
-#define WF_VALUE(v) ((wf_arg){WF_ARG_VALUE, (v)})
+static inline uint32_t wf_float_bits(float value) {
+    return (union {
+               float value;
+               uint32_t bits;
+           }){value}
+        .bits;
+}
+
 #define WF_NO_BUFFER ((wf_arg){WF_ARG_NULL, 0})
-#define WF_SET_ARGS(pass, ...)                                                                     \
-    memcpy((pass).args, (wf_arg[WF_MAX_ARGS]){__VA_ARGS__}, sizeof(pass).args)
 
 /* ---- options.c ---- */
 
@@ -115,6 +120,14 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
 
 /* A kernel with no defines of its own and a plain group. */
 uint32_t wf_add_plain_kernel(wf_planner *p, const char *name);
+
+/* These append to a pass's arguments. C leaves the order of a list's side effects open. */
+void wf_add_arg(wf_pass *pass, wf_arg arg);
+void wf_add_values(wf_pass *pass, const uint32_t *values, size_t count);
+void wf_add_args(wf_pass *pass, const wf_arg *args);
+#define WF_ADD_ARGS(pass, ...) wf_add_args(pass, (wf_arg[]){__VA_ARGS__, {WF_ARG_END, 0}})
+#define WF_ADD_VALUES(pass, ...)                                                                   \
+    wf_add_values(pass, (uint32_t[]){__VA_ARGS__}, WF_COUNT(((uint32_t[]){__VA_ARGS__})))
 
 void wf_add_pass(wf_planner *p, wf_pass pass, const char *name_format, ...) WF_PRINTF(3, 4);
 

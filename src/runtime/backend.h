@@ -12,7 +12,6 @@
 
 #define WF_MAX_DEVICES 32 /* for each API */
 #define WF_VIEW_ALIGN 4096
-#define WF_MAX_LAUNCH_ARGS (2 * WF_MAX_ARGS)
 /* The driver_code of a launch whose kernel cannot have groups as large as the device's limit. */
 #define WF_GROUP_TOO_LARGE (-54)
 #define WF_POOL_KEEPS_BYTES ((size_t)256 << 20) /* of freed memory, for reuse */
