@@ -29,7 +29,7 @@ target_include_directories(wf_core SYSTEM PRIVATE ${CLBLAST_INCLUDE_DIR})
 target_compile_definitions(wf_core PRIVATE WF_VERSION="${PROJECT_VERSION}" WF_BUILDING_LIBRARY)
 target_link_libraries(wf_core PUBLIC ${wf_dependencies})
 
-file(GLOB kernel_files CONFIGURE_DEPENDS cl/*.cl cl/*.h)
+file(GLOB kernel_files CONFIGURE_DEPENDS cl/*/*.cl cl/*/*.h)
 add_custom_command(OUTPUT kernel_files.c DEPENDS ${kernel_files} cmake/EmbedKernels.cmake
                    COMMAND ${CMAKE_COMMAND} -DKERNEL_DIR=${PROJECT_SOURCE_DIR}/cl
                            -DOUTPUT=kernel_files.c -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake

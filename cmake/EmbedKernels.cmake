@@ -1,7 +1,7 @@
-# Writes the files of KERNEL_DIR into the C file OUTPUT, as the table that src/runtime/source.c reads.
+# Writes the files of KERNEL_DIR into the C file OUTPUT, as the table that src/runtime/compile/source.c reads.
 
-file(GLOB names RELATIVE ${KERNEL_DIR} ${KERNEL_DIR}/*.cl ${KERNEL_DIR}/*.h)
-set(text "#include \"runtime/source.h\"\n\nconst wf_kernel_file wf_kernel_files[] = {\n")
+file(GLOB names RELATIVE ${KERNEL_DIR} ${KERNEL_DIR}/*/*.cl ${KERNEL_DIR}/*/*.h)
+set(text "#include \"runtime/compile/source.h\"\n\nconst wf_kernel_file wf_kernel_files[] = {\n")
 foreach(name IN LISTS names)
     file(READ ${KERNEL_DIR}/${name} hex HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

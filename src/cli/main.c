@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/program.h"
-#include "commands.h"
+#include "commands/commands.h"
 #include "report.h"
 
 enum {

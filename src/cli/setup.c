@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "devices.h"
+#include "commands/devices.h"
 #include "report.h"
 
 static const char *input_type_name(const session *s, const wf_net_params *params) {

@@ -1,3 +1,3 @@
-target_sources(wf_core PRIVATE detect.c katago_layers.c katago_load.c katago_records.c lc0_file.c
-               lc0_graph.c lc0_header.c lc0_layer.c lc0_load.c lc0_net.c lc0_random.c leela_zero.c
-               load.c protobuf.c source.c tokens.c)
+target_sources(wf_core PRIVATE
+    detect.c katago/layers.c katago/load.c katago/records.c lc0/file.c lc0/graph.c lc0/header.c
+    lc0/layer.c lc0/load.c lc0/net.c lc0/random.c leela_zero.c load.c protobuf.c source.c tokens.c)

@@ -2,8 +2,8 @@
 #include "onnx/load.h"
 #include "base/files.h"
 #include "formats/detect.h"
-#include "formats/katago_load.h"
-#include "formats/lc0_load.h"
+#include "formats/katago/load.h"
+#include "formats/lc0/load.h"
 #include "formats/leela_zero.h"
 
 #include <errno.h>

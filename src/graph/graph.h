@@ -15,7 +15,7 @@ typedef struct wf_shape {
     uint32_t channels, height, width;
 } wf_shape;
 
-/* cl/activation.h uses the same numbers. */
+/* activation.h uses the same numbers. */
 typedef enum wf_activation {
     WF_ACT_NONE = 0,
     WF_ACT_RELU = 1,
@@ -37,7 +37,7 @@ typedef struct wf_window {
     wf_span down, across;
 } wf_window;
 
-/* cl/pooling.h uses the same numbers. */
+/* pooling.h uses the same numbers. */
 typedef enum wf_pooling {
     WF_POOL_MAX = 0,
     WF_POOL_MEAN = 1,        /* of the window's points that lie on the board */

@@ -164,7 +164,7 @@ wf_status wf_cl_compile(wf_context *context, const wf_kernel_spec *spec, const c
                         wf_binary *binary, wf_kernel **out, wf_error *err);
 wf_status wf_cl_load(wf_context *context, const wf_kernel_spec *spec, const wf_binary *binary,
                      wf_kernel **out, wf_error *err);
-/* Turns the commented instructions of cl/wgmma.h into code, in a new text for the caller to free.
+/* Turns the commented instructions of wgmma.h into code, in a new text for the caller to free.
  * NULL if memory runs out or the text is not PTX for sm_90. */
 char *wf_cl_enable_sm90a(const char *ptx);
 

@@ -8,7 +8,7 @@
 typedef struct wf_cl_traits {
     char name[256];
     cl_uint wave;          /* AMD's wavefront width */
-    bool has_extensions;   /* those of Intel's that cl/xmx.h uses */
+    bool has_extensions;   /* those of Intel's that xmx.h uses */
     cl_bitfield features;  /* Intel's feature flags */
     size_t sub_groups[16]; /* Intel's sub-group sizes */
 } wf_cl_traits;

@@ -1,5 +1,5 @@
 /* Adds kernels, tensors and passes to the plan that is being made. */
-#include "plan/board.h"
+#include "plan/families/board.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Lays out weights and tables in device buffers that all the plans share. */
 #include "plan/planner.h"
 
-#include "pack_layout.h"
+#include "common/pack_layout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Settles the options that hold for all of a net's plans, and refuses those that cannot be met. */
-#include "plan/board.h"
-#include "plan/tower.h"
+#include "plan/families/board.h"
+#include "plan/families/tower.h"
 
 const char *wf_vendor_gemm_name(uint32_t gemm) {
     return gemm == WF_GEMM_CLBLAST ? "clblast" : gemm == WF_GEMM_CUBLAS ? "cublas" : "";

@@ -1,6 +1,6 @@
 /* Walks the graph once for each range of batch sizes, and hands each node to its emitter. */
-#include "plan/board.h"
-#include "plan/tower.h"
+#include "plan/families/board.h"
+#include "plan/families/tower.h"
 
 #include <stdlib.h>
 

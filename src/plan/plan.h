@@ -18,10 +18,10 @@ typedef struct wf_caps {
     uint32_t compute_units, local_bytes, max_group;
     uint64_t max_buffer_bytes;
     bool overlaps_launches; /* a launch can start before the one before it has ended */
-    uint32_t most_sums;     /* that a work-item of cl/panels.h should hold; 0 if unknown */
+    uint32_t most_sums;     /* that a work-item of panels.h should hold; 0 if unknown */
     bool half_arithmetic;   /* OpenCL C's `half` has operators */
-    bool own_gemm_wins;     /* cl/gemm.cl is known to beat CLBlast */
-    uint32_t cpu_vector;    /* a CPU's VECTOR in cl/cpu.h; 0 for other devices */
+    bool own_gemm_wins;     /* gemm.cl is known to beat CLBlast */
+    uint32_t cpu_vector;    /* a CPU's VECTOR in cpu.h; 0 for other devices */
 } wf_caps;
 
 /* The group size of kernels that can take any. */
@@ -29,7 +29,7 @@ static inline uint32_t wf_plain_group(const wf_caps *caps) {
     return caps->max_group >= 256 ? 256 : 64;
 }
 
-/* The shapes in which a tower can be run; see cl/tower.cl and cl/tower_split.cl. */
+/* The shapes in which a tower can be run; see tower.cl and tower_split.cl. */
 typedef enum wf_tower_shape {
     WF_TOWER_AUTO = 0,
     WF_TOWER_SPLIT, /* 16 channels of 4 positions for each group */
@@ -41,7 +41,7 @@ typedef enum wf_tower_shape {
     WF_TOWER_SHAPES
 } wf_tower_shape;
 
-/* Those of cl/board.cl: channels for each group, and from one chunk of columns to all that fit. */
+/* Those of board.cl: channels for each group, and from one chunk of columns to all that fit. */
 typedef enum wf_board_shape {
     WF_BOARD_AUTO = 0,
     WF_BOARD_64_SHORT,
@@ -51,7 +51,7 @@ typedef enum wf_board_shape {
     WF_BOARD_SHAPES
 } wf_board_shape;
 
-/* Those of cl/panels.h: rows by columns for each group. */
+/* Those of panels.h: rows by columns for each group. */
 typedef enum wf_panels_shape {
     WF_PANELS_AUTO = 0,
     WF_PANELS_16X64,
@@ -96,12 +96,12 @@ typedef struct wf_kernel_spec {
     uint32_t local_bytes; /* for WF_LOCAL_BYTES */
     bool overlaps;        /* it waits for the launch before it by itself */
     bool uses_wgmma;
-    bool likes_subgroups; /* it includes cl/subgroups.h */
+    bool likes_subgroups; /* it includes subgroups.h */
 } wf_kernel_spec;
 
 bool wf_same_kernel(const wf_kernel_spec *a, const wf_kernel_spec *b);
 
-/* The arguments of cl/pack.cl from `to_half` on. */
+/* The arguments of pack.cl from `to_half` on. */
 typedef struct wf_packing {
     uint32_t to_half, form, outputs, inputs, taps, out_stride, in_stride, items;
 } wf_packing;
@@ -134,7 +134,7 @@ typedef enum wf_arg_kind {
      * and a wf_u64 offset in bytes, which is aligned to one value only. */
     WF_ARG_INPUT,
     WF_ARG_OUTPUT,
-    WF_ARG_ALARM /* of cl/finite.h; two parameters too */
+    WF_ARG_ALARM /* of finite.h; two parameters too */
 } wf_arg_kind;
 
 typedef struct wf_arg {
@@ -143,7 +143,7 @@ typedef struct wf_arg {
 } wf_arg;
 
 /* 36 products of v[rows][depth] and the weights, into m[rows][columns]. cuBLAS reads the layouts of
- * cl/conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
+ * conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
 typedef struct wf_vendor_product {
     uint32_t rows, columns, depth;
     bool half;

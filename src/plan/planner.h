@@ -34,7 +34,7 @@ typedef struct wf_planner {
     bool use_ptx;         /* those are NVIDIA's, which the tower, board and heads kernels need */
     bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
-    uint32_t cpu_vector;  /* the VECTOR of cl/cpu.h, or 0 if those kernels are not used */
+    uint32_t cpu_vector;  /* the VECTOR of cpu.h, or 0 if those kernels are not used */
     wf_schedule *schedule;
     wf_node_state *nodes;
     wf_plan plan;            /* being made; its buffer arguments count tensors until the end */
@@ -55,12 +55,12 @@ static inline wf_shape wf_shape_at(const wf_planner *p, wf_node_id id) {
     return id == WF_NO_NODE ? (wf_shape){0} : wf_node_at(p, id)->shape;
 }
 
-/* Channels as stored; see cl/tensor.h. */
+/* Channels as stored; see tensor.h. */
 static inline uint32_t wf_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 16);
 }
 
-/* Channels in whole teams of cl/ring.h. */
+/* Channels in whole teams of ring.h. */
 static inline uint32_t wf_team_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 64);
 }
@@ -138,7 +138,7 @@ wf_arg wf_new_tensor(wf_planner *p, size_t bytes);
 wf_arg wf_write_node(wf_planner *p, wf_node_id id);
 wf_arg wf_read_node(wf_planner *p, wf_node_id id);
 
-/* The kernel and grid of a pass that follows cl/transpose.h, with the bytes of its tensor. */
+/* The kernel and grid of a pass that follows transpose.h, with the bytes of its tensor. */
 wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape);
 
 /* The tensors of a pass that reads the operands of one node and writes `result`, with its costs. */
@@ -152,7 +152,7 @@ typedef struct wf_defines {
     char text[160];
 } wf_defines;
 
-/* Those of cl/window.h. */
+/* Those of window.h. */
 wf_defines wf_window_defines(wf_window window);
 
 /* ---- constants.c ---- */
@@ -192,7 +192,7 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
                          wf_packing packing);
 /* The weights of a convolution or dense node. Works out the packing's outputs, inputs and taps. */
 uint32_t wf_store_weights(wf_planner *p, wf_store *store, wf_node_id id, wf_packing packing);
-/* The same, as cl/conv.h wants them. */
+/* The same, as conv.h wants them. */
 uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id);
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* The two arrays of a scale-and-bias or layer-norm node, as [2][stride]. */
@@ -201,7 +201,7 @@ void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* Whole constants. WF_NO_NODE gives no buffer. */
 wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
 wf_arg wf_bias_constant(wf_planner *p, wf_node_id id);
-/* The `terms` of cl/conv.h. `scale_bias` may be WF_NO_NODE. */
+/* The `terms` of conv.h. `scale_bias` may be WF_NO_NODE. */
 wf_arg wf_terms_constant(wf_planner *p, wf_node_id conv, wf_node_id scale_bias);
 
 /* ---- layers.c: which nodes go together ---- */
@@ -264,17 +264,17 @@ void wf_emit_gather(wf_planner *p, wf_node_id id); /* or a flattening */
 void wf_emit_pool(wf_planner *p, wf_node_id id);
 void wf_emit_op(wf_planner *p, wf_node_id id);
 
-/* What wf_transposing_pass is to cl/input.cl, for cl/cpu_input.cl. */
+/* What wf_transposing_pass is to input.cl, for cpu_input.cl. */
 wf_pass wf_cpu_input_pass(wf_planner *p, wf_shape shape);
 
 /* Adds a pass under the name of a direct convolution or dense layer. */
 void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer);
 
-/* Pools the operands of a node by cl/reduce.cl, and returns the vector. It claims nothing. */
+/* Pools the operands of a node by reduce.cl, and returns the vector. It claims nothing. */
 wf_arg wf_emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t outputs,
                       const char *name);
 
-/* The sizes of a pass of cl/conv.h. */
+/* The sizes of a pass of conv.h. */
 typedef struct wf_product {
     uint32_t x_stride, y_stride, height, width, rows_per_position;
     uint32_t products; /* 1, or the 36 of F(4x4,3x3) */
@@ -300,16 +300,16 @@ void wf_emit_outputs(wf_planner *p, const wf_output_step *steps);
 /* An output that is not chained, in a pass of its own. */
 void wf_emit_output(wf_planner *p, const wf_output_step *step, uint32_t output);
 bool wf_output_is_nhwc(const wf_planner *p, uint32_t output);
-/* Whether it goes through cl/output.cl, and so needs no table. */
+/* Whether it goes through output.cl, and so needs no table. */
 bool wf_output_is_tiled(const wf_planner *p, const wf_output_step *step, uint32_t output);
-/* Adds the indices of cl/gather.cl for such an output, and returns their place. */
+/* Adds the indices of gather.cl for such an output, and returns their place. */
 uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_step *step,
                                uint32_t output);
 
 /* ---- panels.c: products without matrix instructions ---- */
 
 typedef struct wf_panels {
-    uint32_t group, across, tall, wide, depth; /* the defines of cl/panels.h */
+    uint32_t group, across, tall, wide, depth; /* the defines of panels.h */
     uint32_t rows, columns;                    /* for each group */
     bool half_sums;
 } wf_panels;
@@ -325,10 +325,10 @@ wf_panels wf_square_panels(const wf_planner *p);
 uint32_t wf_add_panels_kernel(wf_planner *p, const char *name, wf_panels shape,
                               const char *defines);
 
-/* Whether cl/wino_seam.cl should compute its own products. */
+/* Whether wino_seam.cl should compute its own products. */
 bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out);
 
-/* Sets the kernel and the grid of a pass of cl/conv.h that has one product. */
+/* Sets the kernel and the grid of a pass of conv.h that has one product. */
 void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window);
 
 /* ---- memory.c ---- */

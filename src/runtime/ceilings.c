@@ -1,7 +1,7 @@
-/* Measures a device's limits with cl/ceiling.cl. */
+/* Measures a device's limits with ceiling.cl. */
 #include "runtime/net.h"
 
-#include "cpu_layout.h"
+#include "cpu/cpu_layout.h"
 
 #include <stdio.h>
 #include <stdlib.h>

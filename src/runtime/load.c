@@ -1,5 +1,5 @@
 /* Puts a net on its device: plan, compile, upload, check, and if that fails, try a safer plan. */
-#include "runtime/self_check.h"
+#include "runtime/check/self_check.h"
 #include "runtime/tune/file.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Whatever happens to the cache costs a recompile at most. Each new device stands for a new run. */
 #include "cache/fake.h"
 #include "cache/folder.h"
-#include "runtime/cache.h"
+#include "runtime/compile/cache.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -106,7 +106,7 @@ static void add_matrix_tests(uint32_t best) {
     }
 }
 
-/* Of the kernels for matrix instructions, only those of cl/conv_warps.h serve every vendor. */
+/* Of the kernels for matrix instructions, only those of conv_warps.h serve every vendor. */
 static void add_vendor_tests(uint32_t matrix) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++)
         if (strncmp(c->kernel, "conv_", 5) == 0)

@@ -9,7 +9,7 @@
 #include "base/driver.h"
 #include "device/cases.h"
 #include "device/harness.h"
-#include "runtime/source.h"
+#include "runtime/compile/source.h"
 #include "support/caps.h"
 
 #include <stdio.h>
@@ -22,7 +22,7 @@ static WF_LIST(wf_kernel_spec) compiled;
 static unsigned faults;
 static bool brief, any_sizes;
 
-/* Those that decide how many registers a kernel of cl/ring.h needs. */
+/* Those that decide how many registers a kernel of ring.h needs. */
 static bool shapes_a_ring(const char *define) {
     static const char *const names[] = {"GROUP=", "QUADS=", "TAPS=", "BLOCKS=", "ACT="};
     for (size_t i = 0; i < WF_COUNT(names); i++)

@@ -1,6 +1,6 @@
 #include "faults/machine.h"
 
-#include "alarm.h"
+#include "common/alarm.h"
 
 #include <execinfo.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Stands in front of the C library, by the linker's --wrap. */
 #include "faults/machine.h"
 
-#include "runtime/source.h"
+#include "runtime/compile/source.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The cache's entries, and the self-check's verdicts that some of them hold. */
-#include "runtime/cache.h"
+#include "runtime/compile/cache.h"
 #include "base/files.h"
 #include "fuzz/parser.h"
-#include "runtime/self_check.h"
+#include "runtime/check/self_check.h"
 
 #include <zlib.h>
 

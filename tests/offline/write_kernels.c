@@ -6,7 +6,7 @@
  * if it has a tenth of the operations or of the bytes of some plan. "usual" takes fewer networks,
  * and only the hot kernels of their largest batches. */
 #include "graph/model.h"
-#include "runtime/source.h"
+#include "runtime/compile/source.h"
 #include "support/caps.h"
 
 #include <stdio.h>

@@ -8,7 +8,7 @@
  * --kernels writes each kernel's source. */
 #include "device/cases.h"
 #include "host/go_sample.h"
-#include "runtime/source.h"
+#include "runtime/compile/source.h"
 #include "support/caps.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The self-check at load, on a device that is made to compute wrongly. */
-#include "runtime/self_check.h"
+#include "runtime/check/self_check.h"
 #include "cache/folder.h"
 #include "verify/fixture.h"
 

@@ -1,7 +1,7 @@
 /* wf_report_net */
 #include "runtime/report/writer.h"
 
-#include "runtime/source.h"
+#include "runtime/compile/source.h"
 
 static void write_log(const wf_writer *w, const wf_device *device, const wf_kernel_spec *spec) {
     char *source;

@@ -2,7 +2,7 @@
 #ifndef WF_WRITER_H
 #define WF_WRITER_H
 
-#include "runtime/self_check.h"
+#include "runtime/check/self_check.h"
 
 #include <winofuse/report.h>
 

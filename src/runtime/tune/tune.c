@@ -1,7 +1,7 @@
 /* wf_tune: the search on a real device, where each entrant is a net. */
 #include "base/sized.h"
-#include "runtime/cache.h"
-#include "runtime/self_check.h"
+#include "runtime/check/self_check.h"
+#include "runtime/compile/cache.h"
 #include "runtime/tune/file.h"
 #include "runtime/tune/search.h"
 

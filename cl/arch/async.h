@@ -1,0 +1,148 @@
+/* Instructions that move data into and out of local memory: ldmatrix, cp.async (PTX 80), and bulk
+ * copies with their barriers (PTX 90). With EMULATE, copies happen at once and each wait is a
+ * barrier of the whole group. */
+#ifndef WF_ASYNC_H
+#define WF_ASYNC_H
+
+#include "arch/mma.h"
+
+#if EMULATE
+
+typedef WF_LOCAL_PTR uchar *wf_shared;
+#define wf_shared_of(pointer) (pointer)
+
+/* Four blocks of 8 x 8 halves. Lanes 8i to 8i + 7 give the addresses of the rows of block i. */
+static uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
+    lanes[wf_item()] = offset;
+    wf_barrier();
+    uint words[4];
+    for (uint i = 0; i < 4; i++) {
+        wf_shared row = base + lanes[wf_warp() * 32 + 8 * i + wf_lane_g()];
+        words[i] = ((WF_LOCAL_PTR uint *)row)[wf_lane_t()];
+    }
+    wf_barrier();
+    return vload4(0, words);
+}
+
+WF_FN void wf_store16(wf_shared to, uint4 words) {
+    *(WF_LOCAL_PTR uint4 *)to = words;
+}
+
+WF_FN void wf_copy16(wf_shared to, const WF_GLOBAL uchar *from) {
+    wf_store16(to, *(const WF_GLOBAL uint4 *)from);
+}
+
+WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared signal) {
+    for (uint at = 0; at < bytes; at += 16)
+        wf_copy16(to + at, from + at);
+}
+
+#define wf_copies_commit()
+#define wf_copies_wait(pending)
+#define wf_signal_init(signal, arrivals)
+#define wf_signal_expect(signal, bytes)
+#define wf_signal_arrive(signal)
+#define wf_signal_wait(signal, phase) wf_barrier_global()
+#define wf_signal_wait_alone(signal, phase)
+#define wf_fence_async()
+#define wf_fence_async_global()
+#define wf_elect() (wf_lane() == 0)
+
+#else
+
+typedef uint wf_shared; /* an address in local memory */
+#ifdef __CUDACC_RTC__
+#define wf_shared_of(pointer) ((uint)__cvta_generic_to_shared(pointer))
+#else
+#define wf_shared_of(pointer) ((uint)(size_t)(pointer))
+#endif
+
+WF_FN uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
+    uint x, y, z, w;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "r"(base + offset)
+                 : "memory");
+    return wf_uint4(x, y, z, w);
+}
+
+WF_FN void wf_store16(wf_shared to, uint4 words) {
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(words.x), "r"(words.y),
+                 "r"(words.z), "r"(words.w)
+                 : "memory");
+}
+
+/* One warp adds 1 to a counter that groups share, and waits until it reaches `all`. What each group
+ * stored before a barrier and this call, the others see after this call and a barrier. A loop in C
+ * would make the compiler doubt that warps stay together, and cost registers. */
+WF_FN void wf_meet(WF_GLOBAL uint *counter, uint all) {
+    asm volatile("{ .reg .pred p; .reg .b32 count;\n"
+                 "setp.eq.u32 p, %2, 0; @p red.release.gpu.global.add.u32 [%0], 1;\n"
+                 "again: ld.acquire.gpu.global.u32 count, [%0];\n"
+                 "setp.lt.u32 p, count, %1; vote.sync.any.pred p, p, -1;\n"
+                 "@p bra.uni again; }" ::"l"(counter),
+                 "r"(all), "r"(wf_lane())
+                 : "memory");
+}
+
+#if PTX >= 80
+WF_FN void wf_copy16(wf_shared to, const WF_GLOBAL uchar *from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
+/* Ends a batch of this work-item's copies; and waits until at most `pending` batches are left. */
+#define wf_copies_commit() asm volatile("cp.async.commit_group;" ::: "memory")
+#define wf_copies_wait(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+#endif
+
+#if PTX >= 90
+/* A signal is an mbarrier: eight bytes of local memory. Its phase ends when it has had its arrivals
+ * and the bytes that they announced. */
+WF_FN void wf_signal_init(wf_shared signal, uint arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(signal), "r"(arrivals) : "memory");
+}
+
+WF_FN void wf_signal_expect(wf_shared signal, uint bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(signal), "r"(bytes)
+                 : "memory");
+}
+
+WF_FN void wf_signal_arrive(wf_shared signal) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(signal) : "memory");
+}
+
+/* Waits for the end of the phase of that parity. */
+WF_FN void wf_signal_wait(wf_shared signal, uint phase) {
+    asm volatile("{ .reg .pred done;\n"
+                 "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+                 "@!done bra.uni again; }" ::"r"(signal),
+                 "r"(phase)
+                 : "memory");
+}
+
+/* The same, where only some of the group wait. */
+#define wf_signal_wait_alone wf_signal_wait
+
+/* True in one lane of the warp. Unlike a test of the lane, it leaves the compiler sure of that. */
+WF_FN bool wf_elect(void) {
+    uint chosen;
+    asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+    return chosen;
+}
+
+WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared signal) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(signal)
+                 : "memory");
+}
+
+/* These order this work-item's ordinary accesses, to local and to global memory, before the bulk
+ * copies and wgmma that follow. */
+#define wf_fence_async() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
+#define wf_fence_async_global() asm volatile("fence.proxy.async.global;" ::: "memory")
+#endif
+
+#endif
+
+#endif

@@ -1,0 +1,140 @@
+/* One matrix product for every vendor's instructions: a warp of WARP lanes adds
+ *
+ *   a[FRAGMENT_ROWS][FRAGMENT_DEPTH] * b[FRAGMENT_COLUMNS][FRAGMENT_DEPTH]
+ *
+ * to a fragment of sums, of which each lane has eight. Both operands are fp16, with the depth last.
+ *
+ *   wf_a    two pieces of 8 depths: piece i is in row wf_a_row(i), from wf_a_depth(i)
+ *   wf_b    B_PIECES of wf_b_piece: piece i is in column wf_b_column(i), from wf_b_depth(i)
+ *   sums    runs of RUN neighbouring columns: run i is in row wf_run_row(i), from wf_run_column()
+ *
+ * Any order of depths gives the same sums, if a and b agree on it, and any order of b's columns
+ * only reorders the sums. The orders below make the loads and the runs as wide as they can be.
+ *
+ * Defines: WMMA as in wmma.h, XMX as in xmx.h; if both are 0, the instructions of mma.h. */
+#ifndef WF_FRAGMENT_H
+#define WF_FRAGMENT_H
+
+#if WMMA
+#include "arch/wmma.h"
+
+#define WARP 32
+#define FRAGMENT_ROWS 16
+#define FRAGMENT_COLUMNS 16
+#define FRAGMENT_DEPTH (WMMA == 3 ? 16 : 32)
+#define B_PIECES 2
+#define RUN 8
+typedef uint4 wf_b_piece;
+#define wf_a_row(i) (wf_lane() % 16)
+#define wf_a_depth(i) (WMMA == 3 ? 8 * (i) : 16 * (i) + wf_lane() / 16 * 8)
+#define wf_b_column(i) (WMMA == 3 ? wf_lane() % 2 * 8 + wf_lane() % 16 / 2 : wf_lane() % 16)
+#define wf_b_depth wf_a_depth
+#define wf_run_row wf_a_row
+#define wf_run_column() (wf_lane() / 16 * 8)
+
+#elif XMX
+#include "arch/xmx.h"
+
+#define WARP XMX
+#define FRAGMENT_ROWS XMX
+#define FRAGMENT_COLUMNS 8
+#define FRAGMENT_DEPTH 16
+#define B_PIECES 8
+#define RUN 8
+typedef xmx_piece wf_b_piece;
+#define wf_a_row(i) wf_lane()
+#define wf_a_depth(i) (8 * (i))
+#define wf_b_column(i) (i)
+#define wf_b_depth(i) (wf_lane() * (16 / XMX))
+#define wf_run_row wf_a_row
+#define wf_run_column() 0
+
+#else
+#include "arch/mma.h"
+
+#define WARP 32
+#define FRAGMENT_ROWS 16
+#define FRAGMENT_COLUMNS 16
+#define FRAGMENT_DEPTH 32
+#define B_PIECES 2
+#define RUN 4
+typedef uint4 wf_b_piece;
+#define wf_a_row(i) (wf_lane_g() + 8 * (i))
+#define wf_a_depth(i) (8 * wf_lane_t())
+#define mma_column(g, i) ((g) / 2 * 4 + 2 * (i) + (g) % 2)
+#define wf_b_column(i) mma_column(wf_lane_g(), i)
+#define wf_b_depth wf_a_depth
+#define wf_run_row wf_a_row
+#define wf_run_column() (4 * wf_lane_t())
+
+#endif
+
+#ifndef WF_WARP_ATTRIBUTE
+#define WF_WARP_ATTRIBUTE /* follows WF_KERNEL */
+#endif
+
+typedef struct {
+    uint4 pieces[2];
+} wf_a;
+
+typedef struct {
+    wf_b_piece pieces[B_PIECES];
+} wf_b;
+
+#if WMMA || XMX
+
+typedef float8 wf_sums;
+
+/* These instructions give a lane several rows of one column, so our operands change places. */
+WF_FN wf_sums wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_sums sums) {
+#if WMMA == 3
+    return wf_wmma(lanes, (uint8)(b.pieces[0], b.pieces[1]), (uint8)(a.pieces[0], a.pieces[1]),
+                   sums);
+#elif WMMA
+    sums = wf_wmma(lanes, b.pieces[0], a.pieces[0], sums);
+    return wf_wmma(lanes, b.pieces[1], a.pieces[1], sums);
+#else
+    xmx_rows rows = (xmx_rows)(b.pieces[0], b.pieces[1], b.pieces[2], b.pieces[3], b.pieces[4],
+                               b.pieces[5], b.pieces[6], b.pieces[7]);
+    return wf_xmx(lanes, rows, (uint8)(a.pieces[0], a.pieces[1]), sums);
+#endif
+}
+
+WF_FN wf_sums wf_no_sums(void) {
+    return 0.0f;
+}
+
+/* The lane's eight sums, run after run. */
+WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
+    pairs[0] = sums.s01;
+    pairs[1] = sums.s23;
+    pairs[2] = sums.s45;
+    pairs[3] = sums.s67;
+}
+
+#else
+
+typedef struct {
+    float halves[2][4]; /* one for each piece of b */
+} wf_sums;
+
+WF_FN wf_sums wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_sums sums) {
+    wf_mma32(lanes, sums.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
+    wf_mma32(lanes, sums.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
+    return sums;
+}
+
+WF_FN wf_sums wf_no_sums(void) {
+    wf_sums sums = {{{0.0f}}};
+    return sums;
+}
+
+WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
+    WF_UNROLL
+    for (uint i = 0; i < 4; i++)
+        pairs[i] = wf_float2(sums.halves[i % 2][i / 2 * 2], sums.halves[i % 2][i / 2 * 2 + 1]);
+}
+
+#endif
+
+#endif

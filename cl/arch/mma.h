@@ -1,0 +1,137 @@
+/* The warp-wide matrix instruction: sums[16][8] += a[16][16] * b[16][8], fp16 into fp32.
+ *
+ * With g = lane / 4 and t = lane % 4, a lane holds
+ *   a      x: row g, z: row g, y and w: row g + 8; x and y at depth 2t, z and w at depth 2t + 8
+ *   b      column g; x at depth 2t, y at depth 2t + 8; each word is two neighbouring depths
+ *   sums   0 and 1: row g, 2 and 3: row g + 8; at columns 2t and 2t + 1
+ * Any other order of depths gives the same sums, if a and b agree on it. So a lane may fill its
+ * words from one wide load.
+ *
+ * With EMULATE, the lanes meet in local memory, so every warp of a group must make the same calls.
+ */
+#ifndef WF_MMA_H
+#define WF_MMA_H
+
+#include "common/dialect.h"
+
+#define wf_lane() (wf_item() % 32)
+#define wf_lane_g() (wf_item() % 32 / 4)
+#define wf_lane_t() (wf_item() % 4)
+
+#if EMULATE
+
+typedef WF_LOCAL_PTR uint *wf_lanes;
+#define WF_LANES(name) WF_LOCAL uint name[6 * GROUP]
+
+WF_FN uint wf_warp(void) {
+    return wf_item() / 32;
+}
+
+static void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
+    lanes += wf_warp() * 6 * 32;
+    vstore4(a, wf_lane(), lanes);
+    vstore2(b, wf_lane(), lanes + 128);
+    wf_barrier();
+    for (uint t = 0; t < 4; t++) {
+        float8 rows = vload_half8(wf_lane_g() * 4 + t, (const WF_LOCAL_PTR half *)lanes);
+        for (uint j = 0; j < 2; j++) {
+            float4 column = vload_half4((2 * wf_lane_t() + j) * 4 + t,
+                                        (const WF_LOCAL_PTR half *)(lanes + 128));
+            sums[j] += dot(rows.s0145, column);
+            sums[2 + j] += dot(rows.s2367, column);
+        }
+    }
+    wf_barrier();
+}
+
+/* The value that lane `from` passes. */
+static uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
+    lanes[wf_item()] = value;
+    wf_barrier();
+    value = lanes[wf_warp() * 32 + from];
+    wf_barrier();
+    return value;
+}
+
+WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
+}
+
+#define wf_forget(value) (value)
+
+static uint wf_fma_packed(uint a, uint b, uint c) {
+    return wf_pack(wf_unpack(a) * wf_unpack(b) + wf_unpack(c));
+}
+
+static uint wf_add_packed(uint a, uint b) {
+    return wf_pack(wf_unpack(a) + wf_unpack(b));
+}
+
+#else
+
+typedef int wf_lanes;
+#define WF_LANES(name) const wf_lanes name = 0
+
+WF_FN uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
+    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(from));
+    return value;
+}
+
+/* The shuffle shows the compiler that the whole warp has one value, which keeps all that depends on
+ * it in uniform registers. Call this where the warp has not diverged. */
+WF_FN uint wf_warp(void) {
+    return wf_shuffle(0, wf_item() / 32, 0);
+}
+
+WF_FN void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
+#if PTX >= 80
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+#else
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3};\n"
+                 "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+                 "{%0, %1, %2, %3}, {%6, %7}, {%9}, {%0, %1, %2, %3};"
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+#endif
+}
+
+/* a * b + c on two packed halves, in fp16. */
+WF_FN uint wf_fma_packed(uint a, uint b, uint c) {
+    asm("fma.rn.f16x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+    return c;
+}
+
+WF_FN uint wf_add_packed(uint a, uint b) {
+    asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+/* The value, of which the compiler then knows nothing. */
+WF_FN uint wf_forget(uint value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+/* Starts to bring a line of global memory into the L2 cache. */
+WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+#endif
+
+WF_FN uint wf_add_times(float a, uint b, uint c) {
+    return wf_fma_packed(wf_pack(wf_float2(a, a)), b, c);
+}
+
+/* 32 depths at once: the lane holds the same eight of rows g and g + 8 and of column g. */
+WF_FN void wf_mma32(wf_lanes lanes, float sums[4], uint4 upper, uint4 lower, uint4 column) {
+    wf_mma(lanes, sums, wf_uint4(upper.x, lower.x, upper.y, lower.y), wf_uint2(column.x, column.y));
+    wf_mma(lanes, sums, wf_uint4(upper.z, lower.z, upper.w, lower.w), wf_uint2(column.z, column.w));
+}
+
+#define WF_ZERO_WORDS wf_uint4(0, 0, 0, 0)
+
+#endif

@@ -1,0 +1,99 @@
+/* What the kernels for CPUs share. A group is one work-item, which is one thread's task, and all
+ * arithmetic is on explicit vectors of neighbouring channels. These kernels are OpenCL only.
+ *
+ * Defines: VECTOR, the floats in a vector: 1, 4, 8 or 16. */
+#ifndef WF_CPU_H
+#define WF_CPU_H
+
+#include "common/activation.h"
+#include "common/pack_layout.h"
+#include "common/tensor.h"
+#include "cpu/cpu_layout.h"
+
+#if GROUP != 1 || PACK_PANEL % VECTOR != 0
+#error "a group is one work-item, and a panel is whole vectors"
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#if VECTOR == 1
+#define WIDE(name) name
+#else
+#define WIDE(name) JOIN(name, VECTOR)
+#endif
+
+typedef WIDE(float) wf_vector;
+typedef wf_vector __attribute__((aligned(4))) wf_unaligned;
+
+/* The hint keeps Intel's compiler from vectorising across work-items as well. */
+#define WF_CPU_KERNEL WF_KERNEL __attribute__((vec_type_hint(wf_vector)))
+
+#define wf_load_floats(p) (*(const WF_GLOBAL wf_unaligned *)(p))
+#define wf_store_floats(p, v) (*(WF_GLOBAL wf_unaligned *)(p) = (v))
+#if HALF
+#define wf_load_values(p) WIDE(vload_half)(0, (const WF_GLOBAL half *)(p))
+#define wf_store_values(p, v) WIDE(vstore_half)(v, 0, (WF_GLOBAL half *)(p))
+#else
+#define wf_load_values wf_load_floats
+#define wf_store_values wf_store_floats
+#endif
+
+/* The weights of `column` and its neighbours; those of the next input are PACK_PANEL floats on. */
+WF_FN const WF_GLOBAL float *wf_column_weights(const WF_GLOBAL float *weights, uint depth,
+                                               uint column) {
+    return weights + (size_t)(column - column % PACK_PANEL) * depth + column % PACK_PANEL;
+}
+
+/* As activation.h, on vectors. The smooth kinds stay out of line, to be compiled once. */
+static __attribute__((noinline)) wf_vector wf_activate_smooth(uint kind, wf_vector x) {
+    if (kind == ACT_SELU)
+        return 1.05070098f * (x > 0.0f ? x : 1.67326324f * expm1(x));
+    if (kind == ACT_TANH)
+        return tanh(x);
+    if (kind == ACT_SILU || kind == ACT_SIGMOID)
+        return (kind == ACT_SILU ? x : 1.0f) / (1.0f + exp(x < -80.0f ? 80.0f : -x));
+    wf_vector e = exp(x > 20.0f ? 20.0f : x), n = e * (e + 2.0f);
+    if (kind == ACT_MISH)
+        return x * (n / (n + 2.0f));
+    return x > 20.0f ? x : log1p(e);
+}
+
+WF_FN wf_vector wf_activate_vector(uint kind, wf_vector x) {
+    x = wf_finite_or_nan(x);
+    if (kind == ACT_RELU)
+        return x < 0.0f ? 0.0f : x;
+    return kind == ACT_NONE ? x : wf_activate_smooth(kind, x);
+}
+
+/* As in conv.h. Any pointer but `terms` and `y` may be null. */
+#define ENDING_PARAMETERS                                                                          \
+    const WF_GLOBAL float *terms, const WF_GLOBAL wf_value *shift, const WF_GLOBAL wf_value *skip, \
+        const WF_GLOBAL wf_value *mask, WF_GLOBAL wf_value *sum, WF_GLOBAL wf_value *y
+#define ENDING_ARGUMENTS terms, shift, skip, mask, sum, y
+
+/* Takes the channels from `first` to `end` of one point through
+ *   bias, shift, skip, store sum, scale and bias, activation, mask */
+WF_FN void wf_finish_row(const WF_GLOBAL float *values, uint position, uint point, uint first,
+                         uint end, wf_cpu_ending ending, ENDING_PARAMETERS) {
+    uint row = position * ending.points + point;
+    size_t start = (size_t)row * ending.stride;
+    bool masked = wf_is_masked(mask, row);
+    WF_NO_UNROLL
+    for (size_t c = first; c < end; c += VECTOR) {
+        wf_vector value = wf_load_floats(values + c) + wf_load_floats(terms + c);
+        if (shift)
+            value += wf_load_values(shift + (size_t)position * ending.stride + c);
+        if (skip)
+            value += wf_load_values(skip + start + c);
+        if (ending.scale_bias) {
+            if (sum)
+                wf_store_values(sum + start + c, value);
+            value = value * wf_load_floats(terms + ending.stride + c) +
+                    wf_load_floats(terms + 2 * ending.stride + c);
+        }
+        value = masked ? (wf_vector)0.0f : wf_activate_vector(ending.act, value);
+        wf_store_values(y + start + c, value);
+    }
+}
+
+#endif

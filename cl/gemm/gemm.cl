@@ -1,0 +1,58 @@
+/* gemm: the 36 products of F(4x4,3x3) without matrix instructions, by the method of panels.h.
+ *   v         [36][rows][depth], with rows = batch * tiles
+ *   weights   [36][depth][columns]
+ *   m         [36][rows][columns]
+ * Groups count columns first, then rows. Past the end they repeat the last, and store nothing. */
+#define RIGHT_IN_LINES 0
+#include "gemm/panels.h"
+
+WF_FN void fetch(const WF_GLOBAL wf_quad *v, const uint lines[LEFT_LOADS],
+                 const WF_GLOBAL wf_quad *weights, uint quads, wf_loads *loads) {
+    WF_UNROLL
+    for (uint i = 0; i < LEFT_LOADS; i++)
+        loads->left[i] = v[lines[i]];
+    WF_UNROLL
+    for (uint i = 0; i < RIGHT_LOADS; i++)
+        loads->right[i] = weights[i * (4 * GROUP / COLUMNS) * quads];
+}
+
+WF_KERNEL void gemm(const WF_GLOBAL wf_quad *WF_RESTRICT v,
+                    const WF_GLOBAL wf_quad *WF_RESTRICT weights, WF_GLOBAL wf_quad *WF_RESTRICT m,
+                    uint depth, uint columns, uint tiles, uint batch) {
+    WF_PANELS(panels);
+    uint rows = batch * tiles, quads = columns / 4;
+    uint across = WF_CEIL_DIV(columns, COLUMNS), down = WF_CEIL_DIV(rows, ROWS);
+    uint quad0 = wf_group() % across * (COLUMNS / 4), row0 = wf_group() / across % down * ROWS;
+    uint point = wf_group() / (across * down), lines[LEFT_LOADS];
+    v += (size_t)point * rows * (depth / 4) + wf_item() % LINE_QUADS;
+    weights += ((size_t)point * depth + wf_item() / (COLUMNS / 4)) * quads +
+               min(quad0 + wf_item() % (COLUMNS / 4), quads - 1);
+    WF_UNROLL
+    for (uint i = 0; i < LEFT_LOADS; i++)
+        lines[i] = min(row0 + wf_line_of(i), rows - 1) * (depth / 4);
+
+    wf_product product;
+    wf_loads loads;
+    fetch(v, lines, weights, quads, &loads);
+    wf_product_start(&product, panels, &loads);
+    WF_NO_UNROLL
+    for (uint k = DEPTH; k <= depth; k += DEPTH) {
+        if (k < depth) {
+            v += LINE_QUADS;
+            weights += DEPTH * quads;
+        }
+        fetch(v, lines, weights, quads, &loads);
+        wf_product_step(&product, panels, &loads);
+    }
+
+    m += (size_t)point * rows * quads;
+    WF_UNROLL
+    for (uint i = 0; i < TALL; i++) {
+        WF_UNROLL
+        for (uint j = 0; j < WIDE / 4; j++) {
+            uint row = row0 + wf_own_row(i), quad = quad0 + wf_own_quad(j);
+            if (row < rows && quad < quads)
+                m[row * quads + quad] = wf_put_quad(product.sums[i][j]);
+        }
+    }
+}

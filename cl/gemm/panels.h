@@ -1,0 +1,180 @@
+/* The matrix product on plain arithmetic. A group computes ROWS x COLUMNS, DEPTH terms at a time.
+ * While it multiplies one pair of panels in local memory, the next pair is on its way to registers:
+ *
+ *   fetch; wf_product_start; then for each DEPTH terms: fetch the next, or any; wf_product_step
+ *
+ * Load `i` of the left operand is quad wf_item() % LINE_QUADS of row wf_line_of(i). The kernel
+ * sets RIGHT_IN_LINES to load the right operand likewise. Otherwise it lies [DEPTH][COLUMNS], and
+ * load `i` is quad i * GROUP + wf_item() of that.
+ *
+ * Defines:
+ *   ITEMS_ACROSS   the group's work-items lie in a grid of this width, 8 or 16
+ *   TALL, WIDE     the sums of a work-item: quads of neighbours, spread over the block
+ *   DEPTH          8 or 16
+ *   HALF_SUMS      1 sums each DEPTH terms in fp16, and only those sums in fp32 */
+#ifndef WF_PANELS_H
+#define WF_PANELS_H
+
+#include "common/tensor.h"
+
+#define ITEMS_DOWN (GROUP / ITEMS_ACROSS)
+#define ROWS (ITEMS_DOWN * TALL)
+#define COLUMNS (ITEMS_ACROSS * WIDE)
+#define LINE_QUADS (DEPTH / 4)
+#define LEFT_QUADS (LINE_QUADS * ROWS)
+#define RIGHT_QUADS (LINE_QUADS * COLUMNS)
+#define LEFT_LOADS (LEFT_QUADS / GROUP)
+#define RIGHT_LOADS (RIGHT_QUADS / GROUP)
+
+#if LEFT_QUADS % GROUP || RIGHT_QUADS % GROUP
+#error "every work-item must load whole quads"
+#endif
+
+#if HALF_SUMS
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef ushort wf_term;
+typedef ushort4 wf_term4;
+#define wf_terms_of as_ushort4
+
+/* NVIDIA's OpenCL has the operators of half2, but no as_half2, and no wider type. */
+WF_FN half2 wf_halves(ushort low, ushort high) {
+    union {
+        ushort2 bits;
+        half2 halves;
+    } pair = {(ushort2)(low, high)};
+    return pair.halves;
+}
+#else
+typedef float wf_term;
+typedef float4 wf_term4;
+#define wf_terms_of wf_get_quad
+#endif
+
+/* Two buffers, each [DEPTH][ROWS] and then [DEPTH][COLUMNS]. */
+#define WF_PANELS(name) WF_LOCAL wf_term4 name[2 * (LEFT_QUADS + RIGHT_QUADS)]
+
+/* The work-item's place in the grid. The lowest bits take turns, so that a wave of any size is a
+ * compact patch, which reads few different values. */
+#define wf_item_across()                                                                           \
+    (wf_item() % 2 + wf_item() / 4 % 4 * 2 + wf_item() / 32 % (ITEMS_ACROSS / 8) * 8)
+#define wf_item_down()                                                                             \
+    (wf_item() / 2 % 2 + wf_item() / 16 % 2 * 2 + wf_item() / (4 * ITEMS_ACROSS) * 4)
+
+/* Where sums[i][j] lies in the block. */
+#define wf_own_row(i) (((i) / 4 * ITEMS_DOWN + wf_item_down()) * 4 + (i) % 4)
+#define wf_own_quad(j) ((j)*ITEMS_ACROSS + wf_item_across())
+
+#define wf_line_of(i) (wf_item() / LINE_QUADS + (i) * (GROUP / LINE_QUADS))
+
+/* Lines are turned as they are stored. A panel's quads change places with the depth, which spreads
+ * the stores of one line over the banks. */
+#define wf_shuffled(quad, k, items) ((quad) ^ (k) / 4 * (8 / LINE_QUADS) % (items))
+
+typedef struct {
+    wf_quad left[LEFT_LOADS], right[RIGHT_LOADS];
+} wf_loads;
+
+typedef struct {
+    float4 sums[TALL][WIDE / 4];
+    wf_term4 left[2][TALL / 4], right[2][WIDE / 4]; /* at this depth and at the next */
+    uint buffer;
+} wf_product;
+
+WF_FN void put_line(WF_LOCAL_PTR wf_term4 *panel, uint lines, uint items, uint line, wf_quad quad) {
+    uint k = wf_item() % LINE_QUADS * 4;
+    WF_LOCAL_PTR wf_term *to = (WF_LOCAL_PTR wf_term *)panel;
+    to += k * lines + 4 * wf_shuffled(line / 4, k, items) + line % 4;
+    wf_term4 terms = wf_terms_of(quad);
+    to[0] = terms.x;
+    to[lines] = terms.y;
+    to[2 * lines] = terms.z;
+    to[3 * lines] = terms.w;
+}
+
+WF_FN void put_panels(WF_LOCAL_PTR wf_term4 *buffer, const wf_loads *loads) {
+    WF_UNROLL
+    for (uint i = 0; i < LEFT_LOADS; i++)
+        put_line(buffer, ROWS, ITEMS_DOWN, wf_line_of(i), loads->left[i]);
+    WF_UNROLL
+    for (uint i = 0; i < RIGHT_LOADS; i++)
+        if (RIGHT_IN_LINES)
+            put_line(buffer + LEFT_QUADS, COLUMNS, ITEMS_ACROSS, wf_line_of(i), loads->right[i]);
+        else
+            (buffer + wf_item())[LEFT_QUADS + i * GROUP] = wf_terms_of(loads->right[i]);
+    wf_barrier();
+}
+
+/* Constants are added to the pointers last, or a 64-bit compiler works out every address anew. */
+WF_FN void read_depth(wf_product *p, const WF_LOCAL_PTR wf_term4 *buffer, uint k) {
+    const WF_LOCAL_PTR wf_term4 *left = buffer + wf_shuffled(wf_item_down(), k, ITEMS_DOWN);
+    const WF_LOCAL_PTR wf_term4 *right =
+        buffer + wf_shuffled(wf_item_across(), RIGHT_IN_LINES * k, ITEMS_ACROSS);
+    WF_UNROLL
+    for (uint i = 0; i < TALL / 4; i++)
+        p->left[k % 2][i] = left[k * (ROWS / 4) + i * ITEMS_DOWN];
+    WF_UNROLL
+    for (uint j = 0; j < WIDE / 4; j++)
+        p->right[k % 2][j] = right[LEFT_QUADS + k * (COLUMNS / 4) + j * ITEMS_ACROSS];
+}
+
+WF_FN void wf_product_start(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
+    WF_UNROLL
+    for (uint i = 0; i < TALL * WIDE / 4; i++)
+        p->sums[i % TALL][i / TALL] = WF_ZERO4;
+    p->buffer = 0;
+    put_panels(panels, loads);
+    read_depth(p, panels, 0);
+}
+
+/* AMD's compiler would read many depths ahead, and run out of registers. */
+WF_FN void keep_order(void) {
+#if defined(__AMDGCN__) && defined(__has_builtin)
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+    __builtin_amdgcn_sched_barrier(0);
+#endif
+#endif
+}
+
+/* Adds the product of the panels that were given last, and takes the next. */
+WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
+#if HALF_SUMS
+    half2 run[TALL][WIDE / 4][2];
+#endif
+    WF_UNROLL
+    for (uint k = 0; k < DEPTH; k++) {
+        if (k + 1 == DEPTH) {
+            p->buffer ^= LEFT_QUADS + RIGHT_QUADS;
+            put_panels(panels + p->buffer, loads);
+        }
+        keep_order();
+        read_depth(p, panels + p->buffer, (k + 1) % DEPTH);
+        WF_UNROLL
+        for (uint i = 0; i < TALL; i++) {
+            wf_term a = wf_part_of(p->left[k % 2][i / 4], i % 4);
+            WF_UNROLL
+            for (uint j = 0; j < WIDE / 4; j++) {
+                wf_term4 b = p->right[k % 2][j];
+#if HALF_SUMS
+                half2 twice = wf_halves(a, a), *sum = run[i][j];
+                sum[0] = k ? twice * wf_halves(b.x, b.y) + sum[0] : twice * wf_halves(b.x, b.y);
+                sum[1] = k ? twice * wf_halves(b.z, b.w) + sum[1] : twice * wf_halves(b.z, b.w);
+                if (k + 1 == DEPTH)
+                    p->sums[i][j] += wf_float4((float)sum[0].x, (float)sum[0].y, (float)sum[1].x,
+                                               (float)sum[1].y);
+#else
+                p->sums[i][j] = a * b + p->sums[i][j];
+#endif
+            }
+        }
+    }
+}
+
+/* Moves each row of sums into the place of the one before. A loop cannot index registers, so one
+ * that is not unrolled takes the first row, and calls this. */
+WF_FN void wf_next_row(wf_product *p) {
+    WF_UNROLL
+    for (uint i = 0; i < (TALL - 1) * (WIDE / 4); i++)
+        p->sums[i / (WIDE / 4)][i % (WIDE / 4)] = p->sums[i / (WIDE / 4) + 1][i % (WIDE / 4)];
+}
+
+#endif

@@ -1,0 +1,54 @@
+/* The products of all six points, and the output transform.
+ *
+ * The points are multiplied one after another into the same sums, and the transform is applied on
+ * the way. That takes three tensors of packed halves beside the sums, where six sets of sums would
+ * leave room for a tile of less than half the size. */
+#ifndef WF_POINTS_H
+#define WF_POINTS_H
+
+#include "winograd1d/ring.h"
+
+/* Adds one point's product to `start`, and leaves the result in `result`. */
+WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint *start,
+                          uint result[PAIRS]) {
+    float sums[SUMS];
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++) {
+        float2 pair = start ? wf_unpack(start[i]) : WF_ZERO2;
+        sums[i / 2 * 4 + i % 2] = pair.x;
+        sums[i / 2 * 4 + 2 + i % 2] = pair.y;
+    }
+    /* With a path round this loop, the assembler would serialise wgmma. */
+    uint step = 0;
+    WF_NO_UNROLL
+    do
+        ring_multiply(ring, lanes, sums, step == 0);
+    while ((step += STAGE_STEPS) < steps);
+    ring_settle(ring, sums);
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++)
+        result[i] = wf_pack(wf_float2(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + 2 + i % 2]));
+}
+
+/* Leaves the products of the first four slots in `held`. */
+WF_FN void multiply_four(wf_ring *ring, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
+    WF_UNROLL
+    for (uint slot = 0; slot < 4; slot++)
+        multiply_point(ring, lanes, steps, 0, held[slot]);
+}
+
+/* Turns those into the four outputs of each tile, but for point 5, which the caller adds onto
+ * `held[3]`. Points 0 and 5 belong to one output each, so their products go straight onto it. */
+WF_FN void multiply_fifth(wf_ring *ring, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
+    WF_UNROLL
+    for (uint i = 0; i < PAIRS; i++) {
+        uint y[4];
+        wf_transform_out_packed(held[0][i], held[1][i], held[2][i], held[3][i], y);
+        WF_UNROLL
+        for (uint j = 0; j < 4; j++)
+            held[j][i] = y[j];
+    }
+    multiply_point(ring, lanes, steps, held[0], held[0]);
+}
+
+#endif

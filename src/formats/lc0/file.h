@@ -1,0 +1,30 @@
+/* An lc0 file in memory, still encoded. Each residual block has an allocation of its own, which
+ * the loader frees as it decodes the block, so the file and the float32 weights are never both
+ * held in full. */
+#ifndef WF_LC0_FILE_H
+#define WF_LC0_FILE_H
+
+#include "formats/lc0/net.h"
+#include "formats/source.h"
+
+typedef struct wf_lc0_bytes {
+    uint8_t *data;
+    size_t size, capacity;
+} wf_lc0_bytes;
+
+/* Start from zeroed memory. */
+typedef struct wf_lc0_file {
+    bool has_magic, has_weights;
+    wf_lc0_bytes net;     /* the Net message, less its Weights */
+    wf_lc0_bytes weights; /* the Weights message, less its residual blocks */
+    wf_lc0_bytes blocks[WF_MAX_LC0_BLOCKS];
+    uint32_t block_count;
+} wf_lc0_file;
+
+/* Reads the source to its end. Clear the file afterwards either way. */
+wf_status wf_lc0_file_read(wf_source *source, wf_lc0_file *file, wf_error *err);
+
+void wf_lc0_bytes_clear(wf_lc0_bytes *bytes);
+void wf_lc0_file_clear(wf_lc0_file *file);
+
+#endif

@@ -1,0 +1,255 @@
+/* Finds each layer of the network in the file's messages, and names it. */
+#include "formats/lc0/load.h"
+
+#include "formats/lc0/header.h"
+#include "formats/lc0/layer.h"
+#include "formats/lc0/schema.h"
+
+#include <stdlib.h>
+
+/* Where a head's layers are. A dense layer's bias is the field after its weights. */
+typedef struct policy_fields {
+    uint32_t first_conv, last_conv, dense, query, key, promotion, encoder, attention_heads;
+} policy_fields;
+
+typedef struct scalar_fields {
+    uint32_t conv, hidden, last;
+} scalar_fields;
+
+static const policy_fields flat_policy = {11, 3, 4, 17, 19, 22, 21, 24};
+static const policy_fields nested_policy = {10, 11, 1, 3, 5, 7, 8, 9};
+static const scalar_fields flat_value = {6, 7, 9};
+static const scalar_fields nested_value = {11, 3, 5};
+static const scalar_fields flat_moves_left = {12, 13, 15};
+
+typedef struct loader {
+    wf_error error; /* the first failure; every message shares it */
+    wf_pb_message weights;
+    char part[32];  /* of the network: "block 3" */
+    char place[64]; /* the last part or layer reached before the failure */
+} loader;
+
+static bool failed(const loader *l) {
+    return l->error.status != WF_OK;
+}
+
+#define FAIL(l, status, ...)                                                                       \
+    (failed(l) ? (void)0 : wf_error_set(&(l)->error, status, 0, __VA_ARGS__))
+
+/* `number` counts from 1; 0 leaves it out. */
+static void enter_part(loader *l, const char *name, uint32_t number) {
+    if (failed(l))
+        return;
+    if (number)
+        snprintf(l->part, sizeof l->part, "%s %u", name, number);
+    else
+        snprintf(l->part, sizeof l->part, "%s", name);
+    snprintf(l->place, sizeof l->place, "%s", l->part);
+}
+
+static void enter_layer(loader *l, const char *name, wf_lc0_layer *layer) {
+    if (failed(l))
+        return;
+    snprintf(l->place, sizeof l->place, "%s, %s", l->part, name);
+    snprintf(layer->name, sizeof layer->name, "%s", l->place);
+}
+
+static void require_tensors(loader *l, const wf_lc0_layer *layer) {
+    if (!layer->weights.count)
+        FAIL(l, WF_INVALID, "its weights are missing");
+    if (!layer->bias.count)
+        FAIL(l, WF_INVALID, "its bias is missing");
+}
+
+static void read_conv(loader *l, const char *name, wf_pb_message parent, uint32_t number,
+                      wf_lc0_layer *layer) {
+    enter_layer(l, name, layer);
+    wf_lc0_decode_conv(wf_pb_child(parent, number), layer);
+    require_tensors(l, layer);
+}
+
+static void read_pair(loader *l, const char *name, wf_pb_message parent, uint32_t number,
+                      wf_lc0_layer *layer) {
+    enter_layer(l, name, layer);
+    layer->weights = wf_lc0_decode_tensor(parent, number);
+    layer->bias = wf_lc0_decode_tensor(parent, number + 1);
+    require_tensors(l, layer);
+}
+
+static void read_block(loader *l, wf_pb_message residual, wf_lc0_block *block) {
+    block->has_se = wf_pb_has(residual, LC0_RESIDUAL_SE);
+    wf_pb_message se = wf_pb_child(residual, LC0_RESIDUAL_SE);
+    read_conv(l, "first convolution", residual, LC0_RESIDUAL_FIRST, &block->first);
+    read_conv(l, "second convolution", residual, LC0_RESIDUAL_SECOND, &block->second);
+    if (block->has_se) {
+        read_pair(l, "first SE layer", se, LC0_SE_SQUEEZE, &block->squeeze);
+        read_pair(l, "second SE layer", se, LC0_SE_EXCITE, &block->excite);
+    }
+}
+
+static void read_tower(loader *l, wf_lc0_file *file, wf_lc0_net *net) {
+    enter_part(l, "input", 0);
+    read_conv(l, "convolution", l->weights, LC0_WEIGHTS_INPUT, &net->input);
+    net->blocks = calloc(file->block_count, sizeof *net->blocks);
+    if (!net->blocks) {
+        FAIL(l, WF_NO_MEMORY, "out of memory for %u blocks", file->block_count);
+        return;
+    }
+    net->block_count = file->block_count;
+    for (uint32_t i = 0; i < net->block_count; i++) {
+        wf_lc0_bytes *bytes = &file->blocks[i];
+        enter_part(l, "block", i + 1);
+        read_block(l, (wf_pb_message){bytes->data, bytes->size, &l->error}, &net->blocks[i]);
+        wf_lc0_bytes_clear(bytes);
+    }
+}
+
+static void refuse_transformer_features(loader *l, wf_pb_message attention) {
+    if (wf_pb_has(attention, LC0_ATTENTION_SMOLGEN))
+        FAIL(l, WF_UNSUPPORTED, "smolgen, a transformer feature, is not supported");
+    for (uint32_t n = LC0_ATTENTION_FIRST_RELATIVE; n <= LC0_ATTENTION_LAST_RELATIVE; n++)
+        if (wf_pb_has(attention, n))
+            FAIL(l, WF_UNSUPPORTED, "relative positions, a transformer feature, are not supported");
+}
+
+static void read_encoder(loader *l, wf_pb_message message, wf_lc0_encoder *encoder) {
+    wf_pb_message attention = wf_pb_child(message, LC0_ENCODER_ATTENTION);
+    wf_pb_message feed = wf_pb_child(message, LC0_ENCODER_FEED_FORWARD);
+    refuse_transformer_features(l, attention);
+    read_pair(l, "queries", attention, LC0_ATTENTION_QUERY, &encoder->query);
+    read_pair(l, "keys", attention, LC0_ATTENTION_KEY, &encoder->key);
+    read_pair(l, "values", attention, LC0_ATTENTION_VALUE, &encoder->value);
+    read_pair(l, "attention output", attention, LC0_ATTENTION_MERGE, &encoder->merge);
+    read_pair(l, "first layer norm", message, LC0_ENCODER_FIRST_NORM, &encoder->first_norm);
+    read_pair(l, "first dense layer", feed, LC0_FEED_FORWARD_EXPAND, &encoder->expand);
+    read_pair(l, "second dense layer", feed, LC0_FEED_FORWARD_CONTRACT, &encoder->contract);
+    read_pair(l, "second layer norm", message, LC0_ENCODER_SECOND_NORM, &encoder->second_norm);
+}
+
+static void read_encoders(loader *l, wf_pb_message head, const policy_fields *fields,
+                          wf_lc0_policy *policy) {
+    enter_part(l, "policy head", 0);
+    uint32_t count = 0;
+    wf_pb_message encoder;
+    for (wf_pb_message rest = head; wf_pb_next_child(&rest, fields->encoder, &encoder);)
+        if (++count > WF_MAX_LC0_ENCODERS)
+            FAIL(l, WF_UNSUPPORTED, "it has more than %d encoders", WF_MAX_LC0_ENCODERS);
+    if (count == 0 || failed(l))
+        return;
+    uint64_t heads = wf_pb_varint(head, fields->attention_heads);
+    if (heads == 0 || heads > UINT32_MAX)
+        FAIL(l, WF_INVALID, "its encoders cannot have %llu attention heads",
+             (unsigned long long)heads);
+    policy->attention_heads = (uint32_t)heads;
+
+    policy->encoders = calloc(count, sizeof *policy->encoders);
+    if (!policy->encoders) {
+        FAIL(l, WF_NO_MEMORY, "out of memory for %u encoders", count);
+        return;
+    }
+    while (wf_pb_next_child(&head, fields->encoder, &encoder)) {
+        enter_part(l, "policy encoder", policy->encoder_count + 1);
+        read_encoder(l, encoder, &policy->encoders[policy->encoder_count++]);
+    }
+}
+
+/* The head's own tensor, else the one that a multi-head file's heads share, else the flat one.
+ * `offset` is 0 for the weights and 1 for the bias. */
+static wf_array inherit(loader *l, wf_pb_message head, uint32_t own, uint32_t offset) {
+    wf_array tensor = wf_lc0_decode_tensor(head, own + offset);
+    if (!tensor.data)
+        tensor = wf_lc0_decode_tensor(wf_pb_child(l->weights, LC0_WEIGHTS_POLICY_HEADS),
+                                      LC0_POLICY_HEADS_SHARED + offset);
+    if (!tensor.data)
+        tensor = wf_lc0_decode_tensor(l->weights, flat_policy.dense + offset);
+    return tensor;
+}
+
+static void read_policy_dense(loader *l, const char *name, wf_pb_message head, uint32_t number,
+                              wf_lc0_layer *layer) {
+    enter_layer(l, name, layer);
+    layer->weights = inherit(l, head, number, 0);
+    layer->bias = inherit(l, head, number, 1);
+    require_tensors(l, layer);
+}
+
+static void read_policy_head(loader *l, wf_pb_message head, const policy_fields *fields,
+                             wf_lc0_policy *policy) {
+    switch (policy->kind) {
+    case WF_LC0_POLICY_CLASSICAL:
+        read_conv(l, "convolution", head, fields->last_conv, &policy->last_conv);
+        read_policy_dense(l, "dense layer", head, fields->dense, &policy->dense);
+        break;
+    case WF_LC0_POLICY_CONVOLUTION:
+        read_conv(l, "first convolution", head, fields->first_conv, &policy->first_conv);
+        read_conv(l, "second convolution", head, fields->last_conv, &policy->last_conv);
+        break;
+    case WF_LC0_POLICY_ATTENTION:
+        read_policy_dense(l, "embedding", head, fields->dense, &policy->dense);
+        read_pair(l, "queries", head, fields->query, &policy->query);
+        read_pair(l, "keys", head, fields->key, &policy->key);
+        enter_layer(l, "promotions", &policy->promotion);
+        policy->promotion.weights = wf_lc0_decode_tensor(head, fields->promotion);
+        read_encoders(l, head, fields, policy);
+        break;
+    }
+}
+
+static void read_policy(loader *l, wf_lc0_policy *policy) {
+    enter_part(l, "policy head", 0);
+    if (wf_pb_has(l->weights, LC0_WEIGHTS_POLICY_HEADS)) {
+        wf_pb_message heads = wf_pb_child(l->weights, LC0_WEIGHTS_POLICY_HEADS);
+        read_policy_head(l, wf_pb_child(heads, LC0_POLICY_HEADS_VANILLA), &nested_policy, policy);
+    } else {
+        read_policy_head(l, l->weights, &flat_policy, policy);
+    }
+}
+
+static void read_scalar_head(loader *l, wf_pb_message message, const scalar_fields *fields,
+                             wf_lc0_scalar_head *head) {
+    read_conv(l, "convolution", message, fields->conv, &head->conv);
+    read_pair(l, "first dense layer", message, fields->hidden, &head->hidden);
+    read_pair(l, "second dense layer", message, fields->last, &head->last);
+}
+
+static void read_value(loader *l, wf_lc0_scalar_head *value) {
+    enter_part(l, "value head", 0);
+    if (wf_pb_has(l->weights, LC0_WEIGHTS_VALUE_HEADS)) {
+        wf_pb_message heads = wf_pb_child(l->weights, LC0_WEIGHTS_VALUE_HEADS);
+        read_scalar_head(l, wf_pb_child(heads, LC0_VALUE_HEADS_WINNER), &nested_value, value);
+    } else {
+        read_scalar_head(l, l->weights, &flat_value, value);
+    }
+}
+
+static wf_status read_layers(wf_lc0_file *file, wf_lc0_net *net, wf_error *err) {
+    loader l = {0};
+    l.weights = (wf_pb_message){file->weights.data, file->weights.size, &l.error};
+    read_tower(&l, file, net);
+    read_policy(&l, &net->policy);
+    read_value(&l, &net->value);
+    if (net->has_moves_left) {
+        enter_part(&l, "moves-left head", 0);
+        read_scalar_head(&l, l.weights, &flat_moves_left, &net->moves_left);
+    }
+    if (failed(&l))
+        return wf_fail(err, l.error.status, "%s: %s", l.place, l.error.message);
+    return WF_OK;
+}
+
+static wf_status load(wf_source *source, wf_lc0_file *file, wf_lc0_net *net, wf_model **out,
+                      wf_error *err) {
+    WF_TRY(wf_lc0_file_read(source, file, err));
+    WF_TRY(wf_lc0_read_header(file, net, err));
+    WF_TRY(read_layers(file, net, err));
+    return wf_lc0_net_to_model(net, out, err);
+}
+
+wf_status wf_lc0_load(wf_source *source, wf_model **out, wf_error *err) {
+    wf_lc0_file file = {0};
+    wf_lc0_net net = {0};
+    wf_status status = load(source, &file, &net, out, err);
+    wf_lc0_net_clear(&net);
+    wf_lc0_file_clear(&file);
+    return status;
+}

@@ -1,0 +1,41 @@
+/* Picks the algorithm of each convolution. */
+#include "plan/families/board.h"
+#include "plan/families/rates.h"
+#include "plan/families/tower.h"
+
+/* With the vendor's GEMM, F(4x4,3x3) has half the products of F(4,3) but goes through memory four
+ * times, so it wins only on very wide layers. */
+static bool rows_are_faster(const wf_planner *p, double in, double out) {
+    wf_rates r = wf_rates_of(p);
+    double two_kernels = 144 * in * out / r.products + 640 * (in + out) / r.memory;
+    return !p->vendor_gemm || 276 * in * out / r.products < two_kernels;
+}
+
+static uint32_t choose_for_3x3(const wf_planner *p, wf_node_id conv) {
+    wf_shape shape = wf_node_at(p, conv)->shape;
+    if (p->params.algorithm != WF_ALGORITHM_AUTO)
+        return p->params.algorithm;
+    bool wants_two_kernels =
+        p->params.fusion == WF_FUSION_OFF || *wf_vendor_gemm_name(p->params.gemm) != '\0';
+    /* On small or ragged boards, most of each tile is wasted. */
+    bool rows_pay = 18 * wf_position_columns(shape) < 9 * wf_shape_points(shape);
+    if (!wants_two_kernels && rows_pay && (wf_suits_tower(p, shape) || wf_suits_board(p, shape)) &&
+        rows_are_faster(p, wf_input_shape(p, conv).channels, shape.channels))
+        return WF_ALGORITHM_WINOGRAD_1D;
+    uint32_t tiles = wf_ceil_div(shape.height, 4) * wf_ceil_div(shape.width, 4);
+    return 36 * tiles < 6 * wf_shape_points(shape) ? WF_ALGORITHM_WINOGRAD : WF_ALGORITHM_DIRECT;
+}
+
+/* A 1x1 convolution stays in the layouts of board.cl if its input comes from there. */
+static bool follows_board(const wf_planner *p, const wf_node *node) {
+    return p->nodes[node->in[0]].offer.first_arg && node->shape.channels >= 32;
+}
+
+uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
+    const wf_node *node = wf_node_at(p, conv);
+    if (wf_is_conv3(node))
+        return choose_for_3x3(p, conv);
+    return node->op == WF_OP_CONV && node->kernel == 1 && follows_board(p, node)
+               ? WF_ALGORITHM_WINOGRAD_1D
+               : WF_ALGORITHM_DIRECT;
+}

@@ -1,0 +1,89 @@
+/* Convolutions and dense layers as single matrix products. */
+#include "plan/families/warps.h"
+
+#define BUFFER_ARGS 8 /* of conv.h */
+
+/* Whether a pass whose buffers are set has only x, the weights and y. */
+static bool is_bare(const wf_pass *pass) {
+    uint32_t buffers = 0;
+    for (size_t i = 0; i < BUFFER_ARGS; i++)
+        buffers += pass->args[i].kind != WF_ARG_NULL;
+    return buffers == 3;
+}
+
+/* Sets the kernel, the grid and the sizes among the arguments. */
+static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window,
+                       uint32_t y_width, bool scale_bias) {
+    wf_defines defines = wf_window_defines(window);
+    uint32_t ending = 2 * product.act + scale_bias;
+    if (p->use_mma) {
+        wf_warp_config c = wf_choose_warps(p, product);
+        pass->kernel =
+            wf_add_kernel(p, c.spec, c.min_groups, "%s ENDING=%u BARE=%d %s", c.defines.text,
+                          ending, !ending && is_bare(pass), defines.text);
+        pass->grid = (wf_grid){product.rows_per_position, c.rows,
+                               product.products * wf_ceil_div(product.y_stride, c.columns)};
+    } else {
+        wf_set_portable_kernel(p, pass, product, window);
+    }
+    WF_ADD_VALUES(pass, product.y_stride, ending, product.x_stride, product.height, product.width,
+                  y_width, product.rows_per_position);
+}
+
+void wf_set_winograd_products(wf_planner *p, wf_pass *pass, uint32_t tiles, uint32_t depth,
+                              uint32_t columns) {
+    wf_arg m = pass->args[2];
+    for (size_t i = 2; i < BUFFER_ARGS; i++)
+        pass->args[i] = i == 4 ? m : WF_NO_BUFFER;
+    wf_product product = {.x_stride = depth,
+                          .y_stride = columns,
+                          .height = 1,
+                          .width = 1,
+                          .rows_per_position = tiles,
+                          .products = 36};
+    set_kernel(p, pass, product, wf_square_window(1, 1, 0), 1, false);
+}
+
+void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
+    const wf_node *node = wf_node_at(p, layer->conv);
+    wf_shape in = wf_input_shape(p, layer->conv);
+    if (node->op == WF_OP_DENSE)
+        wf_add_pass(p, pass, "dense %zu>%u", wf_shape_elements(in), node->shape.channels);
+    else
+        wf_add_pass(p, pass, "direct %ux%u %u>%u%s", node->window.down.size,
+                    node->window.across.size, in.channels, node->shape.channels,
+                    wf_ending_words(layer).text);
+}
+
+void wf_emit_direct(wf_planner *p, wf_node_id conv) {
+    wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL & ~WF_TAKE_SE);
+    wf_claim_layer(p, &layer);
+    const wf_node *node = wf_node_at(p, conv);
+    wf_shape in = wf_input_shape(p, conv), out = node->shape;
+    bool dense = node->op == WF_OP_DENSE;
+    if (dense)
+        in = (wf_shape){wf_stored_values(in), 1, 1};
+
+    int boards = 1 + (layer.skip != WF_NO_NODE) + (layer.sum != WF_NO_NODE);
+    wf_pass pass = {.flops = (double)wf_node_flops(p->graph, node),
+                    .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out) * boards,
+                    .constant_bytes = (double)node->weights.count * wf_value_bytes(p)};
+    wf_add_arg(&pass, wf_read_node(p, node->in[0]));
+    wf_add_arg(&pass, wf_matrix_constant(p, conv));
+    wf_add_arg(&pass, wf_terms_constant(p, conv, layer.scale_bias));
+    wf_add_arg(&pass, wf_read_node(p, layer.skip));
+    wf_add_arg(&pass, wf_write_node(p, layer.result));
+    wf_add_arg(&pass, wf_read_node(p, layer.shift));
+    wf_add_arg(&pass, wf_read_node(p, layer.mask));
+    wf_add_arg(&pass, wf_write_node(p, layer.sum));
+    wf_product product = {.x_stride = wf_stride(in),
+                          .y_stride = wf_stride(out),
+                          .height = in.height,
+                          .width = in.width,
+                          .rows_per_position = wf_shape_points(out),
+                          .products = 1,
+                          .act = layer.act};
+    set_kernel(p, &pass, product, dense ? wf_square_window(1, 1, 0) : node->window, out.width,
+               layer.scale_bias != WF_NO_NODE);
+    wf_add_direct_pass(p, pass, &layer);
+}

@@ -1,0 +1,134 @@
+/* Operations that no convolution has absorbed, one pass each. */
+#include "plan/planner.h"
+
+#include "ops/pointwise.h"
+#include "ops/pooling.h"
+
+static wf_arg terms_of(wf_planner *p, wf_node_id id) {
+    wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
+    wf_store_scale_bias(p, &terms, id);
+    return terms.arg;
+}
+
+static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const char *name) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape z = wf_shape_at(p, node->in[1]);
+    wf_op_start op = wf_start_op(p, id, id);
+    op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
+    op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
+    WF_ADD_ARGS(&op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y);
+    WF_ADD_VALUES(&op.pass, kind, node->activation, node->shape.channels, z.channels,
+                  wf_shape_points(z), wf_shape_points(node->shape));
+    wf_add_pass(p, op.pass, "%s %u", name, node->shape.channels);
+}
+
+static void emit_splice(wf_planner *p, wf_node_id id, const char *name) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape z = wf_shape_at(p, node->in[1]), y = node->shape;
+    wf_op_start op = wf_start_op(p, id, id);
+    op.pass.kernel = wf_add_plain_kernel(p, "splice");
+    op.pass.grid = (wf_grid){wf_stored_values(y), wf_plain_group(&p->caps), 1};
+    WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
+    WF_ADD_VALUES(&op.pass, node->first, y.channels - z.channels, y.channels,
+                  wf_stride(wf_input_shape(p, id)), wf_stride(z), wf_stride(y), wf_shape_points(y));
+    wf_add_pass(p, op.pass, "%s %u", name, y.channels);
+}
+
+static void emit_global_pool(wf_planner *p, wf_node_id id, wf_pooling pooling, const char *name) {
+    p->nodes[id].tensor =
+        wf_emit_reduce(p, id, pooling, wf_node_at(p, id)->shape.channels, name).value;
+}
+
+/* The work-items that share a row of `width` values in lanes.h: more where rows are few. */
+static uint32_t lanes_for(const wf_planner *p, uint32_t width, uint32_t rows) {
+    uint32_t lanes = 1, most = rows > 16 ? 16 : wf_plain_group(&p->caps) / 2;
+    while (lanes < most && 4 * lanes < width)
+        lanes *= 2;
+    return lanes;
+}
+
+static void emit_softmax(wf_planner *p, wf_node_id id, bool logarithm) {
+    const wf_node *node = wf_node_at(p, id);
+    uint32_t points = wf_shape_points(node->shape), width = node->shape.channels / node->groups;
+    uint32_t runs = points * node->groups, lanes = lanes_for(p, width, runs);
+    wf_op_start op = wf_start_op(p, id, id);
+    op.pass.kernel = wf_add_plain_kernel(p, "softmax");
+    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
+    WF_ADD_ARGS(&op.pass, op.x, op.y);
+    WF_ADD_VALUES(&op.pass, logarithm, lanes, width, node->groups, wf_stride(node->shape), points);
+    wf_add_pass(p, op.pass, "%ssoftmax %u", logarithm ? "log " : "", width);
+}
+
+static void emit_norm(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    uint32_t points = wf_shape_points(node->shape), channels = node->shape.channels;
+    uint32_t lanes = lanes_for(p, channels, points);
+    bool centred = node->op == WF_OP_LAYER_NORM;
+    wf_layer layer = wf_match_layer(p, id, WF_TAKE_ACT | WF_TAKE_MASK);
+    wf_claim_layer(p, &layer);
+    wf_arg sizes = WF_NO_BUFFER;
+    if (node->in[1] != WF_NO_NODE)
+        sizes = wf_emit_reduce(p, id, POOL_ROOT_MEAN_SQUARE, channels, "root mean square");
+    wf_op_start op = wf_start_op(p, id, layer.result);
+    op.pass.kernel = wf_add_plain_kernel(p, "channel_norm");
+    op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1};
+    wf_arg mask = wf_read_node(p, layer.mask);
+    WF_ADD_ARGS(&op.pass, op.x, terms_of(p, id), sizes, mask, op.y);
+    WF_ADD_VALUES(&op.pass, wf_float_bits(node->scalar), centred, layer.act, lanes, channels,
+                  wf_stride(node->shape), points);
+    wf_add_pass(p, op.pass, "%s norm %u", centred ? "layer" : "rms", channels);
+}
+
+static void emit_attention(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape z = wf_shape_at(p, node->in[1]);
+    bool scores = node->op == WF_OP_SCORES;
+    uint32_t points = wf_shape_points(z), width = z.channels / node->groups;
+    uint32_t columns = scores ? points : width;
+    wf_panels s = wf_square_panels(p);
+    wf_op_start op = wf_start_op(p, id, id);
+    op.pass.kernel = wf_add_panels_kernel(p, "attention", s, "");
+    op.pass.grid = (wf_grid){
+        1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
+    WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
+    WF_ADD_VALUES(&op.pass, wf_float_bits(scores ? node->scalar : 1), points, node->groups,
+                  scores ? width : points, columns, wf_stride(wf_input_shape(p, id)), wf_stride(z),
+                  wf_stride(node->shape), width, scores ? 1 : wf_stride(z),
+                  scores ? wf_stride(z) : 1);
+    wf_add_pass(p, op.pass, "attention %s %ux%u", scores ? "scores" : "mix", node->groups, width);
+}
+
+void wf_emit_op(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    p->nodes[id].claimed = true;
+    switch (node->op) {
+    case WF_OP_ACTIVATION: emit_pointwise(p, id, OP_ACTIVATION, "activation"); break;
+    case WF_OP_SCALE_BIAS: emit_pointwise(p, id, OP_SCALE_BIAS, "scale and bias"); break;
+    case WF_OP_ADD: emit_pointwise(p, id, OP_ADD, "add"); break;
+    case WF_OP_MASK: emit_pointwise(p, id, OP_MASK, "mask"); break;
+    case WF_OP_CHANNEL_AFFINE:
+        if (wf_shape_at(p, node->in[1]).channels == node->shape.channels)
+            emit_pointwise(p, id, OP_ADD, "shift");
+        else
+            emit_pointwise(p, id, OP_GATE, "gate");
+        break;
+    case WF_OP_MUL: emit_pointwise(p, id, OP_MUL, "multiply"); break;
+    case WF_OP_CONCAT: emit_splice(p, id, "concatenate"); break;
+    case WF_OP_SLICE: emit_splice(p, id, "slice"); break;
+    case WF_OP_POOL: wf_emit_pool(p, id); break;
+    case WF_OP_MEAN: emit_global_pool(p, id, WF_POOL_MEAN, "mean"); break;
+    case WF_OP_MAX: emit_global_pool(p, id, WF_POOL_MAX, "maximum"); break;
+    case WF_OP_MASKED_POOL: emit_global_pool(p, id, node->pooling, "masked pool"); break;
+    case WF_OP_SOFTMAX: emit_softmax(p, id, false); break;
+    case WF_OP_LOG_SOFTMAX: emit_softmax(p, id, true); break;
+    case WF_OP_LAYER_NORM:
+    case WF_OP_RMS_NORM: emit_norm(p, id); break;
+    case WF_OP_SCORES:
+    case WF_OP_MIX: emit_attention(p, id); break;
+    case WF_OP_GATHER:
+    case WF_OP_FLATTEN: wf_emit_gather(p, id); break;
+    case WF_OP_INPUT: /* expanded when a pass first reads it */
+    case WF_OP_CONV:
+    case WF_OP_DENSE: break;
+    }
+}

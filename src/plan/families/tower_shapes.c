@@ -1,0 +1,128 @@
+/* The cost model of the tower kernels. */
+#include "plan/families/rates.h"
+#include "plan/families/tower.h"
+
+#include <math.h>
+
+#define SEAM_CYCLES 1000.0       /* for a group to start and end a layer */
+#define POSITION_CYCLES 2400.0   /* more for each position, where a warp runs whole boards */
+#define SHARED_SEAM 0.42         /* of that, where two teams share the seam of 64 channels */
+#define MEETING_CYCLES 3500.0    /* for linked groups to wait for each other */
+#define QUIET_LAYER_CYCLES 115e3 /* a longer layer hides what its launch costs the host */
+
+bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
+    return p->use_ptx && shape.height == 8 && shape.width == 8 && !p->preactivates;
+}
+
+/* Fills in all but `whole_layers`. tower_tile.h and tower_split.cl lay out the memory. */
+static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, uint32_t se_stride,
+                      wf_tower_config *c) {
+    static const uint32_t sizes[WF_TOWER_SHAPES][2] = {
+        [WF_TOWER_SPLIT] = {16, 4}, [WF_TOWER_64X4] = {64, 4},   [WF_TOWER_128X4] = {128, 4},
+        [WF_TOWER_64X8] = {64, 8},  [WF_TOWER_128X8] = {128, 8}, [WF_TOWER_64X8_SHARED] = {64, 8}};
+    *c = (wf_tower_config){.shape = shape,
+                           .channels = sizes[shape][0],
+                           .positions = sizes[shape][1],
+                           .linked = linked};
+    uint32_t hidden_bytes = 4 * c->positions * se_stride;
+    if (shape == WF_TOWER_SPLIT) {
+        c->group = 384;
+        c->local_bytes = 128 * c->group + hidden_bytes;
+        return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
+    }
+    /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
+    if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
+        return false;
+    c->rings = shape == WF_TOWER_64X8_SHARED ? 2 : 1;
+    if (c->rings > 1 && p->schedule->matrix != WF_MATRIX_SM90)
+        return false;
+    c->group = 2 * c->channels * c->rings;
+    c->stage_steps = p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
+    uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
+    uint32_t stage = c->stage_steps * step + 16;
+    c->stages =
+        wf_ring_stages(p, c->group, 8, c->rings * stage, hidden_bytes + 256 * (c->rings - 1));
+    c->local_bytes =
+        (c->rings - 1) * wf_round_up(c->stages * stage, 256) + c->stages * stage + hidden_bytes;
+    return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
+}
+
+/* Cycles for each batch, with `in_flight` batches sharing the device. */
+static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
+                           const wf_tower_layer *layers, uint32_t count, double in_flight) {
+    double positions =
+        c->shape == WF_TOWER_SPLIT ? 0 : c->positions * (c->rings > 1 ? SHARED_SEAM : 1);
+    double seam = SEAM_CYCLES + positions * POSITION_CYCLES;
+    double between = c->linked ? MEETING_CYCLES : WF_LAUNCH_CYCLES;
+    double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
+    uint32_t batch = wf_usual_batch(p);
+    double total = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        double tiles = wf_ceil_div(layers[i].channels, c->channels);
+        double groups = wf_ceil_div(batch, c->positions) * (c->whole_layers ? 1 : tiles);
+        double load = groups * in_flight / p->caps.compute_units;
+        double depth = 6.0 * 16 * layers[i].steps;
+        double products =
+            wf_product_cycles(p, depth * c->channels * c->positions * 46,
+                              depth * 2 * (3 * c->channels + 16 * c->positions), load);
+        /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
+        double wave = products * fmax(1, fmin(load, residents)) + seam;
+        wave = c->whole_layers ? wave * tiles : wave + between;
+        total += wave * wf_waves(load / residents, in_flight) / in_flight;
+    }
+    return total;
+}
+
+/* Linked groups must run at the same time, with room to spare; see tower.cl. An emulator runs
+ * them one by one. Only Hopper has been measured, where it gains if a group has a multiprocessor to
+ * itself. */
+static bool can_link(const wf_planner *p, const wf_tower_config *c, uint32_t widest) {
+    return p->schedule->matrix == WF_MATRIX_SM90 && !p->overrides.emulated_matrix &&
+           !p->overrides.unlinked && c->group == 256 && !c->whole_layers &&
+           8 * widest / c->channels <= p->caps.compute_units;
+}
+
+/* A factor for the cost of a way that is linked, or that shares its points. Both gain only while
+ * the batches in flight about fit the device. But without graphs each launch keeps the host awake,
+ * which a caller who asked for sleep minds more than a few percent. */
+static double weigh(const wf_planner *p, const wf_tower_config *c, uint32_t channels,
+                    double in_flight, double layer_cycles) {
+    if (c->linked && p->params.wait == WF_WAIT_SLEEP && !p->caps.overlaps_launches &&
+        layer_cycles < QUIET_LAYER_CYCLES)
+        return 0.9;
+    double groups =
+        wf_ceil_div(wf_usual_batch(p), c->positions) * wf_ceil_div(channels, c->channels);
+    return groups * in_flight <= (c->linked ? 1.15 : 1.25) * p->caps.compute_units ? 1 : INFINITY;
+}
+
+bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
+                     uint32_t se_stride, wf_tower_config *out) {
+    uint32_t common = 128, usual = layers[count / 2].channels, widest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        common = layers[i].channels % common ? 64 : common;
+        widest = wf_max(layers[i].channels, widest);
+    }
+    double in_flight = wf_in_flight(p, (wf_shape){usual, 8, 8});
+    double best = INFINITY;
+    wf_tower_shape forced = p->overrides.tower_shape;
+    for (uint32_t way = 2 * WF_TOWER_SPLIT; way < 2 * WF_TOWER_SHAPES; way++) {
+        wf_tower_shape shape = way / 2;
+        wf_tower_config c;
+        if ((forced && shape != forced) || !fit_tower(p, shape, way % 2, se_stride, &c) ||
+            c.channels > common)
+            continue;
+        c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
+        bool shares = c.rings > 1 && !forced;
+        if (c.linked ? !can_link(p, &c, widest) : shares && c.whole_layers)
+            continue;
+        double cost = tower_cycles(p, &c, layers, count, in_flight) +
+                      0.05 * tower_cycles(p, &c, layers, count, 1);
+        if (c.linked || shares)
+            cost *= weigh(p, &c, usual, in_flight, cost / count);
+        if (cost < best) {
+            best = cost;
+            *out = c;
+        }
+    }
+    return best < INFINITY;
+}
