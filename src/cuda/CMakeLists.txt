@@ -13,7 +13,7 @@ target_compile_definitions(wf_nvrtc PUBLIC WF_CUDA_MAJOR="${CUDAToolkit_VERSION_
 wf_product_target(wf_nvrtc)
 
 # Tests link these objects to a mock of the driver.
-add_library(wf_cuda OBJECT backend.c cublas.c devices.c memory.c queue.c staging.c)
+add_library(wf_cuda OBJECT backend.c calls.c cublas.c devices.c memory.c queue.c staging.c)
 target_compile_definitions(wf_cuda PRIVATE WF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(wf_cuda PUBLIC wf_nvrtc)
 wf_product_target(wf_cuda)

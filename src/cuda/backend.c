@@ -70,23 +70,6 @@ static void describe_compiler(wf_context *context, wf_compiler *out) {
     out->parallel = out->worth_caching = true;
 }
 
-wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err) {
-    if (seconds)
-        WF_CU(queue->context, cuEventRecord, queue->start, queue->stream);
-    return WF_OK;
-}
-
-wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err) {
-    if (!seconds)
-        return WF_OK;
-    float milliseconds = 0;
-    WF_CU(queue->context, cuEventRecord, queue->end, queue->stream);
-    WF_CU_ALWAYS(queue->context, cuEventSynchronize, queue->end);
-    WF_CU(queue->context, cuEventElapsedTime, &milliseconds, queue->start, queue->end);
-    *seconds = 1e-3 * milliseconds;
-    return WF_OK;
-}
-
 static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double *seconds,
                                wf_error *err) {
     const wf_kernel *kernel = launch->kernel;

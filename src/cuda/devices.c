@@ -8,29 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-wf_cuda_driver wf_cu;
 static wf_error load_failure;
-
-wf_status wf_cu_check(CUresult code, const char *call, wf_error *err) {
-    if (code == CUDA_SUCCESS)
-        return WF_OK;
-    const char *meaning = NULL;
-    wf_cu.cuGetErrorString(code, &meaning);
-    wf_status status = code == CUDA_ERROR_OUT_OF_MEMORY ? WF_NO_MEMORY : WF_DRIVER;
-    wf_error_set(err, status, (int32_t)code, "%s failed with CUDA error %d (%s)", call, (int)code,
-                 meaning ? meaning : "unknown");
-    return status;
-}
-
-bool wf_cu_enter(const wf_context *context) {
-    return wf_cu.cuCtxPushCurrent(context->context) == CUDA_SUCCESS;
-}
-
-CUresult wf_cu_leave(CUresult code) {
-    CUcontext ours;
-    wf_cu.cuCtxPopCurrent(&ours);
-    return code;
-}
 
 #define SYMBOL(function) {WF_NAME_OF(function), &wf_cu.function},
 

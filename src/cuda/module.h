@@ -76,6 +76,10 @@ CUresult wf_cu_leave(CUresult code);
 #define WF_CU_ALWAYS(context, call, ...)                                                           \
     WF_TRY(wf_cu_check(WF_ALWAYS(context, call, __VA_ARGS__), #call, err))
 
+/* The two ends of a launch that is timed if `seconds` is not NULL */
+wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err);
+wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err);
+
 /* devices.c */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
 wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err);
@@ -114,10 +118,6 @@ wf_status wf_cu_staging_create(wf_queue *queue, wf_staging *staging, wf_error *e
 void wf_cu_staging_destroy(wf_queue *queue, wf_staging *staging);
 wf_status wf_cu_to_device(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
 wf_status wf_cu_to_host(wf_queue *queue, wf_staging *staging, size_t bytes, wf_error *err);
-
-/* backend.c: the two ends of a launch that is timed if `seconds` is not NULL */
-wf_status wf_cu_start_timer(wf_queue *queue, const double *seconds, wf_error *err);
-wf_status wf_cu_stop_timer(wf_queue *queue, double *seconds, wf_error *err);
 
 /* cublas.c */
 wf_status wf_cu_load_gemm(wf_error *err);

@@ -1,55 +1,6 @@
 /* Commands, and the backend's table. */
 #include "opencl/opencl.h"
 
-wf_status wf_cl_check(cl_int code, const char *call, wf_error *err) {
-    if (code == CL_SUCCESS)
-        return WF_OK;
-    bool memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY ||
-                  code == CL_INVALID_BUFFER_SIZE;
-    const char *meaning = memory                        ? " (out of memory)"
-                          : code == CL_OUT_OF_RESOURCES ? " (out of resources)"
-                                                        : "";
-    wf_status status = memory ? WF_NO_MEMORY : WF_DRIVER;
-    wf_error_set(err, status, code, "%s failed with OpenCL error %d%s", call, code, meaning);
-    return status;
-}
-
-wf_status wf_cl_check_answer(cl_int code, const char *call, wf_error *err) {
-    bool lacks_means = code == CL_OUT_OF_HOST_MEMORY || code == CL_OUT_OF_RESOURCES;
-    return lacks_means ? wf_cl_check(code, call, err) : WF_OK;
-}
-
-static wf_status read_times(cl_event event, cl_ulong *start, cl_ulong *end, wf_error *err) {
-    WF_CL(clWaitForEvents, 1, &event);
-    WF_CL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, sizeof *start, start, NULL);
-    WF_CL(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, sizeof *end, end, NULL);
-    return WF_OK;
-}
-
-wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err) {
-    cl_ulong start = 0, end = 0;
-    wf_status status = read_times(event, &start, &end, err);
-    clReleaseEvent(event);
-    *seconds = 1e-9 * (double)(end > start ? end - start : 1);
-    return status;
-}
-
-static wf_status fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err) {
-    size_t bytes = buffer->bytes;
-    const uint32_t pattern = byte * 0x01010101u;
-    size_t unit = bytes % 4 ? 1 : 4;
-    if (buffer->kind == WF_BUFFER_SVM)
-        return wf_cl_check(
-            wf_svm.fill(queue->queue, buffer->native, &pattern, unit, bytes, 0, NULL, NULL),
-            "clEnqueueSVMMemFill", err);
-    cl_int code;
-    do
-        code = clEnqueueFillBuffer(queue->queue, wf_cl_mem(buffer), &pattern, unit, 0, bytes, 0,
-                                   NULL, NULL);
-    while (wf_cl_made_room(queue->context, code));
-    return wf_cl_check(code, "clEnqueueFillBuffer", err);
-}
-
 static wf_status write_buffer(wf_queue *queue, wf_buffer *buffer, size_t offset, const void *data,
                               size_t bytes, wf_error *err) {
     WF_CL(clEnqueueWriteBuffer, queue->queue, wf_cl_mem(buffer), CL_TRUE, offset, bytes, data, 0,
@@ -151,7 +102,7 @@ const wf_backend wf_opencl_backend = {
     .inspect = wf_cl_inspect,
     .view = wf_cl_view,
     .free = wf_cl_free,
-    .fill = fill,
+    .fill = wf_cl_fill,
     .write = write_buffer,
     .read = read_buffer,
     .reach = reach,

@@ -1,22 +1,5 @@
-/* Makes buffers and views, and inspects those of an application. */
+/* Fills buffers, makes views of them, and inspects those of an application. */
 #include "opencl/opencl.h"
-
-wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err) {
-    WF_TRY(wf_cl_check(code, call, err));
-    wf_status status = wf_new_buffer(made, out, err);
-    if (status != WF_OK)
-        clReleaseMemObject(made.native);
-    return status;
-}
-
-cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
-                           cl_int *code) {
-    cl_mem memory;
-    do
-        memory = clCreateBuffer(context->context, flags, bytes, host, code);
-    while (wf_cl_made_room(context, *code));
-    return memory;
-}
 
 /* The buffer that `memory` is a part of, or itself. */
 static wf_status find_whole(cl_mem memory, cl_mem *whole, size_t *offset, wf_error *err) {
@@ -64,4 +47,20 @@ wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **
     cl_mem part = clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &code);
     return wf_cl_own((wf_buffer){whole->context, part, bytes, WF_BUFFER_OWNED}, code,
                      "clCreateSubBuffer", out, err);
+}
+
+wf_status wf_cl_fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err) {
+    size_t bytes = buffer->bytes;
+    const uint32_t pattern = byte * 0x01010101u;
+    size_t unit = bytes % 4 ? 1 : 4;
+    if (buffer->kind == WF_BUFFER_SVM)
+        return wf_cl_check(
+            wf_svm.fill(queue->queue, buffer->native, &pattern, unit, bytes, 0, NULL, NULL),
+            "clEnqueueSVMMemFill", err);
+    cl_int code;
+    do
+        code = clEnqueueFillBuffer(queue->queue, wf_cl_mem(buffer), &pattern, unit, 0, bytes, 0,
+                                   NULL, NULL);
+    while (wf_cl_made_room(queue->context, code));
+    return wf_cl_check(code, "clEnqueueFillBuffer", err);
 }

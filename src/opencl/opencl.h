@@ -59,6 +59,7 @@ static inline bool wf_cl_is_pocl(const wf_context *context) {
     return strstr(context->desc.driver, "Portable Computing Language");
 }
 
+/* calls.c */
 /* WF_OK for CL_SUCCESS; otherwise reports that `call` failed. */
 wf_status wf_cl_check(cl_int code, const char *call, wf_error *err);
 
@@ -75,6 +76,13 @@ wf_status wf_cl_check_answer(cl_int code, const char *call, wf_error *err);
 
 /* Waits for an event of a timed queue, gives its duration, and releases it. */
 wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err);
+/* False only if the driver says that it has completed or failed. */
+bool wf_cl_may_run(cl_event event);
+/* These two wait, and try once more if they fail. */
+cl_int wf_cl_drain(cl_command_queue queue);
+void wf_cl_await(cl_event event);
+/* Takes over the result of a call that made a cl_mem. */
+wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err);
 
 /* devices.c */
 wf_status wf_cl_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err);
@@ -100,11 +108,6 @@ wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
 wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err);
 /* wf_cl_check, for failures after which the context may be of no more use. */
 wf_status wf_cl_check_work(const wf_queue *queue, cl_int code, const char *call, wf_error *err);
-/* False only if the driver says that it has completed or failed. */
-bool wf_cl_may_run(cl_event event);
-/* These two wait, and try once more if they fail. */
-cl_int wf_cl_drain(cl_command_queue queue);
-void wf_cl_await(cl_event event);
 /* Where the command that ends a batch puts its event. */
 cl_event *wf_cl_last_event(wf_queue *queue);
 /* After a command that has honoured `waits`: the next one waits for `event` alone, if that is not
@@ -112,15 +115,14 @@ cl_event *wf_cl_last_event(wf_queue *queue);
 void wf_cl_chain(wf_queue *queue, cl_event event);
 
 /* memory.c */
-/* Takes over the result of a call that made a cl_mem. */
-wf_status wf_cl_own(wf_buffer made, cl_int code, const char *call, wf_buffer **out, wf_error *err);
-/* clCreateBuffer, for which the pool makes room. */
-cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
-                           cl_int *code);
+wf_status wf_cl_fill(wf_queue *queue, wf_buffer *buffer, uint8_t byte, wf_error *err);
 wf_status wf_cl_inspect(const wf_buffer *buffer, wf_use use, wf_extent *out, wf_error *err);
 wf_status wf_cl_view(wf_buffer *whole, size_t offset, size_t bytes, wf_buffer **out, wf_error *err);
 
 /* pool.c */
+/* clCreateBuffer, for which the pool makes room. */
+cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
+                           cl_int *code);
 wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err);
 void wf_cl_free(wf_buffer *buffer);
 /* Takes over the reference to an event of a destroyed guest. */

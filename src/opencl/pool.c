@@ -112,6 +112,15 @@ void wf_cl_empty_pool(wf_context *context) {
     free(context->left_by_guests.at);
 }
 
+cl_mem wf_cl_create_buffer(wf_context *context, cl_mem_flags flags, size_t bytes, void *host,
+                           cl_int *code) {
+    cl_mem memory;
+    do
+        memory = clCreateBuffer(context->context, flags, bytes, host, code);
+    while (wf_cl_made_room(context, *code));
+    return memory;
+}
+
 wf_status wf_cl_alloc(wf_context *context, size_t bytes, wf_buffer **out, wf_error *err) {
     cl_int code = CL_SUCCESS;
     cl_mem memory = take_spare(context, bytes);

@@ -7,29 +7,6 @@
  * the command's own event. So there, a guest holds them all until they have ended. */
 #define FIRST_HELD_CAPACITY 4096
 
-static cl_int ask_status(cl_event event, cl_int *status) {
-    return clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof *status, status, NULL);
-}
-
-bool wf_cl_may_run(cl_event event) {
-    cl_int status = CL_RUNNING;
-    return ask_status(event, &status) != CL_SUCCESS || status > CL_COMPLETE;
-}
-
-/* A wait that lacks memory has not waited, and the caller is about to free or to overwrite what the
- * commands use. */
-cl_int wf_cl_drain(cl_command_queue queue) {
-    cl_int code = clFinish(queue);
-    if (code != CL_SUCCESS)
-        clFinish(queue);
-    return code;
-}
-
-void wf_cl_await(cl_event event) {
-    if (wf_cl_check_answer(clWaitForEvents(1, &event), "", NULL) != WF_OK)
-        clWaitForEvents(1, &event);
-}
-
 static bool must_hold_events(const wf_queue *queue) {
     return queue->is_guest && wf_cl_is_pocl(queue->context);
 }
@@ -139,7 +116,8 @@ wf_status wf_cl_flush(wf_queue *queue, wf_error *err) {
 wf_status wf_cl_poll(wf_queue *queue, wf_error *err) {
     cl_int status = CL_COMPLETE;
     if (queue->last)
-        WF_TRY(wf_cl_check(ask_status(queue->last, &status), "clGetEventInfo", err));
+        WF_CL(clGetEventInfo, queue->last, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+              &status, NULL);
     return status > CL_COMPLETE ? WF_BUSY : wf_cl_check_work(queue, status, "a batch", err);
 }
 

@@ -89,7 +89,7 @@ static wf_status create_device_buffer(wf_queue *queue, wf_staging *staging, wf_e
                       ? create_nv(context, flags, 0, made.bytes, &code)
                       : wf_cl_create_buffer(context, flags, made.bytes, staging->own, &code);
     WF_TRY(wf_cl_own(made, code, "clCreateBuffer", &staging->device, err));
-    return wf_opencl_backend.fill(queue, staging->device, 0, err);
+    return wf_cl_fill(queue, staging->device, 0, err);
 }
 
 static wf_status create_pinned(wf_queue *queue, wf_staging *staging, wf_error *err) {

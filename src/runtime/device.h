@@ -64,6 +64,10 @@ void wf_found_describe(wf_found *found);
 /* Replaces AUTO by the device's default, and refuses a mode that it lacks. */
 wf_status wf_resolve_transfer(const wf_device *device, uint32_t *transfer, wf_error *err);
 
+/* ---- ceilings.c ---- */
+
+wf_kernel_spec wf_ceiling_kernel(bool copy, uint32_t ptx, uint32_t group);
+
 /* ---- cuda_module.c ---- */
 
 wf_status wf_load_cuda_module(const wf_backend **out, wf_error *err);

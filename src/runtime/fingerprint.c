@@ -1,5 +1,5 @@
 /* Tells whether graphs, schedules and constants are alike, after the model has gone. */
-#include "runtime/net.h"
+#include "runtime/fingerprint.h"
 
 #include <string.h>
 

@@ -1,5 +1,7 @@
 /* Puts a net on its device: plan, compile, upload, check, and if that fails, try a safer plan. */
+#include "runtime/load.h"
 #include "runtime/check/self_check.h"
+#include "runtime/exec/slot.h"
 #include "runtime/tune/file.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 /* A net's device memory: where it comes from, and how much it is. */
-#include "runtime/net.h"
+#include "runtime/memory.h"
+#include "runtime/load.h"
 
 wf_status wf_check_place(const wf_net *net, wf_place place, wf_use use, size_t bytes, size_t align,
                          wf_extent *out, wf_error *err) {

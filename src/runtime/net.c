@@ -1,7 +1,10 @@
 /* A net's life and death, and what can be asked of it. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
+#include "runtime/fingerprint.h"
+#include "runtime/load.h"
 
 #include "base/sized.h"
+#include "runtime/check/self_check.h"
 
 static const wf_sized sized_memory = WF_SIZED(wf_memory_info, WF_MEMORY_INFO_INIT, peer_bytes);
 
@@ -28,7 +31,7 @@ wf_status wf_net_new(wf_device *device, const wf_model *model, const wf_net_para
     net->device = wf_device_retain(device);
     net->backend = device->backend;
     net->caps = device->found.desc.caps;
-    pthread_rwlock_init(&net->gate, NULL);
+    pthread_rwlock_init(&net->weights_lock, NULL);
     pthread_mutex_init(&net->turnstile, NULL);
     pthread_mutex_init(&net->lock, NULL);
     pthread_cond_init(&net->slot_freed, NULL);
@@ -109,7 +112,7 @@ void wf_net_release(wf_net *net) {
     pthread_cond_destroy(&net->slot_freed);
     pthread_mutex_destroy(&net->lock);
     pthread_mutex_destroy(&net->turnstile);
-    pthread_rwlock_destroy(&net->gate);
+    pthread_rwlock_destroy(&net->weights_lock);
     wf_model_destroy(net->model);
     wf_device_destroy(net->device);
     free(net);

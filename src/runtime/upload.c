@@ -1,6 +1,9 @@
 /* Weights go to the device as they are, one array at a time, and are transformed there. Those that
  * a net on a peer device has already are copied from it instead. */
-#include "runtime/net.h"
+#include "runtime/exec/runner.h"
+#include "runtime/exec/slot.h"
+#include "runtime/fingerprint.h"
+#include "runtime/load.h"
 
 typedef struct upload {
     wf_net *net;
@@ -83,14 +86,14 @@ static void copy_from_peer(const upload *u, wf_net *source, bool *copied) {
     wf_net *net = u->net;
     if (!source || source->device->found.backend != net->device->found.backend ||
         !net->backend->reach(net->device->context, source->device->context) ||
-        wf_gate_admit(source, NULL) != WF_OK)
+        wf_use_weights(source, NULL) != WF_OK)
         return;
     for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
         wf_buffer *twin = find_twin(net, i, source);
         copied[i] = twin && net->backend->copy(u->queue, net->constants[i], twin, NULL) == WF_OK;
     }
     bool arrived = net->backend->finish(u->queue, NULL) == WF_OK;
-    wf_gate_leave(source);
+    wf_unlock_weights(source);
     for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
         copied[i] &= arrived;
         net->memory.peer_bytes += copied[i] ? net->constants[i]->bytes : 0;
@@ -151,10 +154,10 @@ wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_erro
     upload u = {.net = net, .schedule = schedule};
     wf_status status = begin(&u, err);
     if (status == WF_OK) {
-        wf_gate_enter(net, true);
+        wf_lock_weights(net, true);
         status = overwrite(&u, err);
         net->weights_mixed = status != WF_OK;
-        wf_gate_leave(net);
+        wf_unlock_weights(net);
         if (status != WF_OK)
             wf_error_prefix(err, "the weights are only partly replaced");
     }

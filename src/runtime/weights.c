@@ -1,6 +1,7 @@
 /* Gives a net the weights of another model. Planning computes some constants on the host, so the
  * model is planned again, and only the fills of that schedule are used. */
-#include "runtime/net.h"
+#include "runtime/fingerprint.h"
+#include "runtime/load.h"
 
 static wf_status set_on_device(wf_net *net, const wf_graph *graph, wf_error *err) {
     wf_schedule schedule;
@@ -19,10 +20,10 @@ wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err) 
     WF_TRY(wf_check_structure(net, &model->graph, err));
     if (net->backend)
         return set_on_device(net, &model->graph, err);
-    wf_gate_enter(net, true);
+    wf_lock_weights(net, true);
     wf_model *old = net->model;
     net->model = wf_model_retain(model);
-    wf_gate_leave(net);
+    wf_unlock_weights(net);
     wf_model_destroy(old);
     return WF_OK;
 }

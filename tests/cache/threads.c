@@ -3,6 +3,7 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for cpu_set_t */
 
 #include "cache/fake.h"
+#include "runtime/load.h"
 
 #include <errno.h>
 #include <sched.h>

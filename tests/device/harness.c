@@ -1,4 +1,5 @@
 #include "device/harness.h"
+#include "runtime/exec/slot.h"
 
 #include "device/oclgrind.h"
 

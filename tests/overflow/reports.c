@@ -2,6 +2,7 @@
  *
  *   test_overflow_reports DEVICE [PATTERN] */
 #include "overflow/spike.h"
+#include "runtime/exec/slot.h"
 
 #include <semaphore.h>
 #include <winofuse/batcher.h>

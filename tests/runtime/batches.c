@@ -1,4 +1,5 @@
 /* Batches in device memory, for runners. */
+#include "runtime/memory.h"
 #include "runtime/shared.h"
 
 #include "opencl/opencl.h"

@@ -1,4 +1,5 @@
 /* An application's own CUDA streams, graphs and contexts. */
+#include "runtime/memory.h"
 #include "runtime/shared.h"
 
 #include "base/driver.h"

@@ -1,4 +1,5 @@
 /* What a net takes, the caller's allocator and workspace, and that steady state takes nothing. */
+#include "runtime/exec/runner.h"
 #include "runtime/shared.h"
 
 #define MAX_BLOCKS 256

@@ -1,4 +1,5 @@
 /* An application's own OpenCL context, queues and events. */
+#include "runtime/exec/slot.h"
 #include "runtime/shared.h"
 
 #include "opencl/opencl.h"

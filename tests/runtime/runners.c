@@ -1,4 +1,5 @@
 /* Runners, in what OpenCL and CUDA have in common. */
+#include "runtime/exec/runner.h"
 #include "runtime/shared.h"
 
 static void make_runner(void) {

@@ -1,4 +1,5 @@
 #include "runtime/shared.h"
+#include "runtime/exec/slot.h"
 
 #include "support/goldens.h"
 

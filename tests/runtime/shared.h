@@ -4,6 +4,7 @@
 
 #include "device/cases.h"
 #include "device/harness.h"
+#include "runtime/exec/runner.h"
 
 #include <winofuse/cuda.h>
 #include <winofuse/opencl.h>

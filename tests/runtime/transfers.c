@@ -1,4 +1,5 @@
 /* The transfer modes, the cap on pinned memory, and the layout of the caller's boards. */
+#include "runtime/exec/slot.h"
 #include "runtime/shared.h"
 
 static void each_mode_works_or_is_refused_by_name(void **state) {

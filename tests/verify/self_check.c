@@ -1,6 +1,7 @@
 /* The self-check at load, on a device that is made to compute wrongly. */
 #include "runtime/check/self_check.h"
 #include "cache/folder.h"
+#include "runtime/load.h"
 #include "verify/fixture.h"
 
 #include <stdio.h>

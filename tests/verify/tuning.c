@@ -1,5 +1,6 @@
 /* Tuning on a device. Nothing here depends on which plan is faster; search.c covers that. */
 #include "cache/folder.h"
+#include "runtime/load.h"
 #include "runtime/tune/file.h"
 #include "verify/fixture.h"
 

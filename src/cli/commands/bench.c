@@ -120,7 +120,7 @@ static bool measure_row(bench *b, uint32_t batch, timing *row) {
     session *s = &b->session;
     double seconds = b->opts->seconds;
     row->batch = batch;
-    bool ok = b->opts->threads ? crowd_measure(s, &b->inputs, b->opts, batch, row)
+    bool ok = b->opts->threads ? bench_batcher(s, &b->inputs, b->opts, batch, row)
                                : timing_measure_rate(s, &b->inputs, batch, seconds, row) &&
                                      timing_measure_latency(s, &b->inputs, batch, seconds, row);
     return ok && check_devices(s);

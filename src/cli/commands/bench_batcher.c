@@ -9,18 +9,19 @@
 
 #include "report.h"
 
-typedef struct crowd crowd;
+typedef struct sender_group sender_group;
 
 typedef struct sender {
-    crowd *crowd;
+    sender_group *sender_group;
     pthread_t thread;
     host_outputs outputs;
-    double *latencies_us; /* its share of the crowd's, which holds those of its latest calls */
+    double
+        *latencies_us; /* its share of all the latencies, which holds those of its latest calls */
     size_t calls;
     wf_error err;
 } sender;
 
-struct crowd {
+struct sender_group {
     wf_batcher *batcher;
     const samples *inputs;
     sender *senders;
@@ -37,7 +38,7 @@ typedef struct snapshot {
 
 static void *send_positions(void *argument) {
     sender *self = argument;
-    crowd *c = self->crowd;
+    sender_group *c = self->sender_group;
     size_t first = (size_t)(self - c->senders);
     do {
         const void *inputs[MAX_TENSORS];
@@ -50,13 +51,13 @@ static void *send_positions(void *argument) {
     return NULL;
 }
 
-static bool start_senders(crowd *c, const wf_model *model) {
+static bool start_senders(sender_group *c, const wf_model *model) {
     c->latencies_each = TIMING_MOST_LATENCIES / c->count;
     c->latencies_us = allocate(TIMING_MOST_LATENCIES, sizeof *c->latencies_us);
     c->senders = c->latencies_us ? allocate(c->count, sizeof *c->senders) : NULL;
     for (; c->senders && c->started < c->count; c->started++) {
         sender *one = &c->senders[c->started];
-        one->crowd = c;
+        one->sender_group = c;
         one->latencies_us = c->latencies_us + c->started * c->latencies_each;
         if (!outputs_create(&one->outputs, model, 1))
             return false;
@@ -68,14 +69,14 @@ static bool start_senders(crowd *c, const wf_model *model) {
     return c->senders != NULL;
 }
 
-static snapshot look(const crowd *c) {
+static snapshot look(const sender_group *c) {
     snapshot now = {instant_now(), WF_BATCHER_STATS_INIT};
     wf_batcher_get_stats(c->batcher, &now.stats, NULL);
     return now;
 }
 
 /* Looks just after a batch has ended, so that a slow device is timed over whole batches. */
-static snapshot look_after(const crowd *c, double seconds, uint64_t least_batches) {
+static snapshot look_after(const sender_group *c, double seconds, uint64_t least_batches) {
     wf_sleep(seconds);
     snapshot before = look(c), now = before;
     while (!c->stop &&
@@ -86,7 +87,7 @@ static snapshot look_after(const crowd *c, double seconds, uint64_t least_batche
     return now;
 }
 
-static void watch(const crowd *c, double seconds, timing *out) {
+static void watch(const sender_group *c, double seconds, timing *out) {
     snapshot begin = look_after(c, seconds * TIMING_WARM_UP_SHARE, TIMING_LEAST_BATCHES);
     snapshot end = look_after(c, seconds, begin.stats.batches + TIMING_LEAST_BATCHES);
     double positions = (double)(end.stats.positions - begin.stats.positions);
@@ -94,7 +95,7 @@ static void watch(const crowd *c, double seconds, timing *out) {
     out->mean_batch = positions / (double)(end.stats.batches - begin.stats.batches);
 }
 
-static bool collect(const crowd *c, const session *s, timing *out) {
+static bool collect(const sender_group *c, const session *s, timing *out) {
     size_t count = 0;
     for (uint32_t i = 0; i < c->count; i++) {
         const sender *one = &c->senders[i];
@@ -109,7 +110,7 @@ static bool collect(const crowd *c, const session *s, timing *out) {
     return true;
 }
 
-static bool run_crowd(crowd *c, const session *s, double seconds, timing *out) {
+static bool run_senders(sender_group *c, const session *s, double seconds, timing *out) {
     bool ok = start_senders(c, s->model);
     if (ok)
         watch(c, seconds, out);
@@ -125,9 +126,9 @@ static bool run_crowd(crowd *c, const session *s, double seconds, timing *out) {
     return ok;
 }
 
-bool crowd_measure(session *s, const samples *inputs, const options *opts, uint32_t batch,
+bool bench_batcher(session *s, const samples *inputs, const options *opts, uint32_t batch,
                    timing *out) {
-    crowd c = {.inputs = inputs, .count = opts->threads};
+    sender_group c = {.inputs = inputs, .count = opts->threads};
     wf_batcher_params params = WF_BATCHER_PARAMS_INIT;
     params.max_batch = batch;
     params.deadline_us = opts->deadline_us;
@@ -135,7 +136,7 @@ bool crowd_measure(session *s, const samples *inputs, const options *opts, uint3
     session_return_slots(s);
     wf_status status = s->pool ? wf_batcher_create_on_pool(s->pool, &params, &c.batcher, &err)
                                : wf_batcher_create(s->net, &params, &c.batcher, &err);
-    bool ok = succeeded(status, &err) && run_crowd(&c, s, opts->seconds, out);
+    bool ok = succeeded(status, &err) && run_senders(&c, s, opts->seconds, out);
     wf_batcher_destroy(c.batcher);
 
     timing direct;

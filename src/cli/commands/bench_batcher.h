@@ -5,7 +5,7 @@
 #include "timing.h"
 
 /* `batch` is the batcher's largest. It then times direct batches of the mean size. */
-bool crowd_measure(session *s, const samples *inputs, const options *opts, uint32_t batch,
+bool bench_batcher(session *s, const samples *inputs, const options *opts, uint32_t batch,
                    timing *out);
 
 #endif

@@ -2,6 +2,8 @@
  * stays given up, so the steps come in the order of what they cost in speed against how likely
  * they are to be the cure. */
 #include "runtime/check/self_check.h"
+#include "runtime/fingerprint.h"
+#include "runtime/load.h"
 
 #include <stdio.h>
 

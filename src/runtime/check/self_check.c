@@ -1,6 +1,7 @@
 /* The device's side of the self-check. Each plan gets as large a batch as is quickly run, in which
  * the samples repeat in an irregular order, and each position is judged by itself. */
 #include "runtime/check/self_check.h"
+#include "runtime/exec/slot.h"
 
 #include "base/random.h"
 

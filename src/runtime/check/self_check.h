@@ -41,6 +41,8 @@ typedef struct wf_verdict {
     char text[320];  /* goes on from "the self-check " */
 } wf_verdict;
 
+uint32_t wf_trial_batch(const wf_net *net, const wf_model *model);
+
 /* Runs each plan of a net that is on its device. A mismatch is a verdict, not an error. */
 wf_status wf_self_check_run(wf_net *net, wf_answers *answers, wf_verdict *out, wf_error *err);
 

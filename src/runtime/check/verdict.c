@@ -1,5 +1,6 @@
 /* The self-check's verdicts in the cache. An entry is the outcome's letter, and then the text. */
 #include "runtime/check/self_check.h"
+#include "runtime/fingerprint.h"
 
 #include "base/files.h"
 #include "runtime/compile/cache.h"

@@ -1,5 +1,5 @@
 /* Gets all of a net's kernels, on several threads. The caller's thread only reports progress. */
-#include "runtime/net.h"
+#include "runtime/load.h"
 
 #define STAGE "compiling kernels"
 #define MAX_THREADS 16                 /* each may take a few hundred megabytes */

@@ -1,6 +1,6 @@
 /* winofuse/opencl.h, in the runtime's terms. */
 #include "opencl/opencl.h"
-#include "runtime/net.h"
+#include "runtime/exec/runner.h"
 
 #include <winofuse/opencl.h>
 

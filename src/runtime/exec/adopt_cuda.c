@@ -1,5 +1,5 @@
 /* winofuse/cuda.h, in the runtime's terms. All that needs CUDA itself is in the module. */
-#include "runtime/net.h"
+#include "runtime/exec/runner.h"
 
 #include <winofuse/cuda.h>
 

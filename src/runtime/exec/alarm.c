@@ -1,6 +1,6 @@
 /* Learns of outputs that are not finite from one word, so that the host need not read them all.
  * finite.h is the kernels' side. The word follows a batch's outputs, and travels with them. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include "base/finite.h"
 #include "common/alarm.h"

@@ -1,6 +1,6 @@
 /* A thread for each net that waits for batches and calls back. The drivers' own callbacks would not
  * do: they may not call the driver, so they could not submit the next batch. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 /* Called and left with the net's lock held. */
 static void serve_first(wf_net *net) {

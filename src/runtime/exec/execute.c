@@ -1,5 +1,5 @@
 /* Turns a plan into commands on a queue. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include "common/alarm.h"
 

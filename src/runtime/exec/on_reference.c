@@ -1,5 +1,5 @@
 /* Runs a slot's batch on the reference, which knows NCHW only. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include "reference/reference.h"
 

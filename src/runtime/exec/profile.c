@@ -1,5 +1,5 @@
 /* Times a batch pass by pass. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include <stdlib.h>
 
@@ -39,9 +39,9 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
     wf_queue *queue = NULL;
     wf_status status =
         net->backend->queue_create(net->device->context, WF_QUEUE_TIMED, &queue, err);
-    if (status == WF_OK && (status = wf_gate_admit(slot->net, err)) == WF_OK) {
+    if (status == WF_OK && (status = wf_use_weights(slot->net, err)) == WF_OK) {
         status = time_runs(slot, queue, plan, batch, seconds, err);
-        wf_gate_leave(slot->net);
+        wf_unlock_weights(slot->net);
     }
     net->backend->queue_destroy(queue);
 

@@ -1,5 +1,6 @@
 /* Runs a net on an application's queues and buffers, whatever their API. */
-#include "runtime/net.h"
+#include "runtime/exec/runner.h"
+#include "runtime/exec/slot.h"
 
 static wf_status create_workspace(wf_runner *runner, const wf_place *callers, wf_error *err) {
     const wf_net *net = runner->net;
@@ -16,10 +17,10 @@ static wf_status set_up(wf_runner *runner, const wf_place *callers, wf_error *er
     WF_TRY(create_workspace(runner, callers, err));
     WF_TRY(net->backend->queue_create(net->device->context, WF_QUEUE_GUEST, &runner->guest, err));
     WF_TRY(wf_prepare_queue(net, runner->guest, &runner->workspace, err));
-    wf_gate_enter(net, true);
+    wf_lock_weights(net, true);
     runner->next = net->runners;
     net->runners = runner;
-    wf_gate_leave(net);
+    wf_unlock_weights(net);
     return WF_OK;
 }
 
@@ -78,7 +79,7 @@ void wf_runner_destroy(wf_runner *runner) {
     if (!runner)
         return;
     wf_net *net = runner->net;
-    wf_gate_enter(net, true);
+    wf_lock_weights(net, true);
     wf_runner **link = &net->runners;
     while (*link && *link != runner)
         link = &(*link)->next;
@@ -88,7 +89,7 @@ void wf_runner_destroy(wf_runner *runner) {
     if (net->params.allocate && runner->guest)
         net->backend->finish(runner->guest, NULL);
     net->backend->queue_destroy(runner->guest);
-    wf_gate_leave(net);
+    wf_unlock_weights(net);
     wf_workspace_clear(&runner->workspace, net);
     free(runner);
     wf_net_release(net);
@@ -158,8 +159,8 @@ wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch
     for (uint32_t i = 0; i < net->output_count; i++)
         task.outputs[i] = place_of(net, api, outputs, i, &out[i]);
     WF_TRY(check_places(&task, err));
-    WF_TRY(wf_gate_admit(net, err));
+    WF_TRY(wf_use_weights(net, err));
     wf_status status = pay_visit(&task, visit, err);
-    wf_gate_leave(net);
+    wf_unlock_weights(net);
     return status;
 }

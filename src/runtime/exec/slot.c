@@ -1,5 +1,5 @@
 /* One batch at a time: a slot's memory and its states. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include "common/alarm.h"
 
@@ -96,10 +96,10 @@ void *wf_slot_input(wf_slot *slot, uint32_t index) {
 wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err) {
     WF_TRY(wf_slot_check(slot, batch, err));
     wf_net *net = slot->net;
-    WF_TRY(wf_gate_admit(net, err));
+    WF_TRY(wf_use_weights(net, err));
     slot->batch = batch;
     wf_status status = net->backend ? wf_start_batch(slot, err) : wf_run_on_reference(slot, err);
-    wf_gate_leave(net);
+    wf_unlock_weights(net);
     if (net->params.wait == WF_WAIT_SLEEP)
         slot->submitted_at = wf_seconds();
     slot->state = status == WF_OK ? WF_SLOT_IN_FLIGHT

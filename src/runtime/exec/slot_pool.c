@@ -1,5 +1,5 @@
 /* Lends slots to callers, and runs the blocking call on them. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include "base/finite.h"
 

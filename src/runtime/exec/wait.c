@@ -1,5 +1,5 @@
 /* The ways to learn that a slot's batch has ended. */
-#include "runtime/net.h"
+#include "runtime/exec/slot.h"
 
 #include <math.h>
 #include <sched.h>

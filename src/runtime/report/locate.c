@@ -1,5 +1,6 @@
 /* Finds where a net first goes wrong. Tensors between passes have layouts of their own, so it
  * bisects the graph instead: each step checks a net whose only output is one operation's tensor. */
+#include "runtime/load.h"
 #include "runtime/report/writer.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 /* wf_report_net */
+#include "runtime/load.h"
 #include "runtime/report/writer.h"
 
 #include "runtime/compile/source.h"

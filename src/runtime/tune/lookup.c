@@ -1,4 +1,5 @@
 /* Finds the tuning of a net, and makes sure that it is one for that net. */
+#include "runtime/load.h"
 #include "runtime/tune/file.h"
 
 #include <inttypes.h>

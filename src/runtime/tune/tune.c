@@ -2,6 +2,9 @@
 #include "base/sized.h"
 #include "runtime/check/self_check.h"
 #include "runtime/compile/cache.h"
+#include "runtime/exec/slot.h"
+#include "runtime/fingerprint.h"
+#include "runtime/load.h"
 #include "runtime/tune/file.h"
 #include "runtime/tune/search.h"
 
