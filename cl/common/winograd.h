@@ -10,6 +10,9 @@
 #define POINT_A 0.70710678119f
 #define POINT_B 1.41421356237f
 
+/* The point that F(4,3) along rows stores, and multiplies, in place `slot`. */
+#define wf_point_of(slot) ((slot) < 4 ? (slot) + 1 : (slot) == 4 ? 0 : 5)
+
 /* Six neighbouring inputs to the six points. */
 WF_FN void wf_transform_in(const float2 d[6], float2 v[6]) {
     float2 even_a = d[4] - 2.0f * d[2], odd_a = d[3] - 2.0f * d[1];

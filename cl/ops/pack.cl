@@ -2,9 +2,9 @@
  * forms. Padding becomes zero. The result starts `offset` * 16 bytes into `target`, in fp16 if
  * `to_half` is set. One work-item for each (output, input) of the padded shape, and for
  * PACK_MATRIX, PACK_PANELS and PACK_SQUEEZE for each tap too. */
+#include "arch/swizzle.h"
 #include "common/pack_layout.h"
 #include "common/winograd.h"
-#include "winograd1d/tower_layout.h"
 
 WF_FN void put(WF_GLOBAL uchar *target, uint to_half, size_t at, float value) {
     if (to_half)

@@ -3,16 +3,10 @@
 #ifndef WF_TOWER_LAYOUT_H
 #define WF_TOWER_LAYOUT_H
 
-#define LINE_BYTES 32
-#define TAP_BYTES (64 * LINE_BYTES)
+#include "arch/swizzle.h"
+
 #define WEIGHT_STEP_BYTES (3 * TAP_BYTES)
 #define ARRIVALS_BYTES 32 /* the last of a position's workspace; a line of cache for four */
-
-/* Where byte `at` of a line lies, counted from the start of line 0. */
-#define wf_swizzle(line, at) ((line)*LINE_BYTES + ((at) ^ ((line)&4) * 4))
-
-/* The Winograd point that is stored, and multiplied, in place `slot`. */
-#define wf_point_of(slot) ((slot) < 4 ? (slot) + 1 : (slot) == 4 ? 0 : 5)
 
 #define LAYER_SE 1       /* gate by the hidden units that the layer before has summed */
 #define LAYER_SKIP 2     /* add the kept tensor */

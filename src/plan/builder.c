@@ -1,11 +1,8 @@
 /* Adds kernels, tensors and passes to the plan that is being made. */
-#include "plan/families/board.h"
+#include "plan/planner.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-
-#define TILE_EDGE 32
 
 void wf_out_of_memory(wf_planner *p) {
     wf_refuse(p, WF_NO_MEMORY, "out of memory while planning");
@@ -99,48 +96,12 @@ wf_arg wf_write_node(wf_planner *p, wf_node_id id) {
     return tensor;
 }
 
-wf_pass wf_transposing_pass(wf_planner *p, const char *name, wf_shape shape) {
-    wf_kernel_spec spec = {.name = name, .group = wf_plain_group(&p->caps)};
-    return (wf_pass){
-        .kernel = wf_add_kernel(p, spec, 1, "EDGE=%d", TILE_EDGE),
-        .grid = {wf_shape_points(shape), TILE_EDGE, wf_ceil_div(wf_stride(shape), TILE_EDGE)},
-        .bytes = wf_stored_bytes(p, shape)};
-}
-
-static void expand_input(wf_planner *p, wf_node_id id) {
-    wf_shape shape = wf_node_at(p, id)->shape;
-    uint32_t index = wf_input_index(p->graph, id);
-    wf_input_type type = wf_input_type_of(shape, p->params.input_type);
-    wf_pass pass =
-        p->cpu_vector ? wf_cpu_input_pass(p, shape) : wf_transposing_pass(p, "input", shape);
-    pass.bytes += (double)wf_input_bytes(shape, type);
-    wf_add_arg(&pass, (wf_arg){WF_ARG_INPUT, index});
-    wf_add_arg(&pass, wf_write_node(p, id));
-    WF_ADD_VALUES(&pass, type, p->params.layout == WF_LAYOUT_NHWC, shape.channels, wf_stride(shape),
-                  wf_shape_points(shape));
-    wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
-}
-
 wf_arg wf_read_node(wf_planner *p, wf_node_id id) {
     if (id == WF_NO_NODE)
         return WF_NO_BUFFER;
-    if (p->nodes[id].tensor == WF_NO_TENSOR && wf_node_at(p, id)->op == WF_OP_INPUT)
-        expand_input(p, id);
-    if (p->nodes[id].tensor == WF_NO_TENSOR && p->nodes[id].offer.first_arg)
-        return wf_read_form(p, id, WF_FORM_TENSOR);
+    if (p->nodes[id].tensor == WF_NO_TENSOR && p->nodes[id].offer.make_tensor)
+        return p->nodes[id].offer.make_tensor(p, id);
     return (wf_arg){WF_ARG_BUFFER, p->nodes[id].tensor};
-}
-
-wf_op_start wf_start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
-    const wf_node *node = wf_node_at(p, id);
-    wf_op_start op = {.pass = {.flops = (double)wf_node_flops(p->graph, node),
-                               .bytes = wf_stored_bytes(p, wf_input_shape(p, id)) +
-                                        wf_stored_bytes(p, wf_shape_at(p, node->in[1])) +
-                                        wf_stored_bytes(p, node->shape)}};
-    op.x = wf_read_node(p, node->in[0]);
-    op.z = wf_read_node(p, node->in[1]);
-    op.y = wf_write_node(p, result);
-    return op;
 }
 
 wf_defines wf_window_defines(wf_window window) {

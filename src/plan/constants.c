@@ -1,5 +1,4 @@
-/* Lays out weights and tables in device buffers that all the plans share. */
-#include "plan/planner.h"
+#include "plan/constants.h"
 
 #include "common/pack_layout.h"
 

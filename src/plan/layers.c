@@ -1,5 +1,4 @@
-/* Finds the runs of nodes that one kernel can compute. */
-#include "plan/planner.h"
+#include "plan/layers.h"
 
 #include <stdio.h>
 

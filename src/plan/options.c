@@ -1,23 +1,8 @@
 /* Settles the options that hold for all of a net's plans, and refuses those that cannot be met. */
-#include "plan/families/board.h"
-#include "plan/families/tower.h"
+#include "plan/families/families.h"
 
 const char *wf_vendor_gemm_name(uint32_t gemm) {
     return gemm == WF_GEMM_CLBLAST ? "clblast" : gemm == WF_GEMM_CUBLAS ? "cublas" : "";
-}
-
-static void check_row_options(wf_planner *p) {
-    if (!p->use_ptx)
-        wf_refuse(p, WF_UNSUPPORTED,
-                  "algorithm winograd1d needs fp16 and matrix instructions of NVIDIA's");
-    if (p->params.fusion == WF_FUSION_OFF)
-        wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
-    for (wf_node_id id = 0; id < p->graph->node_count; id++) {
-        const wf_node *node = wf_node_at(p, id);
-        if (wf_is_conv3(node) && !wf_suits_tower(p, node->shape) && !wf_suits_board(p, node->shape))
-            wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no kernel for a board of %ux%u",
-                      node->shape.height, node->shape.width);
-    }
 }
 
 static bool preactivates(const wf_graph *graph) {
@@ -88,6 +73,5 @@ void wf_resolve_options(wf_planner *p) {
     if (half_sums)
         check_half_sums(p);
     choose_gemm(p);
-    if (params->algorithm == WF_ALGORITHM_WINOGRAD_1D)
-        check_row_options(p);
+    wf_check_algorithm(p);
 }

@@ -1,36 +1,30 @@
-/* Walks the graph once for each range of batch sizes, and hands each node to its emitter. */
-#include "plan/families/board.h"
-#include "plan/families/tower.h"
+/* Walks the graph once for each range of batch sizes, and hands each node to its family. */
+#include "plan/families/ports.h"
 
 #include <stdlib.h>
 
+#define FAMILY_ADDRESS(ID, name) &wf_##name##_family,
+const wf_family *const wf_families[WF_FAMILY_COUNT] = {WF_FAMILIES(FAMILY_ADDRESS)};
+_Static_assert(WF_FAMILY_COUNT <= WF_MAX_FAMILIES, "wf_overrides has no room");
+
+/* Between them, the families for any instructions support every node. */
 static void emit_node(wf_planner *p, wf_node_id id) {
-    const wf_node *node = wf_node_at(p, id);
-    bool product = node->op == WF_OP_CONV || node->op == WF_OP_DENSE;
-    uint32_t algorithm = product ? wf_choose_algorithm(p, id) : WF_ALGORITHM_AUTO;
-    bool gates_board = node->op == WF_OP_CHANNEL_AFFINE && p->nodes[node->in[0]].offer.first_arg;
-    if (product && p->cpu_vector)
-        wf_emit_cpu(p, id, algorithm == WF_ALGORITHM_WINOGRAD);
-    else if (algorithm == WF_ALGORITHM_DIRECT)
-        wf_emit_direct(p, id);
-    else if (algorithm == WF_ALGORITHM_WINOGRAD)
-        wf_emit_winograd(p, id);
-    else if (product && wf_suits_tower(p, node->shape))
-        wf_emit_tower(p, id);
-    else if (product || gates_board)
-        wf_emit_board(p, id);
-    else
-        wf_emit_op(p, id);
+    uint32_t instructions = p->use_ptx   ? WF_ON_NVIDIA
+                            : p->use_mma ? WF_ON_OTHER_UNITS
+                                         : WF_ON_PLAIN;
+    const wf_family *const *family = wf_families;
+    while (!((*family)->instructions & instructions && (*family)->supports &&
+             (*family)->supports(p, id)))
+        family++;
+    p->nodes[id].claimed = true;
+    (*family)->emit(p, id);
 }
 
 static void make_plan(wf_planner *p, uint32_t max_batch) {
     p->plan = (wf_plan){.max_batch = max_batch};
     p->tensors.count = 0;
-    if (max_batch <= p->overrides.shapes_above) { /* and so are all the plans to come */
-        p->overrides.tower_shape = WF_TOWER_AUTO;
-        p->overrides.board_shape = WF_BOARD_AUTO;
-        p->overrides.gemm_shape = WF_PANELS_AUTO;
-    }
+    if (max_batch <= p->overrides.shapes_above) /* and so are all the plans to come */
+        memset(p->overrides.shapes, 0, sizeof p->overrides.shapes);
     wf_count_uses(p);
     wf_output_step outputs[WF_MAX_PORTS];
     wf_claim_outputs(p, outputs);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "graph/graph.h"
 
+#define WF_MAX_FAMILIES 16
 #define WF_MAX_ARGS 24        /* of a pass, with the WF_ARG_END that follows them */
 #define WF_MAX_LAUNCH_ARGS 32 /* of a kernel, with the offsets and the batch */
 
@@ -29,40 +30,6 @@ static inline uint32_t wf_plain_group(const wf_caps *caps) {
     return caps->max_group >= 256 ? 256 : 64;
 }
 
-/* The shapes in which a tower can be run; see tower.cl and tower_split.cl. */
-typedef enum wf_tower_shape {
-    WF_TOWER_AUTO = 0,
-    WF_TOWER_SPLIT, /* 16 channels of 4 positions for each group */
-    WF_TOWER_64X4,
-    WF_TOWER_128X4,
-    WF_TOWER_64X8,
-    WF_TOWER_128X8,
-    WF_TOWER_64X8_SHARED, /* two teams share the points */
-    WF_TOWER_SHAPES
-} wf_tower_shape;
-
-/* Those of board.cl: channels for each group, and from one chunk of columns to all that fit. */
-typedef enum wf_board_shape {
-    WF_BOARD_AUTO = 0,
-    WF_BOARD_64_SHORT,
-    WF_BOARD_64_MEDIUM,
-    WF_BOARD_64_LONG,
-    WF_BOARD_128_LONG,
-    WF_BOARD_SHAPES
-} wf_board_shape;
-
-/* Those of panels.h: rows by columns for each group. */
-typedef enum wf_panels_shape {
-    WF_PANELS_AUTO = 0,
-    WF_PANELS_16X64,
-    WF_PANELS_32X32,
-    WF_PANELS_64X64,
-    WF_PANELS_64X128,
-    WF_PANELS_128X128,
-    WF_PANELS_IN_SEAM, /* none: F(4x4,3x3) has its products in the seam's kernel */
-    WF_PANELS_SHAPES
-} wf_panels_shape;
-
 typedef enum wf_switch {
     WF_SWITCH_AUTO = 0,
     WF_SWITCH_OFF,
@@ -77,10 +44,8 @@ typedef struct wf_gemm_tuning {
 
 /* Switches for the tuner, and that let tests reach every kernel on any device. Zero by default. */
 typedef struct wf_overrides {
-    uint32_t emulated_matrix; /* a wf_matrix to emulate in plain C */
-    wf_tower_shape tower_shape;
-    wf_board_shape board_shape;         /* for the layers that it fits */
-    wf_panels_shape gemm_shape;         /* where it fits */
+    uint32_t emulated_matrix;           /* a wf_matrix to emulate in plain C */
+    uint32_t shapes[WF_MAX_FAMILIES];   /* of each family's kernels, where they fit */
     bool unlinked;                      /* no group of a tower waits for another */
     bool separate_buffers;              /* one buffer for each tensor, of just its size */
     bool gpu_kernels;                   /* plan for a CPU as for a GPU */
@@ -88,6 +53,14 @@ typedef struct wf_overrides {
     uint32_t shapes_above;              /* plans for batches up to this choose their own shapes */
     wf_gemm_tuning clblast;
 } wf_overrides;
+
+/* All that planning reads, beside the graph. */
+typedef struct wf_choices {
+    wf_net_params params;
+    wf_caps caps;
+    wf_overrides overrides;
+    bool tuned;
+} wf_choices;
 
 typedef struct wf_kernel_spec {
     const char *name;  /* of the entry point, and of its file in cl/ */

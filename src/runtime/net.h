@@ -52,14 +52,6 @@ struct wf_net {
     wf_callbacks callbacks;
 };
 
-/* All that planning reads from a net, beside the graph. */
-typedef struct wf_choices {
-    wf_net_params params;
-    wf_caps caps;
-    wf_overrides overrides;
-    bool tuned;
-} wf_choices;
-
 static inline wf_choices wf_choices_of(const wf_net *net) {
     return (wf_choices){net->params, net->caps, net->overrides, net->tuned};
 }

@@ -2,6 +2,7 @@
  *
  *   test_cached_net DEVICE [PATTERN] */
 #include "cache/folder.h"
+#include "device/cases.h"
 #include "device/harness.h"
 #include "graph/model.h"
 
@@ -54,7 +55,7 @@ static uint32_t run(const char *folder) {
     /* NVIDIA's OpenCL builds wgmma kernels twice, and the second binary is the one to keep. */
     bool hopper = device->found.desc.caps.matrix == WF_MATRIX_SM90;
     params.algorithm = hopper ? WF_ALGORITHM_WINOGRAD_1D : WF_ALGORITHM_AUTO;
-    wf_overrides forced = {.tower_shape = hopper ? WF_TOWER_64X4 : WF_TOWER_AUTO};
+    wf_overrides forced = {.shapes[WF_FAMILY_TOWER] = hopper ? WF_TOWER_64X4 : WF_TOWER_AUTO};
     assert_ok(wf_net_create_with(device, model, &params, &forced, &net, &err));
     *passing = '\0';
     if (folder && *folder)

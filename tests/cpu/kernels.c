@@ -39,8 +39,8 @@ static void run(const kernel_case *c, uint32_t precision, uint32_t vector, uint3
 
 static bool is_layer_case(const kernel_case *c) {
     if (small)
-        return strcmp(c->name, "conv_strided") == 0 || strcmp(c->name, "wino_ragged_se") == 0;
-    return (strncmp(c->name, "conv", 4) == 0 || strncmp(c->name, "wino", 4) == 0) &&
+        return c == find_case("conv_strided") || c == find_case("wino_ragged_se");
+    return (family_of(c) == &wf_direct_family || family_of(c) == &wf_winograd2d_family) &&
            c->channels < 512;
 }
 

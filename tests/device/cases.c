@@ -1,6 +1,7 @@
 #include "device/cases.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -274,22 +275,22 @@ static void layouts(wf_graph *g, const kernel_case *c) {
 #define WINOGRAD WF_ALGORITHM_WINOGRAD
 #define SPLIT                                                                                      \
     WF_ALGORITHM_WINOGRAD_1D, "tower_split", {                                                     \
-        .tower_shape = WF_TOWER_SPLIT                                                              \
+        .shapes[WF_FAMILY_TOWER] = WF_TOWER_SPLIT                                                  \
     }
 #define TOWER(shape)                                                                               \
     WF_ALGORITHM_WINOGRAD_1D, "tower", {                                                           \
-        .tower_shape = WF_TOWER_##shape                                                            \
+        .shapes[WF_FAMILY_TOWER] = WF_TOWER_##shape                                                \
     }
 #define UNLINKED(shape)                                                                            \
     WF_ALGORITHM_WINOGRAD_1D, "tower", {                                                           \
-        .tower_shape = WF_TOWER_##shape, .unlinked = true                                          \
+        .shapes[WF_FAMILY_TOWER] = WF_TOWER_##shape, .unlinked = true                              \
     }
 #define BOARD(shape)                                                                               \
     WF_ALGORITHM_WINOGRAD_1D, "board", {                                                           \
-        .board_shape = WF_BOARD_##shape                                                            \
+        .shapes[WF_FAMILY_BOARD] = WF_BOARD_##shape                                                \
     }
 #define PANELS(shape)                                                                              \
-    { .gemm_shape = WF_PANELS_##shape }
+    { .shapes[WF_FAMILY_DIRECT] = WF_PANELS_##shape }
 #define ON_ONE_UNIT(kernel)                                                                        \
     kernel, {                                                                                      \
         .compute_units = 1                                                                         \
@@ -436,8 +437,17 @@ wf_model *build_case(const kernel_case *c) {
     return model;
 }
 
+const wf_family *family_of(const kernel_case *c) {
+    char word[64];
+    snprintf(word, sizeof word, " %s ", c->kernel);
+    for (size_t i = 0; i < WF_FAMILY_COUNT; i++)
+        if (strstr(wf_families[i]->kernels, word))
+            return wf_families[i];
+    abort();
+}
+
 uint32_t first_level(const kernel_case *c) {
-    wf_tower_shape shape = c->forced.tower_shape;
+    wf_tower_shape shape = c->forced.shapes[WF_FAMILY_TOWER];
     if (shape == WF_TOWER_64X8_SHARED)
         return WF_MATRIX_SM90;
     return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;

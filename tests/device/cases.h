@@ -3,7 +3,9 @@
 #define WF_TESTS_CASES_H
 
 #include "graph/model.h"
-#include "plan/plan.h"
+#include "plan/families/board.h"
+#include "plan/families/direct.h"
+#include "plan/families/tower.h"
 
 typedef struct kernel_case kernel_case;
 struct kernel_case {
@@ -36,6 +38,9 @@ const kernel_case *find_case(const char *name);
 
 /* Its weights are seeded. NULL if it cannot be built. */
 wf_model *build_case(const kernel_case *c);
+
+/* That of the case's kernel. It aborts if no family lists the kernel. */
+const wf_family *family_of(const kernel_case *c);
 
 /* The lowest wf_matrix that has the kernel of a matrix case. */
 uint32_t first_level(const kernel_case *c);

@@ -66,12 +66,13 @@ static void portable(void **state) {
             if (slow && (c - portable_cases + params.precision + params.fusion + small) % 2)
                 continue;
             /* Each GEMM has its own layouts, and meets each precision and each fusion. */
-            bool by_vendor = vendor && params.precision == params.fusion && !forced.gemm_shape;
+            bool by_vendor =
+                vendor && params.precision == params.fusion && !forced.shapes[WF_FAMILY_DIRECT];
             params.gemm = by_vendor ? caps->vendor_gemm : WF_GEMM_NATIVE;
             run(c, params, forced);
         }
     }
-    if (forced.gemm_shape && caps->half_arithmetic && !small)
+    if (forced.shapes[WF_FAMILY_DIRECT] && caps->half_arithmetic && !small)
         run(c, (wf_net_params){sizeof params, .gemm = WF_GEMM_HALF}, forced);
 }
 
@@ -106,10 +107,9 @@ static void add_matrix_tests(uint32_t best) {
     }
 }
 
-/* Of the kernels for matrix instructions, only those of conv_warps.h serve every vendor. */
 static void add_vendor_tests(uint32_t matrix) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++)
-        if (strncmp(c->kernel, "conv_", 5) == 0)
+        if (family_of(c)->instructions & WF_ON_OTHER_UNITS)
             add_test(c, matrix);
 }
 
@@ -119,7 +119,7 @@ static void add_tests(const char *kind) {
         /* A simulator takes the forced shapes if it has large groups, and else the other cases. */
         bool roomy = wf_device_get_info(device)->max_group_size >= 256;
         for (size_t i = 0; i < portable_case_count; i++)
-            if (!small || roomy == (portable_cases[i].forced.gemm_shape != 0))
+            if (!small || roomy == (portable_cases[i].forced.shapes[WF_FAMILY_DIRECT] != 0))
                 add_test(&portable_cases[i], 0);
     } else if (strcmp(kind, "vendors") == 0) {
         for (uint32_t matrix = WF_MATRIX_RDNA3; matrix <= WF_MATRIX_LAST; matrix++)

@@ -74,7 +74,7 @@ static void compile_model(wf_model *model, wf_net_params params, wf_overrides fo
     params.slots = 4;
     /* A forced shape is compiled even if the real card has too little local memory to choose it. */
     wf_caps roomy = caps;
-    if (forced.tower_shape != WF_TOWER_AUTO)
+    if (forced.shapes[WF_FAMILY_TOWER] != WF_TOWER_AUTO)
         roomy.local_bytes = wf_max(caps.local_bytes, 96 * 1024);
     assert_ok(wf_schedule_make(&model->graph, &roomy, &params, &forced, &schedule, &err));
     for (uint32_t i = 0; i < schedule.kernels.count; i++)
@@ -93,7 +93,7 @@ static int expect_no_faults(void **state) {
 static void compile_case(const kernel_case *c, uint32_t precision) {
     wf_net_params params = {
         .max_batch = c->batch, .precision = precision, .algorithm = c->algorithm};
-    if (strncmp(c->kernel, "conv_", 5) == 0)
+    if (family_of(c) == &wf_direct_family)
         params.gemm = WF_GEMM_NATIVE;
     compile_model(build_case(c), params, c->forced);
 }

@@ -123,8 +123,9 @@ static void spikes_through_matrix_kernels(void **state) {
         skip();
     for (; wf_ptx_level(params.matrix); params.matrix = wf_matrix_below(params.matrix)) {
         assert_in_range(run_spikes(5, params, overrides), 1, SPIKES - 1);
-        for (overrides.tower_shape = WF_TOWER_SPLIT; overrides.tower_shape <= WF_TOWER_64X4;
-             overrides.tower_shape++)
+        for (overrides.shapes[WF_FAMILY_TOWER] = WF_TOWER_SPLIT;
+             overrides.shapes[WF_FAMILY_TOWER] <= WF_TOWER_64X4;
+             overrides.shapes[WF_FAMILY_TOWER]++)
             assert_in_range(run_spikes(8, params, overrides), 1, SPIKES - 1);
     }
 }

@@ -1,4 +1,5 @@
 #include "properties/trial.h"
+#include "device/cases.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,9 +39,10 @@ static void choose_methods(dice *d, const wf_caps *caps, uint32_t max_batch,
 
 /* Small batches reach the shapes that a large one would get. */
 static void choose_overrides(dice *d, const wf_caps *caps, wf_overrides *overrides) {
-    overrides->tower_shape = chance(d, 30) ? WF_TOWER_AUTO : roll(d, WF_TOWER_SHAPES);
-    overrides->board_shape = roll(d, WF_BOARD_SHAPES);
-    overrides->gemm_shape = chance(d, 40) ? WF_PANELS_AUTO : roll(d, WF_PANELS_SHAPES);
+    overrides->shapes[WF_FAMILY_TOWER] = chance(d, 30) ? WF_TOWER_AUTO : roll(d, WF_TOWER_SHAPES);
+    overrides->shapes[WF_FAMILY_BOARD] = roll(d, WF_BOARD_SHAPES);
+    overrides->shapes[WF_FAMILY_DIRECT] =
+        chance(d, 40) ? WF_PANELS_AUTO : roll(d, WF_PANELS_SHAPES);
     overrides->unlinked = chance(d, 30);
     overrides->gpu_kernels = chance(d, 40);
     overrides->compute_units = one_of(d, 0, 0, 1, 3, 8);
@@ -70,8 +72,8 @@ bool withdraw_refused(trial *t, const wf_error *err) {
     wf_net_params *params = &t->params;
     if (err->status != WF_UNSUPPORTED)
         return false;
-    if (t->overrides.tower_shape && strstr(err->message, "no shape")) {
-        t->overrides.tower_shape = WF_TOWER_AUTO;
+    if (t->overrides.shapes[WF_FAMILY_TOWER] && strstr(err->message, "no shape")) {
+        t->overrides.shapes[WF_FAMILY_TOWER] = WF_TOWER_AUTO;
         return true;
     }
     return withdraw(&params->algorithm, "algorithm winograd1d", err) ||
@@ -107,8 +109,8 @@ void print_trial(const trial *t) {
     printf("tower_shape %d, board_shape %d, gemm_shape %d, unlinked %d, "
            "separate_buffers %d, gpu_kernels %d, cpu_vector %u, "
            "compute_units %u; outputs",
-           o->tower_shape, o->board_shape, o->gemm_shape, o->unlinked, o->separate_buffers,
-           o->gpu_kernels, o->cpu_vector, o->compute_units);
+           o->shapes[WF_FAMILY_TOWER], o->shapes[WF_FAMILY_BOARD], o->shapes[WF_FAMILY_DIRECT],
+           o->unlinked, o->separate_buffers, o->gpu_kernels, o->cpu_vector, o->compute_units);
     for (uint32_t i = 0; i < graph->output_count; i++)
         printf(" %d", graph->outputs[i].node);
     for (wf_node_id id = 0; id < graph->node_count; id++)

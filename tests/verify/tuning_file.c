@@ -1,5 +1,6 @@
 /* Tuning files and settings as text, with no device. */
 #include "cache/folder.h"
+#include "device/cases.h"
 #include "runtime/tune/file.h"
 
 #include <unistd.h>
@@ -25,9 +26,15 @@ static void version_1_keeps_its_meaning(void **state) {
                   .caps = {.vendor_gemm = WF_GEMM_CLBLAST, .cpu_vector = 8}};
     wf_settings_apply(&settings, &net);
     const wf_overrides *o = &net.overrides;
-    const uint32_t got[] = {net.params.algorithm, o->tower_shape,    o->board_shape,
-                            o->gemm_shape,        o->cpu_vector,     net.params.gemm,
-                            net.params.fusion,    net.params.matrix, o->shapes_above};
+    const uint32_t got[] = {net.params.algorithm,
+                            o->shapes[WF_FAMILY_TOWER],
+                            o->shapes[WF_FAMILY_BOARD],
+                            o->shapes[WF_FAMILY_DIRECT],
+                            o->cpu_vector,
+                            net.params.gemm,
+                            net.params.fusion,
+                            net.params.matrix,
+                            o->shapes_above};
     const uint32_t expected[] = {WF_ALGORITHM_WINOGRAD_1D,
                                  WF_TOWER_128X4,
                                  WF_BOARD_64_LONG,

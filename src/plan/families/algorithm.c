@@ -1,6 +1,5 @@
 /* Picks the algorithm of each convolution. */
 #include "plan/families/board.h"
-#include "plan/families/rates.h"
 #include "plan/families/tower.h"
 
 /* With the vendor's GEMM, F(4x4,3x3) has half the products of F(4,3) but goes through memory four
@@ -28,14 +27,31 @@ static uint32_t choose_for_3x3(const wf_planner *p, wf_node_id conv) {
 
 /* A 1x1 convolution stays in the layouts of board.cl if its input comes from there. */
 static bool follows_board(const wf_planner *p, const wf_node *node) {
-    return p->nodes[node->in[0]].offer.first_arg && node->shape.channels >= 32;
+    return wf_is_on_board(p, node->in[0]) && node->shape.channels >= 32;
 }
 
-uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id conv) {
-    const wf_node *node = wf_node_at(p, conv);
+uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    if (node->op != WF_OP_CONV)
+        return node->op == WF_OP_DENSE ? WF_ALGORITHM_DIRECT : WF_ALGORITHM_AUTO;
     if (wf_is_conv3(node))
-        return choose_for_3x3(p, conv);
-    return node->op == WF_OP_CONV && node->kernel == 1 && follows_board(p, node)
-               ? WF_ALGORITHM_WINOGRAD_1D
-               : WF_ALGORITHM_DIRECT;
+        return choose_for_3x3(p, id);
+    return node->kernel == 1 && follows_board(p, node) ? WF_ALGORITHM_WINOGRAD_1D
+                                                       : WF_ALGORITHM_DIRECT;
+}
+
+void wf_check_algorithm(wf_planner *p) {
+    if (p->params.algorithm != WF_ALGORITHM_WINOGRAD_1D)
+        return;
+    if (!p->use_ptx)
+        wf_refuse(p, WF_UNSUPPORTED,
+                  "algorithm winograd1d needs fp16 and matrix instructions of NVIDIA's");
+    if (p->params.fusion == WF_FUSION_OFF)
+        wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no unfused form");
+    for (wf_node_id id = 0; id < p->graph->node_count; id++) {
+        const wf_node *node = wf_node_at(p, id);
+        if (wf_is_conv3(node) && !wf_suits_tower(p, node->shape) && !wf_suits_board(p, node->shape))
+            wf_refuse(p, WF_UNSUPPORTED, "algorithm winograd1d has no kernel for a board of %ux%u",
+                      node->shape.height, node->shape.width);
+    }
 }

@@ -10,6 +10,14 @@
 
 #include <stdio.h>
 
+/* In the order of the kernel's results. */
+typedef enum wf_form {
+    WF_FORM_TENSOR,
+    WF_FORM_KEPT,
+    WF_FORM_PLAIN,
+    WF_FORM_TRANSFORMED
+} wf_form;
+
 /* Places among the kernel's arguments. The sum has the first two forms, and the result all. */
 enum {
     ARG_SUM = 5,
@@ -38,7 +46,7 @@ static wf_arg store_constants(wf_planner *p, const wf_layer *layer, uint32_t tap
         terms[1] = wf_node_at(p, layer->scale_bias)->weights;
         terms[2] = wf_node_at(p, layer->scale_bias)->bias;
     }
-    wf_store store = wf_open_store(p, layer->conv, WF_ROLE_BOARD);
+    wf_store store = wf_open_store(p, layer->conv, wf_family_role(BOARD, 0));
     for (size_t i = 0; i < WF_COUNT(terms); i++)
         wf_store_floats(p, &store, terms[i].data, terms[i].count, wf_team_stride(node->shape));
     uint32_t inputs = wf_input_shape(p, layer->conv).channels;
@@ -46,7 +54,6 @@ static wf_arg store_constants(wf_planner *p, const wf_layer *layer, uint32_t tap
         wf_store_weights(p, &store, layer->conv,
                          (wf_packing){.to_half = 1,
                                       .form = taps == 3 ? PACK_LINES : PACK_PLAIN_LINES,
-
                                       .out_stride = wf_team_stride(node->shape),
                                       .in_stride = wf_round_up(inputs, 32)});
     return store.arg;
@@ -77,10 +84,20 @@ static wf_pass start_pass(wf_planner *p, wf_shape shape, uint32_t inputs, uint32
     return pass;
 }
 
+static wf_arg read_form(wf_planner *p, wf_node_id id, wf_form form);
+
+static wf_arg make_tensor(wf_planner *p, wf_node_id id) {
+    return read_form(p, id, WF_FORM_TENSOR);
+}
+
+bool wf_is_on_board(const wf_planner *p, wf_node_id id) {
+    return p->nodes[id].offer.make_tensor == make_tensor;
+}
+
 /* Notes that the pass added last computes the node. */
 static void offer(wf_planner *p, wf_node_id id, uint32_t first_arg) {
     if (id != WF_NO_NODE && !p->error.status)
-        p->nodes[id].offer = (wf_offer){p->plan.passes.count - 1, first_arg};
+        p->nodes[id].offer = (wf_offer){make_tensor, p->plan.passes.count - 1, first_arg};
 }
 
 static void emit_conversion(wf_planner *p, wf_node_id id) {
@@ -100,11 +117,12 @@ static wf_arg new_form(wf_planner *p, wf_node_id id, wf_form form) {
     return wf_new_tensor(p, wf_board_columns(rows, tiles) * column_bytes(shape, form));
 }
 
-wf_arg wf_read_form(wf_planner *p, wf_node_id id, wf_form form) {
+/* Asks the pass that computes the node for that form, or adds one to convert it. */
+static wf_arg read_form(wf_planner *p, wf_node_id id, wf_form form) {
     if (id == WF_NO_NODE)
         return WF_NO_BUFFER;
     const wf_offer *source = &p->nodes[id].offer;
-    if (!source->first_arg || (source->first_arg == ARG_SUM && form > WF_FORM_KEPT))
+    if (!wf_is_on_board(p, id) || (source->first_arg == ARG_SUM && form > WF_FORM_KEPT))
         emit_conversion(p, id);
     if (p->error.status)
         return WF_NO_BUFFER;
@@ -117,7 +135,7 @@ wf_arg wf_read_form(wf_planner *p, wf_node_id id, wf_form form) {
     return *result;
 }
 
-void wf_emit_board(wf_planner *p, wf_node_id first) {
+static void emit(wf_planner *p, wf_node_id first) {
     const wf_node *node = wf_node_at(p, first);
     uint32_t taps = node->op == WF_OP_CONV ? node->kernel : 0;
     wf_layer layer =
@@ -129,11 +147,11 @@ void wf_emit_board(wf_planner *p, wf_node_id first) {
     bool skip = layer.skip != WF_NO_NODE;
 
     wf_pass pass = start_pass(p, shape, in.channels, taps, layer.act);
-    pass.args[0] = taps ? wf_read_form(p, node->in[0], form) : wf_read_node(p, node->in[0]);
+    pass.args[0] = taps ? read_form(p, node->in[0], form) : wf_read_node(p, node->in[0]);
     pass.args[1] = store_constants(p, &layer, taps);
     pass.args[2] = wf_read_node(p, layer.mask);
     pass.args[3] = wf_read_node(p, taps ? layer.shift : node->in[1]);
-    pass.args[4] = wf_read_form(p, layer.skip, WF_FORM_KEPT);
+    pass.args[4] = read_form(p, layer.skip, WF_FORM_KEPT);
     pass.args[ARG_COUNTS + 2].value =
         (layer.scale_bias != WF_NO_NODE ? BOARD_SCALE_BIAS : 0) | (gate ? BOARD_GATE : 0);
     pass.bytes = position_bytes(p, in, form) + skip * position_bytes(p, shape, WF_FORM_KEPT);
@@ -147,3 +165,19 @@ void wf_emit_board(wf_planner *p, wf_node_id first) {
     offer(p, layer.sum, ARG_SUM);
     offer(p, layer.result, ARG_RESULT);
 }
+
+/* A convolution, or a gate on the result of one. */
+static bool supports(const wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_WINOGRAD_1D ||
+           (node->op == WF_OP_CHANNEL_AFFINE && wf_is_on_board(p, node->in[0]));
+}
+
+const wf_family wf_board_family = {
+    "board",
+    " board ",
+    WF_ON_NVIDIA,
+    supports,
+    emit,
+    WF_KNOBS(WF_KNOB("board_shape", overrides.shapes[WF_FAMILY_BOARD], "64-short", "64-medium",
+                     "64-long", "128-long"))};

@@ -1,16 +1,19 @@
-/* Layers of board.cl: their shapes, and the forms in which they hand on their results. */
+/* Layers of board.cl, and their shapes. */
 #ifndef WF_PLAN_BOARD_H
 #define WF_PLAN_BOARD_H
 
-#include "plan/planner.h"
+#include "plan/families/rates.h"
 
-/* In the order of the kernel's results. */
-typedef enum wf_form {
-    WF_FORM_TENSOR,
-    WF_FORM_KEPT,
-    WF_FORM_PLAIN,
-    WF_FORM_TRANSFORMED
-} wf_form;
+/* The shapes of board.cl: channels for each group, and from one chunk of columns to all that fit.
+ */
+typedef enum wf_board_shape {
+    WF_BOARD_AUTO = 0,
+    WF_BOARD_64_SHORT,
+    WF_BOARD_64_MEDIUM,
+    WF_BOARD_64_LONG,
+    WF_BOARD_128_LONG,
+    WF_BOARD_SHAPES
+} wf_board_shape;
 
 typedef struct wf_board_layer {
     wf_shape shape; /* of its result */
@@ -33,19 +36,12 @@ static inline uint32_t wf_position_columns(wf_shape shape) {
     return (shape.height + 1) * wf_row_tiles(shape);
 }
 
-/* ---- choose_board.c ---- */
+/* Whether a pass of board.cl computes the node, and can store it in any form. */
+bool wf_is_on_board(const wf_planner *p, wf_node_id id);
 
 bool wf_suits_board(const wf_planner *p, wf_shape shape);
 
 /* The fastest shape for a layer whose board wf_suits_board. */
 wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer);
-
-/* ---- emit_board.c ---- */
-
-/* Adds the pass that starts at a convolution, or at a gate on the result of such a pass. */
-void wf_emit_board(wf_planner *p, wf_node_id first);
-
-/* A node's value in some form. Asks the pass that computes it for that, or adds one to convert. */
-wf_arg wf_read_form(wf_planner *p, wf_node_id id, wf_form form);
 
 #endif

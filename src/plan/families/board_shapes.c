@@ -1,11 +1,8 @@
 /* The cost model of board.cl. */
 #include "plan/families/board.h"
-#include "plan/families/rates.h"
 
 #include "winograd1d/board_layout.h"
 #include "winograd1d/tower_layout.h"
-
-#include <math.h>
 
 #define MAX_CHUNK 7         /* blocks whose seam fits the registers */
 #define MAX_ROW_TILES 16    /* above this, the rows around a group's cost more than its own */
@@ -83,7 +80,7 @@ wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer
         wf_board_config c = fit_board(p, layer, teams, chunks[kind] * chunk);
         if (!fits(p, c) || wf_ceil_div(layer->shape.channels, 64) % teams)
             continue;
-        if (kind == p->overrides.board_shape)
+        if (kind == p->overrides.shapes[WF_FAMILY_BOARD])
             return c;
         double cost = board_cycles(p, layer, c, in_flight) + 0.5 * board_cycles(p, layer, c, 1);
         if (cost < least) {

@@ -1,26 +1,24 @@
 /* Convolutions and dense layers on a CPU, by cpu_layer.cl and cpu_se.cl. */
-#include "plan/planner.h"
+#include "plan/families/direct.h"
 
 #include "common/pack_layout.h"
 #include "cpu/cpu_layout.h"
 
 #define MAX_SLAB_FLOATS (128 * 1024)
-#define INPUT_POINTS 64 /* for each group */
+
+enum {
+    ROLE_DESCRIPTION = wf_family_role(CPU, 0),
+    ROLE_WEIGHTS,
+    ROLE_ZEROS
+};
 
 static uint32_t add_kernel(wf_planner *p, const char *name) {
     return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = 1}, 1, "VECTOR=%u",
                          p->cpu_vector);
 }
 
-wf_pass wf_cpu_input_pass(wf_planner *p, wf_shape shape) {
-    wf_kernel_spec spec = {.name = "cpu_input", .group = 1};
-    return (wf_pass){.kernel = wf_add_kernel(p, spec, 1, "EDGE=%d", INPUT_POINTS),
-                     .grid = {wf_ceil_div(wf_shape_points(shape), INPUT_POINTS), 1, 1},
-                     .bytes = wf_stored_bytes(p, shape)};
-}
-
 static wf_arg description_constant(wf_planner *p, wf_node_id id, const void *data, size_t bytes) {
-    wf_store store = wf_open_store(p, id, WF_ROLE_CPU);
+    wf_store store = wf_open_store(p, id, ROLE_DESCRIPTION);
     wf_store_copy(p, &store, data, bytes);
     return store.arg;
 }
@@ -115,10 +113,10 @@ static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
     uint32_t fitting = wf_max(MAX_SLAB_FLOATS / CPU_ROWS / d.pitch, 1);
     uint32_t chunk = CPU_ROWS * at_most(blocks, at_most(fitting, CPU_CHUNK_ROWS / CPU_ROWS));
 
-    wf_store weights = wf_open_store(p, layer->conv, winograd ? WF_ROLE_WINOGRAD : WF_ROLE_MATRIX);
+    wf_store weights = wf_open_store(p, layer->conv, ROLE_WEIGHTS);
     store_panels(p, &weights, layer->conv, winograd ? PACK_WINOGRAD_PANELS : PACK_PANELS,
                  d.columns);
-    wf_store zeros = wf_open_store(p, wf_node_at(p, layer->conv)->in[0], WF_ROLE_ZEROS);
+    wf_store zeros = wf_open_store(p, wf_node_at(p, layer->conv)->in[0], ROLE_ZEROS);
     wf_store_floats(p, &zeros, NULL, 0, d.stride);
 
     wf_pass pass = {.kernel = add_kernel(p, "cpu_layer"),
@@ -147,7 +145,7 @@ static void emit_se(wf_planner *p, const wf_layer *layer) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape, hidden = wf_node_at(p, layer->se1)->shape;
     wf_cpu_se d = {ending_of(p, layer), shape.channels, hidden.channels, layer->se_act,
                    wf_stride(hidden)};
-    wf_store dense = wf_open_store(p, layer->se1, WF_ROLE_MATRIX);
+    wf_store dense = wf_open_store(p, layer->se1, ROLE_WEIGHTS);
     store_dense(p, &dense, layer->se1, d.hidden_stride);
     store_dense(p, &dense, layer->se2, 2 * wf_stride(shape));
 
@@ -165,10 +163,20 @@ static void emit_se(wf_planner *p, const wf_layer *layer) {
     wf_add_pass(p, pass, "se %u%s", shape.channels, wf_ending_words(layer).text);
 }
 
-void wf_emit_cpu(wf_planner *p, wf_node_id conv, bool winograd) {
+static void emit(wf_planner *p, wf_node_id conv) {
+    bool winograd = wf_choose_algorithm(p, conv) == WF_ALGORITHM_WINOGRAD;
     wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL), bare = wf_match_layer(p, conv, 0);
     wf_claim_layer(p, &layer);
     emit_layer(p, layer.se1 == WF_NO_NODE ? &layer : &bare, winograd);
     if (layer.se1 != WF_NO_NODE)
         emit_se(p, &layer);
 }
+
+static bool supports(const wf_planner *p, wf_node_id id) {
+    return p->cpu_vector && wf_choose_algorithm(p, id) != WF_ALGORITHM_AUTO;
+}
+
+const wf_family wf_cpu_family = {
+    "cpu",       " cpu_layer cpu_se cpu_input ",
+    WF_ON_PLAIN, supports,
+    emit,        WF_KNOBS(WF_KNOB("cpu_vector", overrides.cpu_vector, "16", "8", "4", "1"))};

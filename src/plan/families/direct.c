@@ -1,5 +1,5 @@
 /* Convolutions and dense layers as single matrix products. */
-#include "plan/families/warps.h"
+#include "plan/families/direct.h"
 
 #define BUFFER_ARGS 8 /* of conv.h */
 
@@ -55,7 +55,7 @@ void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
                     wf_ending_words(layer).text);
 }
 
-void wf_emit_direct(wf_planner *p, wf_node_id conv) {
+static void emit(wf_planner *p, wf_node_id conv) {
     wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL & ~WF_TAKE_SE);
     wf_claim_layer(p, &layer);
     const wf_node *node = wf_node_at(p, conv);
@@ -87,3 +87,16 @@ void wf_emit_direct(wf_planner *p, wf_node_id conv) {
                layer.scale_bias != WF_NO_NODE);
     wf_add_direct_pass(p, pass, &layer);
 }
+
+static bool supports(const wf_planner *p, wf_node_id id) {
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_DIRECT;
+}
+
+const wf_family wf_direct_family = {
+    "direct",
+    " conv conv_split conv_mma conv_tiled ",
+    WF_ON_ANY,
+    supports,
+    emit,
+    WF_KNOBS(WF_KNOB("gemm_shape", overrides.shapes[WF_FAMILY_DIRECT], "16x64", "32x32", "64x64",
+                     "64x128", "128x128", "in-seam"))};

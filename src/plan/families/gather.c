@@ -1,9 +1,40 @@
-/* Passes that only move values: gathers, flattening, and the writing of outputs. */
-#include "plan/planner.h"
+/* Passes that only move values: the reading of inputs, gathers, and the writing of outputs. */
+#include "plan/families/ports.h"
 
 #include <stdlib.h>
 
 #define LARGE_OUTPUT 4096 /* values for each position, from which a table is slower than a tile */
+#define TILE_EDGE 32
+#define CPU_INPUT_POINTS 64 /* for each group */
+
+/* The kernel and grid of a pass that follows transpose.h, with the bytes of its tensor. */
+static wf_pass transposing_pass(wf_planner *p, const char *name, wf_shape shape) {
+    wf_kernel_spec spec = {.name = name, .group = wf_plain_group(&p->caps)};
+    return (wf_pass){
+        .kernel = wf_add_kernel(p, spec, 1, "EDGE=%d", TILE_EDGE),
+        .grid = {wf_shape_points(shape), TILE_EDGE, wf_ceil_div(wf_stride(shape), TILE_EDGE)},
+        .bytes = wf_stored_bytes(p, shape)};
+}
+
+wf_arg wf_expand_input(wf_planner *p, wf_node_id id) {
+    wf_shape shape = wf_node_at(p, id)->shape;
+    uint32_t index = wf_input_index(p->graph, id);
+    wf_input_type type = wf_input_type_of(shape, p->params.input_type);
+    wf_pass pass = {.grid = {wf_ceil_div(wf_shape_points(shape), CPU_INPUT_POINTS), 1, 1},
+                    .bytes = wf_stored_bytes(p, shape)};
+    if (p->cpu_vector)
+        pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "cpu_input", .group = 1}, 1,
+                                    "EDGE=%d", CPU_INPUT_POINTS);
+    else
+        pass = transposing_pass(p, "input", shape);
+    pass.bytes += (double)wf_input_bytes(shape, type);
+    wf_add_arg(&pass, (wf_arg){WF_ARG_INPUT, index});
+    wf_add_arg(&pass, wf_write_node(p, id));
+    WF_ADD_VALUES(&pass, type, p->params.layout == WF_LAYOUT_NHWC, shape.channels, wf_stride(shape),
+                  wf_shape_points(shape));
+    wf_add_pass(p, pass, "input %s", p->graph->inputs[index].name);
+    return pass.args[1];
+}
 
 static int32_t stored_offset(wf_shape shape, uint32_t flat) {
     uint32_t points = wf_shape_points(shape);
@@ -83,7 +114,7 @@ void wf_emit_gather(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape shape = node->shape;
     uint32_t count = wf_stored_values(shape);
-    wf_store store = wf_open_store(p, id, WF_ROLE_INDICES);
+    wf_store store = wf_open_store(p, id, wf_family_role(OPS, 0));
     int32_t *table = new_table(p, &store, count);
     for (uint32_t i = 0; table && i < count; i++) {
         uint32_t channel = i % wf_stride(shape), point = i / wf_stride(shape);
@@ -106,7 +137,7 @@ bool wf_output_is_tiled(const wf_planner *p, const wf_output_step *step, uint32_
 
 static wf_pass tiled_output(wf_planner *p, wf_node_id source, uint32_t output) {
     wf_shape shape = wf_shape_at(p, source);
-    wf_pass pass = wf_transposing_pass(p, "output", shape);
+    wf_pass pass = transposing_pass(p, "output", shape);
     pass.bytes += 4.0 * (double)wf_shape_elements(shape);
     wf_add_arg(&pass, wf_read_node(p, source));
     wf_add_arg(&pass, (wf_arg){WF_ARG_OUTPUT, output});
@@ -118,7 +149,7 @@ static wf_pass tiled_output(wf_planner *p, wf_node_id source, uint32_t output) {
 
 static wf_pass gathered_output(wf_planner *p, const wf_output_step *step, uint32_t output) {
     wf_store store =
-        wf_open_store(p, p->graph->outputs[output].node, WF_ROLE_OUTPUT_INDICES + output);
+        wf_open_store(p, p->graph->outputs[output].node, wf_family_role(OPS, 1 + output));
     wf_store_output_table(p, &store, step, output);
     wf_pass pass = start_gather(p, step->source, step->second, store.arg,
                                 (uint32_t)output_info(p, output).elements, true);

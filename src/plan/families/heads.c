@@ -1,5 +1,5 @@
 /* The last steps of the outputs. With matrix instructions, heads.cl does many in one launch. */
-#include "plan/planner.h"
+#include "plan/families/ports.h"
 
 #include "ops/heads_layout.h"
 
@@ -124,12 +124,12 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
     launch l = {.points = wf_shape_points(wf_node_at(p, steps[first].source)->shape),
                 .act = steps[first].chain[0].act,
                 .sources = {WF_NO_NODE, WF_NO_NODE},
-                .constants = wf_open_store(p, key, WF_ROLE_HEADS)};
+                .constants = wf_open_store(p, key, wf_family_role(HEADS, 0))};
     done[first] = try_add(p, &l, &steps[first], first);
     for (uint32_t i = 0; i < p->graph->output_count; i++)
         done[i] = done[i] || try_add(p, &l, &steps[i], i);
 
-    wf_store table = wf_open_store(p, key, WF_ROLE_HEADS_TABLE);
+    wf_store table = wf_open_store(p, key, wf_family_role(HEADS, 1));
     wf_store_copy(p, &table, l.heads, l.count * sizeof *l.heads);
     wf_kernel_spec spec = {.name = "heads",
                            .group = 32 * HEAD_POSITIONS,
@@ -158,3 +158,5 @@ void wf_emit_outputs(wf_planner *p, const wf_output_step *steps) {
         if (!done[i])
             wf_emit_output(p, &steps[i], i);
 }
+
+const wf_family wf_heads_family = {"heads", " heads ", WF_ON_NVIDIA, NULL, NULL, NULL};

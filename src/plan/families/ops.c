@@ -1,8 +1,27 @@
 /* Operations that no convolution has absorbed, one pass each. */
-#include "plan/planner.h"
+#include "plan/families/direct.h"
+#include "plan/families/ports.h"
 
 #include "ops/pointwise.h"
 #include "ops/pooling.h"
+
+/* The tensors of a pass that reads the operands of one node and writes `result`, with its costs. */
+typedef struct op_start {
+    wf_arg x, z, y;
+    wf_pass pass;
+} op_start;
+
+static op_start start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
+    const wf_node *node = wf_node_at(p, id);
+    op_start op = {.pass = {.flops = (double)wf_node_flops(p->graph, node),
+                            .bytes = wf_stored_bytes(p, wf_input_shape(p, id)) +
+                                     wf_stored_bytes(p, wf_shape_at(p, node->in[1])) +
+                                     wf_stored_bytes(p, node->shape)}};
+    op.x = wf_read_node(p, node->in[0]);
+    op.z = wf_read_node(p, node->in[1]);
+    op.y = wf_write_node(p, result);
+    return op;
+}
 
 static wf_arg terms_of(wf_planner *p, wf_node_id id) {
     wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
@@ -13,7 +32,7 @@ static wf_arg terms_of(wf_planner *p, wf_node_id id) {
 static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const char *name) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape z = wf_shape_at(p, node->in[1]);
-    wf_op_start op = wf_start_op(p, id, id);
+    op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
     op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
     WF_ADD_ARGS(&op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y);
@@ -25,7 +44,7 @@ static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const ch
 static void emit_splice(wf_planner *p, wf_node_id id, const char *name) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape z = wf_shape_at(p, node->in[1]), y = node->shape;
-    wf_op_start op = wf_start_op(p, id, id);
+    op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "splice");
     op.pass.grid = (wf_grid){wf_stored_values(y), wf_plain_group(&p->caps), 1};
     WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
@@ -34,9 +53,43 @@ static void emit_splice(wf_planner *p, wf_node_id id, const char *name) {
     wf_add_pass(p, op.pass, "%s %u", name, y.channels);
 }
 
+static void emit_pool(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape in = wf_input_shape(p, id), out = node->shape;
+    wf_kernel_spec spec = {.name = "pool", .group = wf_plain_group(&p->caps)};
+    op_start op = start_op(p, id, id);
+    op.pass.kernel = wf_add_kernel(p, spec, 1, "%s", wf_window_defines(node->window).text);
+    op.pass.grid = (wf_grid){wf_stored_values(out) / 2, spec.group, 1};
+    WF_ADD_ARGS(&op.pass, op.x, op.y);
+    WF_ADD_VALUES(&op.pass, node->pooling, wf_stride(out) / 2, in.height, in.width, out.width,
+                  wf_shape_points(out));
+    wf_add_pass(p, op.pass, "%s pool %ux%u %u", node->pooling == WF_POOL_MAX ? "max" : "mean",
+                node->window.down.size, node->window.across.size, out.channels);
+}
+
+/* Pools the operands of a node over the board, and returns the vector. */
+static wf_arg emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32_t outputs,
+                          const char *name) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape in = wf_input_shape(p, id), out = {outputs, 1, 1};
+    /* A large board has work for many groups of few channels. */
+    uint32_t lanes = wf_shape_points(in) > 128 ? 4 : 16;
+    wf_pass pass = {.kernel = wf_add_plain_kernel(p, "reduce"),
+                    .grid = {1, 1, wf_ceil_div(wf_stride(in), 4 * lanes)},
+                    .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out)};
+    wf_arg x = wf_read_node(p, node->in[0]), mask = wf_read_node(p, node->in[1]);
+    wf_arg y = wf_new_tensor(p, (size_t)wf_stored_bytes(p, out) * p->plan.max_batch);
+    wf_add_arg(&pass, x);
+    wf_add_arg(&pass, mask);
+    wf_add_arg(&pass, y);
+    WF_ADD_VALUES(&pass, pooling, lanes, in.channels, outputs, wf_shape_points(in));
+    wf_add_pass(p, pass, "%s %u", name, in.channels);
+    return y;
+}
+
 static void emit_global_pool(wf_planner *p, wf_node_id id, wf_pooling pooling, const char *name) {
     p->nodes[id].tensor =
-        wf_emit_reduce(p, id, pooling, wf_node_at(p, id)->shape.channels, name).value;
+        emit_reduce(p, id, pooling, wf_node_at(p, id)->shape.channels, name).value;
 }
 
 /* The work-items that share a row of `width` values in lanes.h: more where rows are few. */
@@ -51,7 +104,7 @@ static void emit_softmax(wf_planner *p, wf_node_id id, bool logarithm) {
     const wf_node *node = wf_node_at(p, id);
     uint32_t points = wf_shape_points(node->shape), width = node->shape.channels / node->groups;
     uint32_t runs = points * node->groups, lanes = lanes_for(p, width, runs);
-    wf_op_start op = wf_start_op(p, id, id);
+    op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "softmax");
     op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
     WF_ADD_ARGS(&op.pass, op.x, op.y);
@@ -68,8 +121,8 @@ static void emit_norm(wf_planner *p, wf_node_id id) {
     wf_claim_layer(p, &layer);
     wf_arg sizes = WF_NO_BUFFER;
     if (node->in[1] != WF_NO_NODE)
-        sizes = wf_emit_reduce(p, id, POOL_ROOT_MEAN_SQUARE, channels, "root mean square");
-    wf_op_start op = wf_start_op(p, id, layer.result);
+        sizes = emit_reduce(p, id, POOL_ROOT_MEAN_SQUARE, channels, "root mean square");
+    op_start op = start_op(p, id, layer.result);
     op.pass.kernel = wf_add_plain_kernel(p, "channel_norm");
     op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1};
     wf_arg mask = wf_read_node(p, layer.mask);
@@ -86,7 +139,7 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     uint32_t points = wf_shape_points(z), width = z.channels / node->groups;
     uint32_t columns = scores ? points : width;
     wf_panels s = wf_square_panels(p);
-    wf_op_start op = wf_start_op(p, id, id);
+    op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_panels_kernel(p, "attention", s, "");
     op.pass.grid = (wf_grid){
         1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
@@ -98,9 +151,8 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     wf_add_pass(p, op.pass, "attention %s %ux%u", scores ? "scores" : "mix", node->groups, width);
 }
 
-void wf_emit_op(wf_planner *p, wf_node_id id) {
+static void emit(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
-    p->nodes[id].claimed = true;
     switch (node->op) {
     case WF_OP_ACTIVATION: emit_pointwise(p, id, OP_ACTIVATION, "activation"); break;
     case WF_OP_SCALE_BIAS: emit_pointwise(p, id, OP_SCALE_BIAS, "scale and bias"); break;
@@ -115,7 +167,7 @@ void wf_emit_op(wf_planner *p, wf_node_id id) {
     case WF_OP_MUL: emit_pointwise(p, id, OP_MUL, "multiply"); break;
     case WF_OP_CONCAT: emit_splice(p, id, "concatenate"); break;
     case WF_OP_SLICE: emit_splice(p, id, "slice"); break;
-    case WF_OP_POOL: wf_emit_pool(p, id); break;
+    case WF_OP_POOL: emit_pool(p, id); break;
     case WF_OP_MEAN: emit_global_pool(p, id, WF_POOL_MEAN, "mean"); break;
     case WF_OP_MAX: emit_global_pool(p, id, WF_POOL_MAX, "maximum"); break;
     case WF_OP_MASKED_POOL: emit_global_pool(p, id, node->pooling, "masked pool"); break;
@@ -127,8 +179,17 @@ void wf_emit_op(wf_planner *p, wf_node_id id) {
     case WF_OP_MIX: emit_attention(p, id); break;
     case WF_OP_GATHER:
     case WF_OP_FLATTEN: wf_emit_gather(p, id); break;
-    case WF_OP_INPUT: /* expanded when a pass first reads it */
+    case WF_OP_INPUT: p->nodes[id].offer.make_tensor = wf_expand_input; break;
     case WF_OP_CONV:
     case WF_OP_DENSE: break;
     }
 }
+
+static bool supports(const wf_planner *p, wf_node_id id) {
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_AUTO;
+}
+
+const wf_family wf_ops_family = {
+    "ops",     " attention channel_norm gather input output pointwise pool reduce softmax splice ",
+    WF_ON_ANY, supports,
+    emit,      NULL};

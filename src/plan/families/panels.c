@@ -1,7 +1,6 @@
 /* The shapes of panels.h, and the choice between them. */
+#include "plan/families/direct.h"
 #include "plan/families/rates.h"
-
-#include <math.h>
 
 #define SURE_SUMS 32 /* that a work-item of any GPU holds without spilling */
 
@@ -29,7 +28,7 @@ static bool fits(const wf_planner *p, wf_panels s) {
 }
 
 wf_panels wf_choose_panels(const wf_planner *p, wf_panels_need need) {
-    wf_panels_shape forced = p->overrides.gemm_shape;
+    wf_panels_shape forced = p->overrides.shapes[WF_FAMILY_DIRECT];
     if (forced && forced != WF_PANELS_IN_SEAM && fits(p, panels_of(p, forced)))
         return panels_of(p, forced);
     uint32_t most = wf_max(p->caps.most_sums, SURE_SUMS);
@@ -71,8 +70,8 @@ uint32_t wf_add_panels_kernel(wf_planner *p, const char *name, wf_panels s, cons
 bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out) {
     if (p->use_mma || p->vendor_gemm || p->params.fusion == WF_FUSION_OFF)
         return false;
-    if (p->overrides.gemm_shape)
-        return p->overrides.gemm_shape == WF_PANELS_IN_SEAM;
+    if (p->overrides.shapes[WF_FAMILY_DIRECT])
+        return p->overrides.shapes[WF_FAMILY_DIRECT] == WF_PANELS_IN_SEAM;
     return wf_shape_points(out) <= 64 && wf_stride(in) * wf_stride(out) <= 128 * 64 &&
            p->plan.max_batch <= p->caps.compute_units;
 }
@@ -84,7 +83,8 @@ void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf
     uint32_t across = wf_ceil_div(product.y_stride, s.columns);
     uint64_t rows = (uint64_t)p->plan.max_batch * product.rows_per_position;
     bool idle = 2 * ((rows + s.rows - 1) / s.rows) * across <= p->caps.compute_units;
-    if (idle && product.x_stride >= 128 && wf_is_pointwise(window) && !p->overrides.gemm_shape) {
+    if (idle && product.x_stride >= 128 && wf_is_pointwise(window) &&
+        !p->overrides.shapes[WF_FAMILY_DIRECT]) {
         wf_kernel_spec spec = {.name = "conv_split", .group = 64, .likes_subgroups = true};
         pass->kernel = wf_add_kernel(p, spec, 1, "%s", defines.text);
         pass->grid = (wf_grid){product.rows_per_position, 4, product.y_stride / 4};

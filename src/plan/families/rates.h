@@ -2,7 +2,7 @@
 #ifndef WF_RATES_H
 #define WF_RATES_H
 
-#include "plan/planner.h"
+#include "plan/families/families.h"
 
 #include <math.h>
 
@@ -49,6 +49,11 @@ static inline double wf_in_flight(const wf_planner *p, wf_shape board) {
 /* The middle of the plan's range, which for large batches is the top fifth or less. */
 static inline uint32_t wf_usual_batch(const wf_planner *p) {
     return p->plan.max_batch - p->plan.max_batch / 12;
+}
+
+/* Channels in whole warpgroups of mainloop.h. */
+static inline uint32_t wf_team_stride(wf_shape shape) {
+    return wf_round_up(shape.channels, 64);
 }
 
 /* The local memory for one group of a ring. Two groups of one team share a multiprocessor if they

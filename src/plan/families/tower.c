@@ -130,7 +130,7 @@ static uint32_t store_squeeze(wf_planner *p, wf_store *store, const tower *t, ui
 }
 
 static wf_arg store_constants(wf_planner *p, const tower *t) {
-    wf_store store = wf_open_store(p, t->layers.at[0].conv, WF_ROLE_TOWER);
+    wf_store store = wf_open_store(p, t->layers.at[0].conv, wf_family_role(TOWER, 0));
     for (uint32_t i = 0; i < t->layers.count; i++) {
         wf_tower_layer *entry = &t->table.at[i];
         const wf_node *conv = wf_node_at(p, t->layers.at[i].conv);
@@ -261,7 +261,7 @@ static void emit_passes(wf_planner *p, tower *t) {
     emit_entry(p, t, workspace);
 
     wf_store table = wf_open_store(p, t->layers.at[0].conv,
-                                   WF_ROLE_TOWER_TABLE + 2 * t->config.shape + t->config.linked);
+                                   wf_family_role(TOWER, 2 * t->config.shape + t->config.linked));
     wf_pass pass = {.kernel = add_tower_kernel(p, t),
                     .args = {table.arg, constants, workspace, WF_NO_BUFFER, WF_NO_BUFFER}};
     for (uint32_t first = 0; first < t->layers.count;)
@@ -269,7 +269,8 @@ static void emit_passes(wf_planner *p, tower *t) {
     wf_store_copy(p, &table, t->table.at, t->table.count * sizeof *t->table.at);
 }
 
-void wf_emit_tower(wf_planner *p, wf_node_id conv) {
+/* Takes the longest chain that starts at the convolution. */
+static void emit(wf_planner *p, wf_node_id conv) {
     tower t = {0};
     bool added;
     while ((added = add_layer(p, &t, conv))) {
@@ -284,3 +285,18 @@ void wf_emit_tower(wf_planner *p, wf_node_id conv) {
     free(t.layers.at);
     free(t.table.at);
 }
+
+static bool supports(const wf_planner *p, wf_node_id id) {
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_WINOGRAD_1D &&
+           wf_suits_tower(p, wf_shape_at(p, id));
+}
+
+const wf_family wf_tower_family = {
+    "tower",
+    " tower tower_split tower_in ",
+    WF_ON_NVIDIA,
+    supports,
+    emit,
+    WF_KNOBS(WF_KNOB("tower_shape", overrides.shapes[WF_FAMILY_TOWER], "split", "64x4", "128x4",
+                     "64x8", "128x8", "64x8-shared"),
+             WF_KNOB("tower_links", overrides.unlinked, "off"))};

@@ -2,11 +2,23 @@
 #ifndef WF_PLAN_TOWER_H
 #define WF_PLAN_TOWER_H
 
-#include "plan/planner.h"
+#include "plan/families/rates.h"
 
 #include "winograd1d/tower_layout.h"
 
 #define WF_TOWER_MAX_SE 128
+
+/* The shapes in which a tower can be run; see tower.cl and tower_split.cl. */
+typedef enum wf_tower_shape {
+    WF_TOWER_AUTO = 0,
+    WF_TOWER_SPLIT, /* 16 channels of 4 positions for each group */
+    WF_TOWER_64X4,
+    WF_TOWER_128X4,
+    WF_TOWER_64X8,
+    WF_TOWER_128X8,
+    WF_TOWER_64X8_SHARED, /* two teams share the points */
+    WF_TOWER_SHAPES
+} wf_tower_shape;
 
 typedef struct wf_tower_config {
     wf_tower_shape shape;
@@ -16,18 +28,11 @@ typedef struct wf_tower_config {
     bool linked;       /* or groups wait for each other between the layers of a launch */
 } wf_tower_config;
 
-/* ---- choose_tower.c ---- */
-
 /* Whether the tower kernels take a convolution's board, rather than board.cl. */
 bool wf_suits_tower(const wf_planner *p, wf_shape shape);
 
 /* Reads the layers' steps and channels. False if no shape fits them and the device. */
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
                      uint32_t se_stride, wf_tower_config *out);
-
-/* ---- emit_tower.c ---- */
-
-/* Adds the passes of the longest chain that starts at a convolution, and claims its layers. */
-void wf_emit_tower(wf_planner *p, wf_node_id conv);
 
 #endif

@@ -1,8 +1,5 @@
 /* The cost model of the tower kernels. */
-#include "plan/families/rates.h"
 #include "plan/families/tower.h"
-
-#include <math.h>
 
 #define SEAM_CYCLES 1000.0       /* for a group to start and end a layer */
 #define POSITION_CYCLES 2400.0   /* more for each position, where a warp runs whole boards */
@@ -104,7 +101,7 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
     }
     double in_flight = wf_in_flight(p, (wf_shape){usual, 8, 8});
     double best = INFINITY;
-    wf_tower_shape forced = p->overrides.tower_shape;
+    wf_tower_shape forced = p->overrides.shapes[WF_FAMILY_TOWER];
     for (uint32_t way = 2 * WF_TOWER_SPLIT; way < 2 * WF_TOWER_SHAPES; way++) {
         wf_tower_shape shape = way / 2;
         wf_tower_config c;

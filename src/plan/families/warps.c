@@ -1,5 +1,5 @@
 /* Picks conv_mma or conv_tiled, and its shape, for a product. */
-#include "plan/families/warps.h"
+#include "plan/families/direct.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* 3x3 convolutions by F(4x4,3x3): an input transform, the products, and the seam. */
-#include "plan/planner.h"
+#include "plan/families/direct.h"
 
 #include "common/pack_layout.h"
 
@@ -68,7 +68,7 @@ static wf_pass products_of(wf_planner *p, wf_node_id conv, wf_arg v) {
     wf_shape in = wf_input_shape(p, conv);
     wino_layout layout = layout_of(p, wf_shape_at(p, conv));
     bool by_input = layout.tiles_last || !(p->vendor_gemm || p->use_mma);
-    wf_store weights = wf_open_store(p, conv, WF_ROLE_WINOGRAD);
+    wf_store weights = wf_open_store(p, conv, wf_family_role(WINOGRAD2D, 0));
     wf_store_weights(p, &weights, conv,
                      (wf_packing){.to_half = layout.half,
                                   .form = by_input ? PACK_WINOGRAD_T : PACK_WINOGRAD,
@@ -186,7 +186,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
                 wf_ending_words(layer).text);
 }
 
-void wf_emit_winograd(wf_planner *p, wf_node_id conv) {
+static void emit(wf_planner *p, wf_node_id conv) {
     wf_shape shape = wf_node_at(p, conv)->shape;
     wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL);
     seam_shape seam = {.multiplies = wf_products_fit_seam(p, wf_input_shape(p, conv), shape)};
@@ -217,3 +217,24 @@ void wf_emit_winograd(wf_planner *p, wf_node_id conv) {
         emit_products(p, conv, products);
     emit_seam(p, &layer, &products, next, seam);
 }
+
+static bool supports(const wf_planner *p, wf_node_id id) {
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_WINOGRAD;
+}
+
+const wf_family wf_winograd2d_family = {
+    "winograd2d",
+    " wino_in wino_seam gemm ",
+    WF_ON_ANY,
+    supports,
+    emit,
+    WF_KNOBS(WF_KNOB("gemm", params.gemm, "native", "clblast", "cublas"),
+             WF_KNOB("clblast_mwg", overrides.clblast.mwg, "128", "64", "32", "16"),
+             WF_KNOB("clblast_nwg", overrides.clblast.nwg, "128", "64", "32", "16", "8", "4"),
+             WF_KNOB("clblast_mdimc", overrides.clblast.mdimc, "16", "8", "4", "2", "1"),
+             WF_KNOB("clblast_ndimc", overrides.clblast.ndimc, "16", "8", "4", "2", "1"),
+             WF_KNOB("clblast_vwm", overrides.clblast.vwm, "8", "4", "2", "1"),
+             WF_KNOB("clblast_vwn", overrides.clblast.vwn, "8", "4", "2", "1"),
+             WF_KNOB("clblast_kwi", overrides.clblast.kwi, "8", "4", "2", "1"),
+             WF_KNOB("clblast_local", overrides.clblast.local, "off", "on"),
+             WF_KNOB("clblast_strided", overrides.clblast.strided, "off", "on"))};

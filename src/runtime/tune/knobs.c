@@ -1,86 +1,39 @@
 #include "runtime/tune/knobs.h"
 
+#include "plan/families/families.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #define SEPARATORS " \t,"
-#define MAX_VALUES 12
 
-typedef struct knob {
-    const char *name;
-    size_t offset, bytes; /* in wf_net, of a bool or of 32 bits, for which 0 is "auto" */
-    /* From index 1 on. One that is all digits stands for that number, and any other for its index.
-     */
-    const char *values[MAX_VALUES];
-} knob;
+/* The search takes the knobs in order: the first, the families', and the last. It passes over those
+ * that do not change a net's plans. */
+static const wf_knob first[] = {
+    WF_KNOB("algorithm", params.algorithm, "direct", "winograd", "winograd1d"), {0}};
+static const wf_knob last[] = {WF_KNOB("fusion", params.fusion, "on", "off"),
+                               WF_KNOB("matrix", params.matrix, "off", "sm75", "sm80"),
+                               {0}};
 
-#define AT(field) offsetof(wf_net, field), sizeof((wf_net *)0)->field
-#define NUMBERS(...)                                                                               \
-    { NULL, __VA_ARGS__ }
+/* NULL past the last. */
+static const wf_knob *knob_at(uint32_t index) {
+    for (int i = -1; i <= WF_FAMILY_COUNT && index < WF_MAX_KNOBS; i++)
+        for (const wf_knob *k = i < 0                 ? first
+                                : i < WF_FAMILY_COUNT ? wf_families[i]->knobs
+                                                      : last;
+             k && k->name; k++)
+            if (index-- == 0)
+                return k;
+    return NULL;
+}
 
-/* Tuning files hold these names, so never change what one means. The search takes the knobs in this
- * order, and passes over those that do not change a net's plans. */
-static const knob knobs[] = {
-    {"algorithm",
-     AT(params.algorithm),
-     {[WF_ALGORITHM_DIRECT] = "direct",
-      [WF_ALGORITHM_WINOGRAD] = "winograd",
-      [WF_ALGORITHM_WINOGRAD_1D] = "winograd1d"}},
-    {"tower_shape",
-     AT(overrides.tower_shape),
-     {[WF_TOWER_SPLIT] = "split",
-      [WF_TOWER_64X4] = "64x4",
-      [WF_TOWER_128X4] = "128x4",
-      [WF_TOWER_64X8] = "64x8",
-      [WF_TOWER_128X8] = "128x8",
-      [WF_TOWER_64X8_SHARED] = "64x8-shared"}},
-    {"tower_links", AT(overrides.unlinked), {[true] = "off"}},
-    {"board_shape",
-     AT(overrides.board_shape),
-     {[WF_BOARD_64_SHORT] = "64-short",
-      [WF_BOARD_64_MEDIUM] = "64-medium",
-      [WF_BOARD_64_LONG] = "64-long",
-      [WF_BOARD_128_LONG] = "128-long"}},
-    {"cpu_vector", AT(overrides.cpu_vector), NUMBERS("16", "8", "4", "1")},
-    {"gemm",
-     AT(params.gemm),
-     {[WF_GEMM_NATIVE] = "native", [WF_GEMM_CLBLAST] = "clblast", [WF_GEMM_CUBLAS] = "cublas"}},
-    {"clblast_mwg", AT(overrides.clblast.mwg), NUMBERS("128", "64", "32", "16")},
-    {"clblast_nwg", AT(overrides.clblast.nwg), NUMBERS("128", "64", "32", "16", "8", "4")},
-    {"clblast_mdimc", AT(overrides.clblast.mdimc), NUMBERS("16", "8", "4", "2", "1")},
-    {"clblast_ndimc", AT(overrides.clblast.ndimc), NUMBERS("16", "8", "4", "2", "1")},
-    {"clblast_vwm", AT(overrides.clblast.vwm), NUMBERS("8", "4", "2", "1")},
-    {"clblast_vwn", AT(overrides.clblast.vwn), NUMBERS("8", "4", "2", "1")},
-    {"clblast_kwi", AT(overrides.clblast.kwi), NUMBERS("8", "4", "2", "1")},
-    {"clblast_local",
-     AT(overrides.clblast.local),
-     {[WF_SWITCH_OFF] = "off", [WF_SWITCH_ON] = "on"}},
-    {"clblast_strided",
-     AT(overrides.clblast.strided),
-     {[WF_SWITCH_OFF] = "off", [WF_SWITCH_ON] = "on"}},
-    {"gemm_shape",
-     AT(overrides.gemm_shape),
-     {[WF_PANELS_16X64] = "16x64",
-      [WF_PANELS_32X32] = "32x32",
-      [WF_PANELS_64X64] = "64x64",
-      [WF_PANELS_64X128] = "64x128",
-      [WF_PANELS_128X128] = "128x128",
-      [WF_PANELS_IN_SEAM] = "in-seam"}},
-    {"fusion", AT(params.fusion), {[WF_FUSION_ON] = "on", [WF_FUSION_OFF] = "off"}},
-    {"matrix",
-     AT(params.matrix),
-     {[WF_MATRIX_OFF] = "off", [WF_MATRIX_SM75] = "sm75", [WF_MATRIX_SM80] = "sm80"}},
-};
-
-_Static_assert(WF_COUNT(knobs) <= WF_MAX_KNOBS, "wf_settings has no room");
-
-static const char *value_name(const knob *k, uint32_t index) {
-    return index == 0 ? "auto" : index < MAX_VALUES ? k->values[index] : NULL;
+static const char *value_name(const wf_knob *k, uint32_t index) {
+    return index == 0 ? "auto" : index < WF_MAX_KNOB_VALUES ? k->values[index] : NULL;
 }
 
 uint32_t wf_knob_values(uint32_t index) {
     uint32_t count = 0;
-    while (index < WF_COUNT(knobs) && value_name(&knobs[index], count))
+    while (knob_at(index) && value_name(knob_at(index), count))
         count++;
     return count;
 }
@@ -89,7 +42,7 @@ static bool is_word(const char *word, const char *text, size_t length) {
     return strlen(word) == length && memcmp(word, text, length) == 0;
 }
 
-static wf_status parse_value(const knob *k, const char *text, size_t length, uint8_t *out,
+static wf_status parse_value(const wf_knob *k, const char *text, size_t length, uint8_t *out,
                              wf_error *err) {
     char known[128] = "";
     for (uint8_t i = 0; value_name(k, i); i++) {
@@ -107,9 +60,9 @@ static wf_status parse_one(const char *text, size_t length, wf_settings *out, wf
     size_t name = strcspn(text, "=" SEPARATORS);
     if (name == length)
         return wf_fail(err, WF_INVALID, "'%.*s' is not NAME=VALUE", (int)length, text);
-    for (size_t i = 0; i < WF_COUNT(knobs); i++)
-        if (is_word(knobs[i].name, text, name))
-            return parse_value(&knobs[i], text + name + 1, length - name - 1, &out->at[i], err);
+    for (uint32_t i = 0; knob_at(i); i++)
+        if (is_word(knob_at(i)->name, text, name))
+            return parse_value(knob_at(i), text + name + 1, length - name - 1, &out->at[i], err);
     return wf_fail(err, WF_INVALID, "this version has no setting '%.*s'", (int)name, text);
 }
 
@@ -125,11 +78,11 @@ wf_status wf_settings_parse(const char *text, wf_settings *out, wf_error *err) {
 
 void wf_settings_format(const wf_settings *settings, char out[WF_SETTINGS_BYTES]) {
     *out = '\0';
-    for (size_t i = 0; i < WF_COUNT(knobs); i++) {
+    for (uint32_t i = 0; knob_at(i); i++) {
         size_t used = strlen(out);
         if (settings->at[i])
             snprintf(out + used, WF_SETTINGS_BYTES - used, "%s%s=%s", used ? " " : "",
-                     knobs[i].name, knobs[i].values[settings->at[i]]);
+                     knob_at(i)->name, knob_at(i)->values[settings->at[i]]);
     }
 }
 
@@ -140,20 +93,22 @@ uint32_t wf_batch_class(const wf_net *net) {
     return power;
 }
 
-static uint32_t number_of(const knob *k, uint32_t index) {
+static uint32_t number_of(const wf_knob *k, uint32_t index) {
     char *rest;
     uint32_t number = (uint32_t)strtoul(value_name(k, index), &rest, 10);
     return *rest ? index : number;
 }
 
 void wf_settings_apply(const wf_settings *settings, wf_net *net) {
-    for (size_t i = 0; i < WF_COUNT(knobs); i++) {
-        void *field = (char *)net + knobs[i].offset;
-        if (knobs[i].bytes == sizeof(bool))
+    wf_choices choices = wf_choices_of(net);
+    for (uint32_t i = 0; knob_at(i); i++) {
+        void *field = (char *)&choices + knob_at(i)->offset;
+        if (knob_at(i)->bytes == sizeof(bool))
             *(bool *)field |= settings->at[i];
         else if (!*(uint32_t *)field)
-            *(uint32_t *)field = number_of(&knobs[i], settings->at[i]);
+            *(uint32_t *)field = number_of(knob_at(i), settings->at[i]);
     }
+    wf_set_choices(net, &choices);
     /* Tests may give any device the kernels for CPUs, but tuning may not. */
     if (!net->caps.cpu_vector)
         net->overrides.cpu_vector = 0;

@@ -4,7 +4,7 @@
 
 #include "runtime/net.h"
 
-#define WF_MAX_KNOBS 24
+#define WF_MAX_KNOBS 32
 #define WF_SETTINGS_BYTES 512 /* holds the text of any settings */
 
 /* For each knob, the index of its value. Zero is "auto". */
