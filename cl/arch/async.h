@@ -6,6 +6,15 @@
 
 #include "arch/mma.h"
 
+/* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
+ * to end, and then lets the next one start. */
+WF_FN void wf_grid_dependency_sync(void) {
+#if OVERLAP
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 #if EMULATE
 
 typedef WF_LOCAL_PTR uchar *wf_shared;
@@ -32,18 +41,18 @@ WF_FN void wf_copy16(wf_shared to, const WF_GLOBAL uchar *from) {
     wf_store16(to, *(const WF_GLOBAL uint4 *)from);
 }
 
-WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared signal) {
+WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared mbarrier) {
     for (uint at = 0; at < bytes; at += 16)
         wf_copy16(to + at, from + at);
 }
 
 #define wf_copies_commit()
 #define wf_copies_wait(pending)
-#define wf_signal_init(signal, arrivals)
-#define wf_signal_expect(signal, bytes)
-#define wf_signal_arrive(signal)
-#define wf_signal_wait(signal, phase) wf_barrier_global()
-#define wf_signal_wait_alone(signal, phase)
+#define wf_mbarrier_init(mbarrier, arrivals)
+#define wf_mbarrier_expect(mbarrier, bytes)
+#define wf_mbarrier_arrive(mbarrier)
+#define wf_mbarrier_wait(mbarrier, phase) wf_barrier_global()
+#define wf_mbarrier_wait_alone(mbarrier, phase)
 #define wf_fence_async()
 #define wf_fence_async_global()
 #define wf_elect() (wf_lane() == 0)
@@ -96,32 +105,34 @@ WF_FN void wf_copy16(wf_shared to, const WF_GLOBAL uchar *from) {
 #endif
 
 #if PTX >= 90
-/* A signal is an mbarrier: eight bytes of local memory. Its phase ends when it has had its arrivals
+/* An mbarrier is eight bytes of local memory. Its phase ends when it has had its arrivals
  * and the bytes that they announced. */
-WF_FN void wf_signal_init(wf_shared signal, uint arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(signal), "r"(arrivals) : "memory");
-}
-
-WF_FN void wf_signal_expect(wf_shared signal, uint bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(signal), "r"(bytes)
+WF_FN void wf_mbarrier_init(wf_shared mbarrier, uint arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(mbarrier), "r"(arrivals)
                  : "memory");
 }
 
-WF_FN void wf_signal_arrive(wf_shared signal) {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(signal) : "memory");
+WF_FN void wf_mbarrier_expect(wf_shared mbarrier, uint bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(mbarrier),
+                 "r"(bytes)
+                 : "memory");
+}
+
+WF_FN void wf_mbarrier_arrive(wf_shared mbarrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(mbarrier) : "memory");
 }
 
 /* Waits for the end of the phase of that parity. */
-WF_FN void wf_signal_wait(wf_shared signal, uint phase) {
+WF_FN void wf_mbarrier_wait(wf_shared mbarrier, uint phase) {
     asm volatile("{ .reg .pred done;\n"
                  "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-                 "@!done bra.uni again; }" ::"r"(signal),
+                 "@!done bra.uni again; }" ::"r"(mbarrier),
                  "r"(phase)
                  : "memory");
 }
 
 /* The same, where only some of the group wait. */
-#define wf_signal_wait_alone wf_signal_wait
+#define wf_mbarrier_wait_alone wf_mbarrier_wait
 
 /* True in one lane of the warp. Unlike a test of the lane, it leaves the compiler sure of that. */
 WF_FN bool wf_elect(void) {
@@ -130,10 +141,10 @@ WF_FN bool wf_elect(void) {
     return chosen;
 }
 
-WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared signal) {
+WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared mbarrier) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
                  "[%0], [%1], %2, [%3];" ::"r"(to),
-                 "l"(from), "r"(bytes), "r"(signal)
+                 "l"(from), "r"(bytes), "r"(mbarrier)
                  : "memory");
 }
 

@@ -115,24 +115,24 @@ WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
 #else
 
 typedef struct {
-    float halves[2][4]; /* one for each piece of b */
+    wf_accumulator halves[2]; /* one for each piece of b */
 } wf_sums;
 
 WF_FN wf_sums wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_sums sums) {
-    wf_mma32(lanes, sums.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
-    wf_mma32(lanes, sums.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
+    wf_mma32(lanes, &sums.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
+    wf_mma32(lanes, &sums.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
     return sums;
 }
 
 WF_FN wf_sums wf_no_sums(void) {
-    wf_sums sums = {{{0.0f}}};
+    wf_sums sums = {{WF_ZERO_ACCUMULATOR}};
     return sums;
 }
 
 WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
     WF_UNROLL
     for (uint i = 0; i < 4; i++)
-        pairs[i] = wf_float2(sums.halves[i % 2][i / 2 * 2], sums.halves[i % 2][i / 2 * 2 + 1]);
+        pairs[i] = wf_read_row(sums.halves[i % 2], i / 2);
 }
 
 #endif

@@ -1,9 +1,8 @@
-/* The warp-wide matrix instruction: sums[16][8] += a[16][16] * b[16][8], fp16 into fp32.
+/* The warp-wide matrix instruction: adds a[16][16] * b[16][8], in fp16, to an accumulator.
  *
  * With g = lane / 4 and t = lane % 4, a lane holds
  *   a      x: row g, z: row g, y and w: row g + 8; x and y at depth 2t, z and w at depth 2t + 8
  *   b      column g; x at depth 2t, y at depth 2t + 8; each word is two neighbouring depths
- *   sums   0 and 1: row g, 2 and 3: row g + 8; at columns 2t and 2t + 1
  * Any other order of depths gives the same sums, if a and b agree on it. So a lane may fill its
  * words from one wide load.
  *
@@ -12,7 +11,7 @@
 #ifndef WF_MMA_H
 #define WF_MMA_H
 
-#include "common/dialect.h"
+#include "arch/accumulator.h"
 
 #define wf_lane() (wf_item() % 32)
 #define wf_lane_g() (wf_item() % 32 / 4)
@@ -27,7 +26,8 @@ WF_FN uint wf_warp(void) {
     return wf_item() / 32;
 }
 
-static void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
+static void wf_mma(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
+    float *sums = to->values;
     lanes += wf_warp() * 6 * 32;
     vstore4(a, wf_lane(), lanes);
     vstore2(b, wf_lane(), lanes + 128);
@@ -82,7 +82,8 @@ WF_FN uint wf_warp(void) {
     return wf_shuffle(0, wf_item() / 32, 0);
 }
 
-WF_FN void wf_mma(wf_lanes lanes, float sums[4], uint4 a, uint2 b) {
+WF_FN void wf_mma(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
+    float *sums = to->values;
 #if PTX >= 80
     asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
                  "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
@@ -127,9 +128,9 @@ WF_FN uint wf_add_times(float a, uint b, uint c) {
 }
 
 /* 32 depths at once: the lane holds the same eight of rows g and g + 8 and of column g. */
-WF_FN void wf_mma32(wf_lanes lanes, float sums[4], uint4 upper, uint4 lower, uint4 column) {
-    wf_mma(lanes, sums, wf_uint4(upper.x, lower.x, upper.y, lower.y), wf_uint2(column.x, column.y));
-    wf_mma(lanes, sums, wf_uint4(upper.z, lower.z, upper.w, lower.w), wf_uint2(column.z, column.w));
+WF_FN void wf_mma32(wf_lanes lanes, wf_accumulator *to, uint4 upper, uint4 lower, uint4 column) {
+    wf_mma(lanes, to, wf_uint4(upper.x, lower.x, upper.y, lower.y), wf_uint2(column.x, column.y));
+    wf_mma(lanes, to, wf_uint4(upper.z, lower.z, upper.w, lower.w), wf_uint2(column.z, column.w));
 }
 
 #define WF_ZERO_WORDS wf_uint4(0, 0, 0, 0)

@@ -1,7 +1,7 @@
-/* Hopper's matrix instruction: four warps add a[64][16] * b[16][columns] to their sums, reading
- * both from local memory as the swizzled lines of lines.h. Warp w has rows from 16w, and a lane
- * holds four sums for each 8 columns, placed as in mma.h. The instruction runs in the background:
- * fence, issue, commit, and wait before touching the sums. The swizzle follows from each line's own
+/* Hopper's matrix instruction: a warpgroup of four warps adds a[64][16] * b[16][columns] to its
+ * accumulators, reading both from local memory as the lines of swizzle.h. Warp w has rows from 16w,
+ * and an accumulator for each 8 columns. The instruction runs in the background: fence, issue,
+ * commit, and wait before touching the accumulators. The swizzle follows from each line's own
  * address, so an operand may start at any line.
  *
  * NVIDIA's OpenCL compiler refuses these instructions, so there they are written as comments, which
@@ -23,7 +23,7 @@ static float16 wf_read_line(wf_shared base, uint line) {
     return (float16)(vload_half8(swapped, at), vload_half8(1 - swapped, at));
 }
 
-static void wf_wgmma(uint blocks, float *sums, wf_shared a, wf_shared b) {
+static void wf_wgmma(uint blocks, wf_accumulator *to, wf_shared a, wf_shared b) {
     uint row = wf_warp() % 4 * 16 + wf_lane_g();
     float16 rows[2] = {wf_read_line(a, row), wf_read_line(a, row + 8)};
     for (uint i = 0; i < 2 * blocks; i++) {
@@ -31,7 +31,7 @@ static void wf_wgmma(uint blocks, float *sums, wf_shared a, wf_shared b) {
         for (uint lower = 0; lower < 2; lower++) {
             float16 terms = rows[lower] * column;
             float8 fewer = terms.lo + terms.hi;
-            sums[i / 2 * 4 + 2 * lower + i % 2] += dot(fewer.lo + fewer.hi, (float4)(1.0f));
+            to[i / 2].values[2 * lower + i % 2] += dot(fewer.lo + fewer.hi, (float4)(1.0f));
         }
     }
 }
@@ -39,7 +39,7 @@ static void wf_wgmma(uint blocks, float *sums, wf_shared a, wf_shared b) {
 #define wf_wgmma_fence()
 #define wf_wgmma_commit()
 #define wf_wgmma_wait(pending)
-#define wf_wgmma_pin(sum)
+#define wf_wgmma_pin(blocks, accumulators)
 
 #else
 
@@ -53,8 +53,13 @@ static void wf_wgmma(uint blocks, float *sums, wf_shared a, wf_shared b) {
 #define wf_wgmma_commit() asm volatile(SM90A("wgmma.commit_group.sync.aligned;")::: "memory")
 #define wf_wgmma_wait(pending)                                                                     \
     asm volatile(SM90A("wgmma.wait_group.sync.aligned %0;")::"n"(pending) : "memory")
-/* Keeps the compiler from moving a use of a sum across a fence or a wait. */
-#define wf_wgmma_pin(sum) asm volatile("" : "+f"(sum)::"memory")
+
+/* Keeps the compiler from moving a use of the accumulators across a fence or a wait. */
+WF_FN void wf_wgmma_pin(uint blocks, wf_accumulator *accumulators) {
+    WF_UNROLL
+    for (uint i = 0; i < 4 * blocks; i++)
+        asm volatile("" : "+f"(accumulators[i / 4].values[i % 4])::"memory");
+}
 
 /* The low word of a matrix descriptor. */
 typedef uint wf_operand;
@@ -67,26 +72,23 @@ WF_FN wf_u64 wf_describe(wf_operand operand) {
 }
 
 /* clang-format off */
-#define BLOCK_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SUMS1 BLOCK_SUMS(0)
-#define SUMS2 SUMS1, BLOCK_SUMS(4)
-#define SUMS3 SUMS2, BLOCK_SUMS(8)
-#define SUMS4 SUMS3, BLOCK_SUMS(12)
-#define SUMS5 SUMS4, BLOCK_SUMS(16)
-#define SUMS6 SUMS5, BLOCK_SUMS(20)
-#define SUMS7 SUMS6, BLOCK_SUMS(24)
-#define SUMS8 SUMS7, BLOCK_SUMS(28)
-#define SUMS9 SUMS8, BLOCK_SUMS(32)
-#define SUMS10 SUMS9, BLOCK_SUMS(36)
-#define SUMS11 SUMS10, BLOCK_SUMS(40)
-#define SUMS12 SUMS11, BLOCK_SUMS(44)
-#define SUMS13 SUMS12, BLOCK_SUMS(48)
-#define SUMS14 SUMS13, BLOCK_SUMS(52)
-#define SUMS15 SUMS14, BLOCK_SUMS(56)
-#define SUMS16 SUMS15, BLOCK_SUMS(60)
-#define NAMES1 "%2, %3, %4, %5"
-#define NAMES2 NAMES1 ", %6, %7, %8, %9"
-#define NAMES3 NAMES2 ", %10, %11, %12, %13"
+#define WGMMA_BLOCK(i) "+f"(to[i].values[0]), "+f"(to[i].values[1]), \
+                       "+f"(to[i].values[2]), "+f"(to[i].values[3])
+#define OPERANDS3 WGMMA_BLOCK(0), WGMMA_BLOCK(1), WGMMA_BLOCK(2)
+#define OPERANDS4 OPERANDS3, WGMMA_BLOCK(3)
+#define OPERANDS5 OPERANDS4, WGMMA_BLOCK(4)
+#define OPERANDS6 OPERANDS5, WGMMA_BLOCK(5)
+#define OPERANDS7 OPERANDS6, WGMMA_BLOCK(6)
+#define OPERANDS8 OPERANDS7, WGMMA_BLOCK(7)
+#define OPERANDS9 OPERANDS8, WGMMA_BLOCK(8)
+#define OPERANDS10 OPERANDS9, WGMMA_BLOCK(9)
+#define OPERANDS11 OPERANDS10, WGMMA_BLOCK(10)
+#define OPERANDS12 OPERANDS11, WGMMA_BLOCK(11)
+#define OPERANDS13 OPERANDS12, WGMMA_BLOCK(12)
+#define OPERANDS14 OPERANDS13, WGMMA_BLOCK(13)
+#define OPERANDS15 OPERANDS14, WGMMA_BLOCK(14)
+#define OPERANDS16 OPERANDS15, WGMMA_BLOCK(15)
+#define NAMES3 "%2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13"
 #define NAMES4 NAMES3 ", %14, %15, %16, %17"
 #define NAMES5 NAMES4 ", %18, %19, %20, %21"
 #define NAMES6 NAMES5 ", %22, %23, %24, %25"
@@ -104,10 +106,10 @@ WF_FN wf_u64 wf_describe(wf_operand operand) {
     if (blocks == count) \
         asm volatile(SM90A("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" \
                            NAMES##count "}, %0, %1, 1, 1, 1, 0, 0;") \
-                     : "+l"(left), "+l"(right), SUMS##count)
+                     : "+l"(left), "+l"(right), OPERANDS##count)
 
 /* `blocks` of eight columns is a constant from 3 to 16. */
-WF_FN void wf_wgmma(uint blocks, float *sums, wf_operand a, wf_operand b) {
+WF_FN void wf_wgmma(uint blocks, wf_accumulator *to, wf_operand a, wf_operand b) {
     wf_u64 left = wf_describe(a), right = wf_describe(b);
     WGMMA(3, 24);   WGMMA(4, 32);   WGMMA(5, 40);   WGMMA(6, 48);   WGMMA(7, 56);
     WGMMA(8, 64);   WGMMA(9, 72);   WGMMA(10, 80);  WGMMA(11, 88);  WGMMA(12, 96);

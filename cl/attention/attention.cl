@@ -17,6 +17,23 @@ WF_FN wf_quad load_terms(const WF_GLOBAL wf_value *line, uint step, uint k0, uin
     return wf_put_quad(wf_float4(terms[0], terms[1], terms[2], terms[3]));
 }
 
+struct wf_operands {
+    const WF_GLOBAL wf_value *x, *z;
+    uint depth, row0, last_row, x_stride, column0, last_column, z_column, z_depth;
+};
+
+WF_FN void wf_fetch(wf_operands *o, uint k, wf_loads *loads) {
+    WF_UNROLL
+    for (uint i = 0; i < LEFT_LOADS; i++)
+        loads->left[i] = load_terms(o->x + min(o->row0 + wf_line_of(i), o->last_row) * o->x_stride,
+                                    1, k, o->depth);
+    WF_UNROLL
+    for (uint i = 0; i < RIGHT_LOADS; i++)
+        loads->right[i] =
+            load_terms(o->z + min(o->column0 + wf_line_of(i), o->last_column) * o->z_column,
+                       o->z_depth, k, o->depth);
+}
+
 WF_KERNEL void attention(const WF_GLOBAL wf_value *WF_RESTRICT x,
                          const WF_GLOBAL wf_value *WF_RESTRICT z, WF_GLOBAL wf_value *WF_RESTRICT y,
                          float scale, uint points, uint heads, uint depth, uint columns,
@@ -32,22 +49,9 @@ WF_KERNEL void attention(const WF_GLOBAL wf_value *WF_RESTRICT x,
     y += first_point * y_stride;
 
     wf_product product;
-    WF_NO_UNROLL
-    for (uint k = 0; k < depth + DEPTH; k += DEPTH) {
-        wf_loads loads;
-        WF_UNROLL
-        for (uint i = 0; i < LEFT_LOADS; i++)
-            loads.left[i] =
-                load_terms(x + min(row0 + wf_line_of(i), points - 1) * x_stride, 1, k, depth);
-        WF_UNROLL
-        for (uint i = 0; i < RIGHT_LOADS; i++)
-            loads.right[i] = load_terms(z + min(column0 + wf_line_of(i), columns - 1) * z_column,
-                                        z_depth, k, depth);
-        if (k == 0)
-            wf_product_start(&product, panels, &loads);
-        else
-            wf_product_step(&product, panels, &loads);
-    }
+    wf_operands from = {x,        z,       depth,       row0,     points - 1,
+                        x_stride, column0, columns - 1, z_column, z_depth};
+    wf_multiply_panels(&product, panels, &from, depth);
 
     WF_UNROLL
     for (uint i = 0; i < TALL; i++) {

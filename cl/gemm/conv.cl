@@ -5,14 +5,16 @@
 #include "gemm/panels.h"
 
 /* Where the work-item's loads come from. */
-typedef struct {
+struct wf_operands {
     const WF_GLOBAL wf_quad *x, *weights;
     wf_place places[LEFT_LOADS];
     uint lines[RIGHT_LOADS];
+    uint x_quads, height, width;
     uint tap, quad; /* of the next load */
-} sources;
+};
 
-WF_FN void fetch(sources *from, uint x_quads, uint height, uint width, wf_loads *loads) {
+WF_FN void wf_fetch(wf_operands *from, uint k, wf_loads *loads) {
+    uint x_quads = from->x_quads, height = from->height, width = from->width;
     WF_UNROLL
     for (uint i = 0; i < LEFT_LOADS; i++) {
         size_t row = wf_source_row(from->places[i], from->tap, width);
@@ -35,10 +37,10 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
     uint rows = batch * rows_per_position, x_quads = x_stride / 4;
     uint across = WF_CEIL_DIV(y_stride, COLUMNS);
     uint column0 = wf_group() % across * COLUMNS, row0 = wf_group() / across * ROWS;
-    sources from;
+    wf_operands from;
     from.x = (const WF_GLOBAL wf_quad *)x + wf_item() % LINE_QUADS;
     from.weights = (const WF_GLOBAL wf_quad *)weights + wf_item() % LINE_QUADS;
-    from.tap = from.quad = 0;
+    from.x_quads = x_quads, from.height = height, from.width = width, from.tap = from.quad = 0;
     WF_UNROLL
     for (uint i = 0; i < LEFT_LOADS; i++)
         from.places[i] =
@@ -48,14 +50,7 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
         from.lines[i] = min(column0 + wf_line_of(i), y_stride - 1) * TAPS * x_quads;
 
     wf_product product;
-    wf_loads loads;
-    fetch(&from, x_quads, height, width, &loads);
-    wf_product_start(&product, panels, &loads);
-    WF_NO_UNROLL
-    for (uint k = 0; k < TAPS * x_stride; k += DEPTH) {
-        fetch(&from, x_quads, height, width, &loads);
-        wf_product_step(&product, panels, &loads);
-    }
+    wf_multiply_panels(&product, panels, &from, TAPS * x_stride);
 
     /* Unrolled, this would triple the time to compile. */
     WF_NO_UNROLL

@@ -6,14 +6,22 @@
 #define RIGHT_IN_LINES 0
 #include "gemm/panels.h"
 
-WF_FN void fetch(const WF_GLOBAL wf_quad *v, const uint lines[LEFT_LOADS],
-                 const WF_GLOBAL wf_quad *weights, uint quads, wf_loads *loads) {
+struct wf_operands {
+    const WF_GLOBAL wf_quad *v, *weights;
+    uint depth, quads, lines[LEFT_LOADS];
+};
+
+WF_FN void wf_fetch(wf_operands *from, uint k, wf_loads *loads) {
+    if (k && k < from->depth) {
+        from->v += LINE_QUADS;
+        from->weights += DEPTH * from->quads;
+    }
     WF_UNROLL
     for (uint i = 0; i < LEFT_LOADS; i++)
-        loads->left[i] = v[lines[i]];
+        loads->left[i] = from->v[from->lines[i]];
     WF_UNROLL
     for (uint i = 0; i < RIGHT_LOADS; i++)
-        loads->right[i] = weights[i * (4 * GROUP / COLUMNS) * quads];
+        loads->right[i] = from->weights[i * (4 * GROUP / COLUMNS) * from->quads];
 }
 
 WF_KERNEL void gemm(const WF_GLOBAL wf_quad *WF_RESTRICT v,
@@ -23,27 +31,17 @@ WF_KERNEL void gemm(const WF_GLOBAL wf_quad *WF_RESTRICT v,
     uint rows = batch * tiles, quads = columns / 4;
     uint across = WF_CEIL_DIV(columns, COLUMNS), down = WF_CEIL_DIV(rows, ROWS);
     uint quad0 = wf_group() % across * (COLUMNS / 4), row0 = wf_group() / across % down * ROWS;
-    uint point = wf_group() / (across * down), lines[LEFT_LOADS];
+    uint point = wf_group() / (across * down);
     v += (size_t)point * rows * (depth / 4) + wf_item() % LINE_QUADS;
     weights += ((size_t)point * depth + wf_item() / (COLUMNS / 4)) * quads +
                min(quad0 + wf_item() % (COLUMNS / 4), quads - 1);
+    wf_operands from = {v, weights, depth, quads};
     WF_UNROLL
     for (uint i = 0; i < LEFT_LOADS; i++)
-        lines[i] = min(row0 + wf_line_of(i), rows - 1) * (depth / 4);
+        from.lines[i] = min(row0 + wf_line_of(i), rows - 1) * (depth / 4);
 
     wf_product product;
-    wf_loads loads;
-    fetch(v, lines, weights, quads, &loads);
-    wf_product_start(&product, panels, &loads);
-    WF_NO_UNROLL
-    for (uint k = DEPTH; k <= depth; k += DEPTH) {
-        if (k < depth) {
-            v += LINE_QUADS;
-            weights += DEPTH * quads;
-        }
-        fetch(v, lines, weights, quads, &loads);
-        wf_product_step(&product, panels, &loads);
-    }
+    wf_multiply_panels(&product, panels, &from, depth);
 
     m += (size_t)point * rows * quads;
     WF_UNROLL

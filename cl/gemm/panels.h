@@ -1,7 +1,6 @@
 /* The matrix product on plain arithmetic. A group computes ROWS x COLUMNS, DEPTH terms at a time.
- * While it multiplies one pair of panels in local memory, the next pair is on its way to registers:
- *
- *   fetch; wf_product_start; then for each DEPTH terms: fetch the next, or any; wf_product_step
+ * While it multiplies one pair of panels in local memory, the next pair is on its way to registers.
+ * The kernel defines struct wf_operands and wf_fetch, calls wf_multiply_panels, and stores.
  *
  * Load `i` of the left operand is quad wf_item() % LINE_QUADS of row wf_line_of(i). The kernel
  * sets RIGHT_IN_LINES to load the right operand likewise. Otherwise it lies [DEPTH][COLUMNS], and
@@ -117,15 +116,6 @@ WF_FN void read_depth(wf_product *p, const WF_LOCAL_PTR wf_term4 *buffer, uint k
         p->right[k % 2][j] = right[LEFT_QUADS + k * (COLUMNS / 4) + j * ITEMS_ACROSS];
 }
 
-WF_FN void wf_product_start(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
-    WF_UNROLL
-    for (uint i = 0; i < TALL * WIDE / 4; i++)
-        p->sums[i % TALL][i / TALL] = WF_ZERO4;
-    p->buffer = 0;
-    put_panels(panels, loads);
-    read_depth(p, panels, 0);
-}
-
 /* AMD's compiler would read many depths ahead, and run out of registers. */
 WF_FN void keep_order(void) {
 #if defined(__AMDGCN__) && defined(__has_builtin)
@@ -136,7 +126,7 @@ WF_FN void keep_order(void) {
 }
 
 /* Adds the product of the panels that were given last, and takes the next. */
-WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
+WF_FN void multiply_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
 #if HALF_SUMS
     half2 run[TALL][WIDE / 4][2];
 #endif
@@ -166,6 +156,28 @@ WF_FN void wf_product_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const w
 #endif
             }
         }
+    }
+}
+
+/* Loads the terms from depth `k` on. It is called with each k in turn, and once with one at or past
+ * the end, whose terms are not used. */
+typedef struct wf_operands wf_operands;
+WF_FN void wf_fetch(wf_operands *from, uint k, wf_loads *loads);
+
+WF_FN void wf_multiply_panels(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, wf_operands *from,
+                              uint depth) {
+    wf_loads loads;
+    wf_fetch(from, 0, &loads);
+    WF_UNROLL
+    for (uint i = 0; i < TALL * WIDE / 4; i++)
+        p->sums[i % TALL][i / TALL] = WF_ZERO4;
+    p->buffer = 0;
+    put_panels(panels, &loads);
+    read_depth(p, panels, 0);
+    WF_NO_UNROLL
+    for (uint k = DEPTH; k < depth + DEPTH; k += DEPTH) {
+        wf_fetch(from, k, &loads);
+        multiply_step(p, panels, &loads);
     }
 }
 

@@ -1,7 +1,7 @@
 /* ceiling: what the device can do at best, for profiles to compare with. With COPY, each work-item
  * copies 16 bytes. Otherwise it multiplies for `turns` turns on data held on chip, which it takes
  * from `source`; src/runtime/ceilings.c counts the operations of a turn. */
-#include "common/dialect.h"
+#include "arch/accumulator.h"
 #if PTX >= 90
 #include "arch/wgmma.h"
 #elif PTX
@@ -12,7 +12,7 @@ WF_KERNEL void ceiling(const WF_GLOBAL uint4 *WF_RESTRICT source,
                        WF_GLOBAL uint4 *WF_RESTRICT target, uint turns) {
     uint4 words = source[wf_global_item()];
 #if !COPY
-    float sums[64] = {0.0f};
+    wf_accumulator sums[16] = {WF_ZERO_ACCUMULATOR};
 #if PTX >= 90
     WF_LOCAL_BYTES(memory);
     wf_shared lines = wf_shared_of(memory);
@@ -31,34 +31,32 @@ WF_KERNEL void ceiling(const WF_GLOBAL uint4 *WF_RESTRICT source,
         wf_wgmma_wait(1);
     }
     wf_wgmma_wait(0);
-    WF_UNROLL
-    for (uint i = 0; i < 64; i++)
-        wf_wgmma_pin(sums[i]);
+    wf_wgmma_pin(16, sums);
 #elif PTX
     WF_LANES(lanes);
     WF_NO_UNROLL
     for (uint turn = 0; turn < turns; turn++) {
         WF_UNROLL
         for (uint i = 0; i < 16; i++)
-            wf_mma(lanes, sums + 4 * i, words,
+            wf_mma(lanes, sums + i, words,
                    i % 2 ? wf_uint2(words.y, words.x) : wf_uint2(words.w, words.z));
     }
 #else
     float2 terms = wf_unpack(words.x);
     WF_UNROLL
     for (uint i = 0; i < 64; i++)
-        sums[i] = (float)i;
+        wf_read_out(sums[i / 4], i % 4) = (float)i;
     WF_NO_UNROLL
     for (uint turn = 0; turn < turns; turn++) {
         WF_UNROLL
         for (uint i = 0; i < 64; i++)
-            sums[i] = sums[i] * terms.x + terms.y;
+            wf_read_out(sums[i / 4], i % 4) = wf_read_out(sums[i / 4], i % 4) * terms.x + terms.y;
     }
 #endif
     float total = 0.0f;
     WF_UNROLL
     for (uint i = 0; i < 64; i++)
-        total += sums[i];
+        total += wf_read_out(sums[i / 4], i % 4);
     words.x = wf_bits_of_float(total);
 #endif
     target[wf_global_item()] = words;

@@ -64,13 +64,13 @@ WF_KERNEL void board(const WF_GLOBAL uchar *source, const WF_GLOBAL float2 *WF_R
     ring_init(&ring);
     ring_publish(false);
     wf_barrier();
-    wf_take_turn();
+    wf_grid_dependency_sync();
     uint steps = wf_operand_steps(inputs);
     ring_start(&ring, (const WF_GLOBAL uint4 *)(constants + 3 * pairs),
                source + (size_t)(chunk.first - HALO) * LINE_BYTES, wf_group() % across,
                (TAPS + 3) * steps);
 #else
-    wf_take_turn();
+    wf_grid_dependency_sync();
 #endif
     if (wf_item() < COLUMNS)
         marks[wf_item()] = wf_make_mark(column + wf_item(), mask, batch);

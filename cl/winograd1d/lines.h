@@ -4,9 +4,8 @@
  * channels and the three vertical taps. Each of its columns is a tile: four neighbours in a row. A
  * lane of the matrix instructions holds two channels of two tiles in each block of eight columns.
  *
- * Operands are kept as the instructions read them: lines of 16 channels in fp16, whose two halves
- * change places in lines 4 to 7 of every 8. Points are stored in the order 1, 2, 3, 4, 0, 5, and a
- * place in that order is a slot. One slot and 16 channels make a step.
+ * Operands are kept as the lines of swizzle.h. Points are stored in the order 1, 2, 3, 4, 0, 5, and
+ * a place in that order is a slot. One slot and 16 channels make a step.
  *   weights   [channels / 64][step][tap][64 lines]. Of 16 lines, g is channel 2g, and g + 8 is the
  *             channel after it
  *   v         [step][column]
@@ -16,7 +15,7 @@
 #ifndef WF_LINES_H
 #define WF_LINES_H
 
-#include "arch/mma.h"
+#include "arch/async.h"
 #include "common/activation.h"
 #include "common/winograd.h"
 #include "winograd1d/tower_layout.h"
@@ -84,15 +83,6 @@ WF_FN void wf_add_words(uint4 words, uint x[4]) {
     x[1] = wf_add_packed(x[1], words.y);
     x[2] = wf_add_packed(x[2], words.z);
     x[3] = wf_add_packed(x[3], words.w);
-}
-
-/* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
- * to end, and then lets the next one start. */
-WF_FN void wf_take_turn(void) {
-#if OVERLAP
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
 }
 
 #endif

@@ -6,18 +6,16 @@
 #ifndef WF_POINTS_H
 #define WF_POINTS_H
 
-#include "winograd1d/ring.h"
+#include "winograd1d/mainloop.h"
 
 /* Adds one point's product to `start`, and leaves the result in `result`. */
 WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint *start,
                           uint result[PAIRS]) {
-    float sums[SUMS];
+    wf_accumulator sums[BLOCKS];
     WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++) {
-        float2 pair = start ? wf_unpack(start[i]) : WF_ZERO2;
-        sums[i / 2 * 4 + i % 2] = pair.x;
-        sums[i / 2 * 4 + 2 + i % 2] = pair.y;
-    }
+    for (uint i = 0; i < BLOCKS; i++)
+        sums[i] = wf_accumulator_of_columns(start ? wf_unpack(start[2 * i]) : WF_ZERO2,
+                                            start ? wf_unpack(start[2 * i + 1]) : WF_ZERO2);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL
@@ -27,7 +25,7 @@ WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint 
     ring_settle(ring, sums);
     WF_UNROLL
     for (uint i = 0; i < PAIRS; i++)
-        result[i] = wf_pack(wf_float2(sums[i / 2 * 4 + i % 2], sums[i / 2 * 4 + 2 + i % 2]));
+        result[i] = wf_pack(wf_read_column(sums[i / 2], i % 2));
 }
 
 /* Leaves the products of the first four slots in `held`. */

@@ -160,28 +160,27 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
         return;
     /* Column 2t + quad of this small product is position t of that quad. */
     hidden += (wf_lane_g() % QUADS * 4 + wf_lane_g() / 2) * SE_STRIDE + 4 * wf_lane_t();
-    float sums[2][4];
+    wf_accumulator sums[2];
     WF_UNROLL
     for (uint kind = 0; kind < 2; kind++) {
         const WF_GLOBAL uint2 *weights =
             (const WF_GLOBAL uint2 *)(work->constants + work->layer.se_weights) +
             (kind * pairs + pair) * (SE_STRIDE / 2) + wf_lane_t();
         float2 start = bias[(1 + kind) * pairs + pair];
-        sums[kind][0] = sums[kind][1] = start.x;
-        sums[kind][2] = sums[kind][3] = start.y;
+        sums[kind] = wf_accumulator_of_columns(start, start);
         WF_UNROLL
         for (uint s = 0; s < SE_STRIDE; s += 16) {
             uint2 even = weights[s / 4], odd = weights[(SE_STRIDE + s) / 4];
             uint2 units = wf_uint2(wf_pack(wf_float2(hidden[s], hidden[s + 1])),
                                    wf_pack(wf_float2(hidden[s + 2], hidden[s + 3])));
-            wf_mma(lanes, sums[kind], wf_uint4(even.x, odd.x, even.y, odd.y), units);
+            wf_mma(lanes, sums + kind, wf_uint4(even.x, odd.x, even.y, odd.y), units);
         }
     }
     WF_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
-        float2 gain = wf_float2(wf_sigmoid(sums[0][quad]), wf_sigmoid(sums[0][2 + quad]));
+        float2 gain = wf_activate2(ACT_SIGMOID, wf_read_column(sums[0], quad));
         gates[quad].gain = wf_pack(gain);
-        gates[quad].offset = wf_pack(gain * own_bias + wf_float2(sums[1][quad], sums[1][2 + quad]));
+        gates[quad].offset = wf_pack(gain * own_bias + wf_read_column(sums[1], quad));
     }
 #endif
 }
@@ -209,6 +208,15 @@ WF_FN void wf_tap_means(uint sums[8][3], uint means[9]) {
     }
 }
 
+/* The same from a whole board. */
+WF_FN void wf_board_means(const uint x[64], uint means[9]) {
+    uint sums[8][3];
+    WF_UNROLL
+    for (uint row = 0; row < 8; row++)
+        wf_sum_row(x + 8 * row, sums[row]);
+    wf_tap_means(sums, means);
+}
+
 /* The warp's share of the next layer's hidden units, stored for the quads whose bits are set in
  * `stored`. The weights are [channels / 16][tap][SE_STRIDE / 16][lane], each the lane's words of a
  * left operand. */
@@ -231,16 +239,16 @@ WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9],
                              work->block * HIDDEN_FLOATS + wf_lane_t() * SE_STRIDE + wf_lane_g();
     WF_UNROLL_BY(2)
     for (uint s = 0; s < SE_STRIDE; s += 16) {
-        float sums[4] = {0.0f};
+        wf_accumulator units = WF_ZERO_ACCUMULATOR;
         WF_UNROLL
         for (uint tap = 0; tap < 9; tap++)
-            wf_mma(lanes, sums, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
+            wf_mma(lanes, &units, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
         WF_UNROLL
         for (uint quad = 0; quad < QUADS; quad++) {
             if (!(stored >> quad & 1))
                 continue;
-            parts[4 * quad * SE_STRIDE + s] = sums[quad];
-            parts[4 * quad * SE_STRIDE + s + 8] = sums[2 + quad];
+            parts[4 * quad * SE_STRIDE + s] = wf_read_out(units, quad);
+            parts[4 * quad * SE_STRIDE + s + 8] = wf_read_out(units, 2 + quad);
         }
     }
 #endif

@@ -60,12 +60,9 @@ WF_FN void run_tile(TILE_PARAMETERS) {
         wf_gate_row(gates[0], skip + row * 2, x + 8 * row);
     wf_finish_rows(work, 0, 8, own, x);
     if (work->layer.flags & LAYER_SQUEEZE) {
-        uint sums[8][3], means[QUADS][9];
-        WF_UNROLL
-        for (uint row = 0; row < 8; row++)
-            wf_sum_row(x + 8 * row, sums[row]);
-        wf_tap_means(sums, means[0]);
-        wf_tap_means(sums, means[1]);
+        uint means[QUADS][9];
+        wf_board_means(x, means[0]);
+        wf_board_means(x, means[1]);
         wf_squeeze(work, lanes, means, 1 << own);
     }
 }

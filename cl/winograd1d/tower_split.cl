@@ -4,7 +4,7 @@
  * multiprocessors busy. Each warp multiplies a part of one point, with operands straight from
  * global memory. Then eight warps run the seam, one for each row.
  *
- * Defines: those of tower.h; DEPTH, 2 or 4; OVERLAP, for wf_take_turn. */
+ * Defines: those of tower.h; DEPTH, 2 or 4; OVERLAP, for wf_grid_dependency_sync. */
 #include "winograd1d/tower.h"
 
 #define WARPS (GROUP / 32)
@@ -14,7 +14,7 @@
 #endif
 
 /* DEPTH steps of loads are in flight at once. */
-WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8][4]) {
+WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulator sums[8]) {
     uint count = work->layer.steps / PARTS, own = wf_swizzle(wf_lane_g(), 8 * wf_lane_t());
     const WF_GLOBAL uchar *weights =
         (const WF_GLOBAL uchar *)(work->constants + work->layer.weights) + work->block % 4 * 512 +
@@ -30,7 +30,7 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8
             taps[i / 6][i % 6] =
                 *(const WF_GLOBAL uint2 *)(weights + i / 2 * TAP_BYTES + i % 2 * 8 * LINE_BYTES);
         if (step == 0)
-            wf_take_turn();
+            wf_grid_dependency_sync();
         WF_UNROLL
         for (uint i = 0; i < 8 * DEPTH; i++)
             rows[i / 8][i % 8] =
@@ -40,7 +40,7 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, float sums[8
             uint at = i / 24, tap = i / 8 % 3, row = i % 8, source = row + tap - 1;
             uint2 upper = taps[at][2 * tap], lower = taps[at][2 * tap + 1];
             if (source < 8)
-                wf_mma(lanes, sums[row], wf_uint4(upper.x, lower.x, upper.y, lower.y),
+                wf_mma(lanes, sums + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
                        rows[at][source]);
         }
         weights += DEPTH * WEIGHT_STEP_BYTES;
@@ -87,7 +87,7 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
              at += 8 * GROUP * tiles_across)
             wf_prefetch(constants + at);
 
-    float sums[8][4] = {{0.0f}};
+    wf_accumulator sums[8] = {WF_ZERO_ACCUMULATOR};
     multiply(&work, lanes, warp, sums);
     uint4 skip[2] = {WF_ZERO_WORDS, WF_ZERO_WORDS};
     if (warp < 8 && work.layer.flags & LAYER_SKIP) {
@@ -99,7 +99,8 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
     WF_UNROLL
     for (uint row = 0; row < 8; row++)
         products[(warp * 8 + row) * 32 + wf_lane()] =
-            wf_float4(sums[row][0], sums[row][1], sums[row][2], sums[row][3]);
+            wf_float4(wf_read_out(sums[row], 0), wf_read_out(sums[row], 1),
+                      wf_read_out(sums[row], 2), wf_read_out(sums[row], 3));
     wf_barrier();
 
     wf_gate gate;

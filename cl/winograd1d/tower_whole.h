@@ -13,7 +13,7 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float 
     wf_open_gates(work, lanes, hidden, gates);
     WF_NO_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
-        uint x[64], sums[8][3];
+        uint x[64];
         WF_UNROLL
         for (uint i = 0; i < 64; i++) {
             uint *tile = held[i % 4] + i / 8 * 2 * QUADS + i / 4 % 2;
@@ -32,12 +32,9 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float 
         wf_finish_rows(work, 0, 8, quad, x);
         if (work->layer.flags & LAYER_SQUEEZE) {
             WF_UNROLL
-            for (uint row = 0; row < 8; row++)
-                wf_sum_row(x + 8 * row, sums[row]);
-            WF_UNROLL
             for (uint tap = 0; tap < 9; tap++)
                 means[0][tap] = means[QUADS - 1][tap];
-            wf_tap_means(sums, means[QUADS - 1]);
+            wf_board_means(x, means[QUADS - 1]);
         }
     }
     if (work->layer.flags & LAYER_SQUEEZE)

@@ -1,5 +1,4 @@
-/* The products of lines.h: a ring of STAGES stages in local memory, each of STAGE_STEPS steps,
- * which the group fills ahead of its matrix instructions. One version for each level of PTX:
+/* The products of lines.h, through the stages of pipeline.h, each of STAGE_STEPS steps:
  *
  *   ring_init       once
  *   ring_publish    readies the group's own stores for the ring; a barrier must follow
@@ -18,7 +17,7 @@
 #ifndef WF_RING_H
 #define WF_RING_H
 
-#include "arch/async.h"
+#include "gemm/pipeline.h"
 #include "winograd1d/lines.h"
 #if PTX >= 90
 #include "arch/wgmma.h"
@@ -29,8 +28,7 @@
 #endif
 #define RING_ITEMS (GROUP / RINGS)
 #define TEAMS (RING_ITEMS / 128) /* of four warps, each with 64 channels */
-#define SUMS (4 * BLOCKS)
-#define PAIRS (2 * BLOCKS) /* the lane's tiles */
+#define PAIRS (2 * BLOCKS)       /* the lane's tiles */
 #define ZERO_BYTES (WHOLE_BOARDS * V_TAP_BYTES)
 
 /* Local memory: the weights of each stage, then its steps of v with the zeros before each, then the
@@ -38,8 +36,8 @@
 #define TEAM_BYTES (STAGE_STEPS * TAPS * TAP_BYTES)
 #define V_PITCH (ZERO_BYTES + V_BYTES)
 #define V_START (STAGES * TEAMS * TEAM_BYTES)
-#define SIGNALS_START (V_START + STAGES * STAGE_STEPS * V_PITCH)
-#define RING_BYTES (SIGNALS_START + STAGES * 16)
+#define MBARRIERS_START (V_START + STAGES * STAGE_STEPS * V_PITCH)
+#define RING_BYTES (MBARRIERS_START + MBARRIER_BYTES)
 
 typedef struct {
     wf_shared memory;
@@ -48,7 +46,7 @@ typedef struct {
     uint step_bytes;                    /* from one step of v to the next */
     uint left;                          /* stages of this tile not yet loaded */
     uint warp;
-    uint write, write_phase, read, read_phase;
+    wf_pipeline pipeline;
 } wf_ring;
 
 WF_FN wf_shared ring_weights(const wf_ring *ring, uint stage, uint team) {
@@ -63,77 +61,46 @@ WF_FN void ring_loaded(wf_ring *ring) {
     ring->weights += TEAM_BYTES;
     ring->v += STAGE_STEPS * ring->step_bytes;
     ring->left--;
-    if (++ring->write == STAGES) {
-        ring->write = 0;
-        ring->write_phase ^= 1;
-    }
-}
-
-WF_FN void ring_consumed(wf_ring *ring) {
-    if (++ring->read == STAGES) {
-        ring->read = 0;
-        ring->read_phase ^= 1;
-    }
+    wf_advance(&ring->pipeline.write);
 }
 
 #if PTX >= 90
-
-/* A stage is refilled this many stages after its use, when the other team has most likely left it
- * too, so that the one work-item that issues the copies seldom waits. With less than 2 it would
- * wait for its own warp. */
-#define LAG 2
-#define AHEAD (STAGES - LAG)
-#define ring_full(ring, stage) ((ring)->memory + SIGNALS_START + 16 * (stage))
-#define ring_empty(ring, stage) (ring_full(ring, stage) + 8)
 
 WF_FN void ring_init(wf_ring *ring) {
     uint item = wf_item() % RING_ITEMS;
     for (uint at = 16 * item; at < STAGES * STAGE_STEPS * ZERO_BYTES; at += 16 * RING_ITEMS)
         wf_store16(ring_v(ring, 0, at / V_TAP_BYTES) - ZERO_BYTES + at % V_TAP_BYTES,
                    WF_ZERO_WORDS);
-    if (item < STAGES) {
-        wf_signal_init(ring_full(ring, item), 1);
-        wf_signal_init(ring_empty(ring, item), RING_ITEMS / 32);
-    }
+    ring->pipeline.mbarriers = ring->memory + MBARRIERS_START;
+    wf_pipeline_init(&ring->pipeline, item, RING_ITEMS / 32);
 }
 
 WF_FN void ring_load(wf_ring *ring) {
     if (!ring->left)
         return;
-    if (ring->warp == 0)
-        wf_signal_wait_alone(ring_empty(ring, ring->write), ring->write_phase ^ 1);
-    if (ring->warp == 0 && wf_elect()) {
-        wf_shared full = ring_full(ring, ring->write);
-        wf_signal_expect(full, TEAMS * TEAM_BYTES + STAGE_STEPS * V_BYTES);
+    if (wf_pipeline_acquire(&ring->pipeline, ring->warp,
+                            TEAMS * TEAM_BYTES + STAGE_STEPS * V_BYTES)) {
+        wf_shared full = wf_full(&ring->pipeline, ring->pipeline.write.stage);
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
-            wf_copy_bulk(ring_v(ring, ring->write, step), ring->v + step * ring->step_bytes,
-                         V_BYTES, full);
+            wf_copy_bulk(ring_v(ring, ring->pipeline.write.stage, step),
+                         ring->v + step * ring->step_bytes, V_BYTES, full);
         WF_UNROLL
         for (uint team = 0; team < TEAMS; team++)
-            wf_copy_bulk(ring_weights(ring, ring->write, team),
+            wf_copy_bulk(ring_weights(ring, ring->pipeline.write.stage, team),
                          ring->weights + team * ring->team_bytes, TEAM_BYTES, full);
     }
     ring_loaded(ring);
 }
 
-WF_FN void ring_release_last(wf_ring *ring) {
-    if (wf_elect())
-        wf_signal_arrive(ring_empty(ring, ring->read ? ring->read - 1 : STAGES - 1));
-}
-
-WF_FN void pin_sums(float sums[SUMS]) {
-    WF_UNROLL
-    for (uint i = 0; i < SUMS; i++)
-        wf_wgmma_pin(sums[i]);
-}
-
 /* `first` says that the sums are settled, so that no earlier stage is still being read. */
-WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool first) {
-    wf_operand weights = wf_operand_of(ring_weights(ring, ring->read, ring->warp / 4));
-    wf_operand v = wf_operand_of(ring_v(ring, ring->read, 0) - ZERO_BYTES + V_FIRST_TAP);
-    wf_signal_wait(ring_full(ring, ring->read), ring->read_phase);
-    pin_sums(sums);
+WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, wf_accumulator sums[BLOCKS], bool first) {
+    wf_operand weights =
+        wf_operand_of(ring_weights(ring, ring->pipeline.read.stage, ring->warp / 4));
+    wf_operand v =
+        wf_operand_of(ring_v(ring, ring->pipeline.read.stage, 0) - ZERO_BYTES + V_FIRST_TAP);
+    wf_pipeline_wait(&ring->pipeline);
+    wf_wgmma_pin(BLOCKS, sums);
     wf_wgmma_fence();
     WF_UNROLL
     for (int tap = TAPS - 1; tap >= 0; tap--) {
@@ -150,14 +117,14 @@ WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool f
     ring_load(ring);
     wf_wgmma_wait(1);
     if (!first)
-        ring_release_last(ring);
-    ring_consumed(ring);
+        wf_pipeline_release(&ring->pipeline);
+    wf_advance(&ring->pipeline.read);
 }
 
-WF_FN void ring_settle(wf_ring *ring, float sums[SUMS]) {
+WF_FN void ring_settle(wf_ring *ring, wf_accumulator sums[BLOCKS]) {
     wf_wgmma_wait(0);
-    pin_sums(sums);
-    ring_release_last(ring);
+    wf_wgmma_pin(BLOCKS, sums);
+    wf_pipeline_release(&ring->pipeline);
 }
 
 /* `wrote_v` says that the group has written v itself. */
@@ -169,13 +136,11 @@ WF_FN void ring_publish(bool wrote_v) {
 
 #else
 
-#define AHEAD (STAGES - 1)
 #if STAGE_STEPS != 1
 #error "without bulk copies, a stage is one step"
 #endif
 
-/* A work-item loads pieces of 16 bytes: one of each tap of its team's weights, and the rest of v.
- */
+/* A work-item loads pieces of 16 bytes: one of each tap of its weights, and the rest of v. */
 #define PIECES (TAPS + WF_CEIL_DIV(V_BYTES / 16, GROUP))
 #define has_piece(i)                                                                               \
     ((i) + 1 < PIECES || 16 * (wf_item() + ((i)-TAPS) * GROUP) < V_BYTES ||                        \
@@ -194,9 +159,9 @@ WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
 
 WF_FN wf_shared piece_target(const wf_ring *ring, uint i) {
     if (i < TAPS)
-        return ring_weights(ring, ring->write, ring->warp / 4) + wf_item() % 128 * 16 +
-               i * TAP_BYTES;
-    return ring_v(ring, ring->write, 0) + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
+        return ring_weights(ring, ring->pipeline.write.stage, ring->warp / 4) +
+               wf_item() % 128 * 16 + i * TAP_BYTES;
+    return ring_v(ring, ring->pipeline.write.stage, 0) + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
 }
 
 /* A load has two halves. Without cp.async, the data waits in registers between them. */
@@ -236,14 +201,15 @@ WF_FN uint4 load_columns(wf_lanes lanes, wf_shared v, uint at, uint block) {
     return wf_load_blocks(lanes, v + block * BLOCK_BYTES, wf_swizzle(line, lane / 8 % 2 * 16));
 }
 
-WF_FN void multiply_block(wf_lanes lanes, float sums[SUMS], uint target, uint4 weights, uint4 two,
-                          uint which) {
+WF_FN void multiply_block(wf_lanes lanes, wf_accumulator sums[BLOCKS], uint target, uint4 weights,
+                          uint4 two, uint which) {
     if (target < BLOCKS)
-        wf_mma(lanes, sums + 4 * target, weights,
+        wf_mma(lanes, sums + target, weights,
                which ? wf_uint2(two.z, two.w) : wf_uint2(two.x, two.y));
 }
 
-WF_FN void multiply_step(wf_lanes lanes, float sums[SUMS], wf_shared weights, wf_shared v) {
+WF_FN void multiply_step(wf_lanes lanes, wf_accumulator sums[BLOCKS], wf_shared weights,
+                         wf_shared v) {
     uint lane = wf_lane();
     uint4 taps[TAPS];
     WF_UNROLL
@@ -273,17 +239,15 @@ WF_FN void multiply_step(wf_lanes lanes, float sums[SUMS], wf_shared weights, wf
 #endif
 }
 
-WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, float sums[SUMS], bool first) {
-#if PTX >= 80
-    wf_copies_wait(AHEAD - 1);
-#endif
-    wf_barrier_global(); /* the seam may write over what was loaded */
+WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, wf_accumulator sums[BLOCKS], bool first) {
+    wf_pipeline_wait(&ring->pipeline);
     uint4 held[PIECES];
     ring_fetch(ring, held);
-    wf_shared weights = ring_weights(ring, ring->read, ring->warp / 4) + ring->warp % 4 * 512;
-    multiply_step(lanes, sums, weights, ring_v(ring, ring->read, 0));
+    wf_shared weights =
+        ring_weights(ring, ring->pipeline.read.stage, ring->warp / 4) + ring->warp % 4 * 512;
+    multiply_step(lanes, sums, weights, ring_v(ring, ring->pipeline.read.stage, 0));
     ring_deposit(ring, held);
-    ring_consumed(ring);
+    wf_advance(&ring->pipeline.read);
 }
 
 #endif
