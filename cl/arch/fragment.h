@@ -2,14 +2,17 @@
  *
  *   a[FRAGMENT_ROWS][FRAGMENT_DEPTH] * b[FRAGMENT_COLUMNS][FRAGMENT_DEPTH]
  *
- * to a fragment of sums, of which each lane has eight. Both operands are fp16, with the depth last.
+ * to a fragment of accumulators, of which each lane has eight. Both operands are fp16, with the
+ * depth last.
  *
  *   wf_a    two pieces of 8 depths: piece i is in row wf_a_row(i), from wf_a_depth(i)
  *   wf_b    B_PIECES of wf_b_piece: piece i is in column wf_b_column(i), from wf_b_depth(i)
- *   sums    runs of RUN neighbouring columns: run i is in row wf_run_row(i), from wf_run_column()
+ *   accumulators    runs of RUN neighbouring columns: run i is in row wf_run_row(i), from
+ * wf_run_column()
  *
  * Any order of depths gives the same sums, if a and b agree on it, and any order of b's columns
- * only reorders the sums. The orders below make the loads and the runs as wide as they can be.
+ * only reorders the accumulators. The orders below make the loads and the runs as wide as they can
+ * be.
  *
  * Defines: WMMA as in wmma.h, XMX as in xmx.h; if both are 0, the instructions of mma.h. */
 #ifndef WF_FRAGMENT_H
@@ -83,56 +86,56 @@ typedef struct {
 
 #if WMMA || XMX
 
-typedef float8 wf_sums;
+typedef float8 wf_fragment;
 
 /* These instructions give a lane several rows of one column, so our operands change places. */
-WF_FN wf_sums wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_sums sums) {
+WF_FN wf_fragment wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_fragment acc) {
 #if WMMA == 3
     return wf_wmma(lanes, (uint8)(b.pieces[0], b.pieces[1]), (uint8)(a.pieces[0], a.pieces[1]),
-                   sums);
+                   acc);
 #elif WMMA
-    sums = wf_wmma(lanes, b.pieces[0], a.pieces[0], sums);
-    return wf_wmma(lanes, b.pieces[1], a.pieces[1], sums);
+    acc = wf_wmma(lanes, b.pieces[0], a.pieces[0], acc);
+    return wf_wmma(lanes, b.pieces[1], a.pieces[1], acc);
 #else
     xmx_rows rows = (xmx_rows)(b.pieces[0], b.pieces[1], b.pieces[2], b.pieces[3], b.pieces[4],
                                b.pieces[5], b.pieces[6], b.pieces[7]);
-    return wf_xmx(lanes, rows, (uint8)(a.pieces[0], a.pieces[1]), sums);
+    return wf_xmx(lanes, rows, (uint8)(a.pieces[0], a.pieces[1]), acc);
 #endif
 }
 
-WF_FN wf_sums wf_no_sums(void) {
+WF_FN wf_fragment wf_zero_fragment(void) {
     return 0.0f;
 }
 
-/* The lane's eight sums, run after run. */
-WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
-    pairs[0] = sums.s01;
-    pairs[1] = sums.s23;
-    pairs[2] = sums.s45;
-    pairs[3] = sums.s67;
+/* The lane's eight accumulators, run after run. */
+WF_FN void wf_read_fragment(wf_fragment acc, float2 pairs[4]) {
+    pairs[0] = acc.s01;
+    pairs[1] = acc.s23;
+    pairs[2] = acc.s45;
+    pairs[3] = acc.s67;
 }
 
 #else
 
 typedef struct {
     wf_accumulator halves[2]; /* one for each piece of b */
-} wf_sums;
+} wf_fragment;
 
-WF_FN wf_sums wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_sums sums) {
-    wf_mma32(lanes, &sums.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
-    wf_mma32(lanes, &sums.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
-    return sums;
+WF_FN wf_fragment wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_fragment acc) {
+    wf_mma32(lanes, &acc.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
+    wf_mma32(lanes, &acc.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
+    return acc;
 }
 
-WF_FN wf_sums wf_no_sums(void) {
-    wf_sums sums = {{WF_ZERO_ACCUMULATOR}};
-    return sums;
+WF_FN wf_fragment wf_zero_fragment(void) {
+    wf_fragment acc = {{WF_ZERO_ACCUMULATOR}};
+    return acc;
 }
 
-WF_FN void wf_sum_pairs(wf_sums sums, float2 pairs[4]) {
+WF_FN void wf_read_fragment(wf_fragment acc, float2 pairs[4]) {
     WF_UNROLL
     for (uint i = 0; i < 4; i++)
-        pairs[i] = wf_read_row(sums.halves[i % 2], i / 2);
+        pairs[i] = wf_read_row(acc.halves[i % 2], i / 2);
 }
 
 #endif

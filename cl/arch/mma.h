@@ -27,7 +27,7 @@ WF_FN uint wf_warp(void) {
 }
 
 static void wf_mma(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
-    float *sums = to->values;
+    float *acc = to->values;
     lanes += wf_warp() * 6 * 32;
     vstore4(a, wf_lane(), lanes);
     vstore2(b, wf_lane(), lanes + 128);
@@ -37,8 +37,8 @@ static void wf_mma(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
         for (uint j = 0; j < 2; j++) {
             float4 column = vload_half4((2 * wf_lane_t() + j) * 4 + t,
                                         (const WF_LOCAL_PTR half *)(lanes + 128));
-            sums[j] += dot(rows.s0145, column);
-            sums[2 + j] += dot(rows.s2367, column);
+            acc[j] += dot(rows.s0145, column);
+            acc[2 + j] += dot(rows.s2367, column);
         }
     }
     wf_barrier();
@@ -83,18 +83,18 @@ WF_FN uint wf_warp(void) {
 }
 
 WF_FN void wf_mma(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
-    float *sums = to->values;
+    float *acc = to->values;
 #if PTX >= 80
     asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
                  "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 #else
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
                  "{%0, %1, %2, %3}, {%4, %5}, {%8}, {%0, %1, %2, %3};\n"
                  "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
                  "{%0, %1, %2, %3}, {%6, %7}, {%9}, {%0, %1, %2, %3};"
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 #endif
 }

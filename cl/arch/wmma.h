@@ -1,7 +1,7 @@
-/* AMD's matrix instruction in a wave of 32: sums[16][16] += a[16][16] * b[16][16], fp16 into fp32.
+/* AMD's matrix instruction in a wave of 32: acc[16][16] += a[16][16] * b[16][16], fp16 into fp32.
  * WMMA is 3 for RDNA3 and 4 for RDNA4.
  *
- * Lane l has row l % 16 of a, and column l % 16 of b and of the sums. With h = l / 16:
+ * Lane l has row l % 16 of a, and column l % 16 of b and of the accumulators. With h = l / 16:
  *            value v of a or b is at depth        sum r is in row
  *   RDNA3    v; both halves must pass the same    2r + h
  *   RDNA4    v / 4 * 8 + 4h + v % 4               8h + r
@@ -40,7 +40,7 @@ static float16 wmma_line(wf_lanes passed, uint line) {
 #endif
 }
 
-static float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 sums) {
+static float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 acc) {
     lanes += wf_warp() * 64;
     lanes[wf_lane()] = a;
     lanes[32 + wf_lane()] = b;
@@ -56,7 +56,7 @@ static float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 sum
         added[r] = dot(terms.lo.lo + terms.lo.hi + terms.hi.lo + terms.hi.hi, (float4)1.0f);
     }
     wf_barrier();
-    return sums + vload8(0, added);
+    return acc + vload8(0, added);
 }
 
 #else
@@ -70,11 +70,11 @@ static float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 sum
 typedef int wf_lanes;
 #define WF_LANES(name) const wf_lanes name = 0
 
-WF_FN float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 sums) {
+WF_FN float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 acc) {
 #if WMMA == 3
-    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(a), as_half16(b), sums);
+    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(as_half16(a), as_half16(b), acc);
 #else
-    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(as_half8(a), as_half8(b), sums);
+    return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(as_half8(a), as_half8(b), acc);
 #endif
 }
 

@@ -1,10 +1,10 @@
 /* Intel's matrix instruction in a sub-group of XMX lanes, 8 or 16:
- * sums[8][XMX] += a[8][16] * b[16][XMX], fp16 into fp32.
+ * acc[8][XMX] += a[8][16] * b[16][XMX], fp16 into fp32.
  *
  * As cl_intel_subgroup_matrix_multiply_accumulate specifies, lane l holds
  *   a      a piece of each of the 8 rows: depths 2l and 2l + 1 if XMX is 8, else depth l
  *   b      column l, at all 16 depths
- *   sums   column l, in all 8 rows
+ *   accumulators   column l, in all 8 rows
  *
  * With EMULATE, the lanes meet in local memory, so every sub-group must make the same calls. */
 #ifndef WF_XMX_H
@@ -29,7 +29,7 @@ typedef ushort8 xmx_rows;
 typedef WF_LOCAL_PTR xmx_piece *wf_lanes;
 #define WF_LANES(name) WF_LOCAL xmx_piece name[8 * GROUP]
 
-static float8 wf_xmx(wf_lanes lanes, xmx_rows a, uint8 b, float8 sums) {
+static float8 wf_xmx(wf_lanes lanes, xmx_rows a, uint8 b, float8 acc) {
     xmx_piece pieces[8];
     vstore8(a, 0, pieces);
     lanes += wf_warp() * 8 * XMX;
@@ -44,7 +44,7 @@ static float8 wf_xmx(wf_lanes lanes, xmx_rows a, uint8 b, float8 sums) {
         added[row] = dot(terms.lo.lo + terms.lo.hi + terms.hi.lo + terms.hi.hi, (float4)1.0f);
     }
     wf_barrier();
-    return sums + vload8(0, added);
+    return acc + vload8(0, added);
 }
 
 /* A block read: all lanes pass one address, which must be aligned to 16 bytes. */
@@ -67,19 +67,19 @@ typedef int wf_lanes;
 /* Not every version of Intel's compiler declares what it has. */
 #define XMX_BUILT_IN __attribute__((overloadable))
 #if XMX == 8
-float8 XMX_BUILT_IN intel_sub_group_f16_f16_matrix_mad_k16(int8 a, int8 b, float8 sums);
+float8 XMX_BUILT_IN intel_sub_group_f16_f16_matrix_mad_k16(int8 a, int8 b, float8 acc);
 uint8 XMX_BUILT_IN intel_sub_group_block_read8(const __local uint *block);
 #define xmx_signed as_int8
 #define wf_xmx_read intel_sub_group_block_read8
 #else
-float8 XMX_BUILT_IN intel_sub_group_f16_f16_matrix_mad_k16(short8 a, int8 b, float8 sums);
+float8 XMX_BUILT_IN intel_sub_group_f16_f16_matrix_mad_k16(short8 a, int8 b, float8 acc);
 ushort8 XMX_BUILT_IN intel_sub_group_block_read_us8(const __local ushort *block);
 #define xmx_signed as_short8
 #define wf_xmx_read intel_sub_group_block_read_us8
 #endif
 
-WF_FN float8 wf_xmx(wf_lanes lanes, xmx_rows a, uint8 b, float8 sums) {
-    return intel_sub_group_f16_f16_matrix_mad_k16(xmx_signed(a), as_int8(b), sums);
+WF_FN float8 wf_xmx(wf_lanes lanes, xmx_rows a, uint8 b, float8 acc) {
+    return intel_sub_group_f16_f16_matrix_mad_k16(xmx_signed(a), as_int8(b), acc);
 }
 
 #endif

@@ -61,7 +61,7 @@ WF_KERNEL void attention(const WF_GLOBAL wf_value *WF_RESTRICT x,
             uint column = column0 + 4 * wf_own_quad(j / 4) + j % 4;
             if (row < points && column < columns)
                 y[row * y_stride + head * columns + column] =
-                    wf_put(scale * wf_part_of(product.sums[i][j / 4], j % 4));
+                    wf_put(scale * wf_part_of(product.acc[i][j / 4], j % 4));
         }
         if (row < points && head == 0 && column0 == 0 && wf_item_across() == 0)
             for (uint c = heads * columns; c < y_stride; c++)

@@ -66,32 +66,32 @@ WF_FN wf_vector wf_activate_vector(uint kind, wf_vector x) {
 }
 
 /* As in conv.h. Any pointer but `terms` and `y` may be null. */
-#define ENDING_PARAMETERS                                                                          \
+#define EPILOGUE_PARAMETERS                                                                        \
     const WF_GLOBAL float *terms, const WF_GLOBAL wf_value *shift, const WF_GLOBAL wf_value *skip, \
         const WF_GLOBAL wf_value *mask, WF_GLOBAL wf_value *sum, WF_GLOBAL wf_value *y
-#define ENDING_ARGUMENTS terms, shift, skip, mask, sum, y
+#define EPILOGUE_ARGUMENTS terms, shift, skip, mask, sum, y
 
 /* Takes the channels from `first` to `end` of one point through
  *   bias, shift, skip, store sum, scale and bias, activation, mask */
 WF_FN void wf_finish_row(const WF_GLOBAL float *values, uint position, uint point, uint first,
-                         uint end, wf_cpu_ending ending, ENDING_PARAMETERS) {
-    uint row = position * ending.points + point;
-    size_t start = (size_t)row * ending.stride;
+                         uint end, wf_cpu_epilogue epilogue, EPILOGUE_PARAMETERS) {
+    uint row = position * epilogue.points + point;
+    size_t start = (size_t)row * epilogue.stride;
     bool masked = wf_is_masked(mask, row);
     WF_NO_UNROLL
     for (size_t c = first; c < end; c += VECTOR) {
         wf_vector value = wf_load_floats(values + c) + wf_load_floats(terms + c);
         if (shift)
-            value += wf_load_values(shift + (size_t)position * ending.stride + c);
+            value += wf_load_values(shift + (size_t)position * epilogue.stride + c);
         if (skip)
             value += wf_load_values(skip + start + c);
-        if (ending.scale_bias) {
+        if (epilogue.scale_bias) {
             if (sum)
                 wf_store_values(sum + start + c, value);
-            value = value * wf_load_floats(terms + ending.stride + c) +
-                    wf_load_floats(terms + 2 * ending.stride + c);
+            value = value * wf_load_floats(terms + epilogue.stride + c) +
+                    wf_load_floats(terms + 2 * epilogue.stride + c);
         }
-        value = masked ? (wf_vector)0.0f : wf_activate_vector(ending.act, value);
+        value = masked ? (wf_vector)0.0f : wf_activate_vector(epilogue.act, value);
         wf_store_values(y + start + c, value);
     }
 }

@@ -1,7 +1,7 @@
-/* cpu_layer: a whole convolution or dense layer on a CPU, direct or by F(4x4,3x3), and its ending.
- *   weights  PACK_PANELS or PACK_WINOGRAD_PANELS, in fp32
- *   zeros    one point of the source, which stands for those off the board
- *   scratch  for each worker, one slab of `chunk` rows for each product, and one more
+/* cpu_layer: a whole convolution or dense layer on a CPU, direct or by F(4x4,3x3), and its
+ * epilogue. weights  PACK_PANELS or PACK_WINOGRAD_PANELS, in fp32 zeros    one point of the source,
+ * which stands for those off the board scratch  for each worker, one slab of `chunk` rows for each
+ * product, and one more
  *
  * Each group is a worker with a share of the rows, and in small batches of the columns too. It
  * takes `chunk` rows at a time from the source to the result, so that all in between stays in its
@@ -124,11 +124,11 @@ multiply_block(const WF_GLOBAL float *a, const WF_GLOBAL float *left, const WF_G
                const WF_GLOBAL float *ahead, WF_GLOBAL float *result, uint rows, size_t pitch,
                size_t depth) {
     const WF_GLOBAL float *lines[CPU_ROWS];
-    wf_vector sums[CPU_ROWS][2];
+    wf_vector acc[CPU_ROWS][2];
     WF_UNROLL
     for (uint i = 0; i < CPU_ROWS; i++) {
         lines[i] = a + (i < rows ? i : rows - 1) * pitch;
-        sums[i][0] = sums[i][1] = 0.0f;
+        acc[i][0] = acc[i][1] = 0.0f;
     }
     if (VECTOR < PACK_PANEL)
         right = left + VECTOR;
@@ -140,14 +140,14 @@ multiply_block(const WF_GLOBAL float *a, const WF_GLOBAL float *left, const WF_G
         WF_UNROLL
         for (uint i = 0; i < CPU_ROWS; i++) {
             wf_vector value = lines[i][k];
-            sums[i][0] = value * b0 + sums[i][0];
-            sums[i][1] = value * b1 + sums[i][1];
+            acc[i][0] = value * b0 + acc[i][0];
+            acc[i][1] = value * b1 + acc[i][1];
         }
     }
     WF_UNROLL
     for (uint i = 0; i < CPU_ROWS; i++) {
-        wf_store_floats(result + i * pitch, sums[i][0]);
-        wf_store_floats(result + i * pitch + VECTOR, sums[i][1]);
+        wf_store_floats(result + i * pitch, acc[i][0]);
+        wf_store_floats(result + i * pitch + VECTOR, acc[i][1]);
     }
 }
 
@@ -167,7 +167,7 @@ WF_FN void multiply(const wf_cpu_layer *layer, const WF_GLOBAL float *a,
 }
 
 WF_FN void finish(const wf_cpu_layer *layer, place at, WF_GLOBAL float *row, size_t slab,
-                  range channels, ENDING_PARAMETERS) {
+                  range channels, EPILOGUE_PARAMETERS) {
     uint edge = layer->winograd ? 4 : 1;
     uint width = layer->winograd ? layer->width : layer->rows_across;
     if (layer->winograd)
@@ -175,9 +175,9 @@ WF_FN void finish(const wf_cpu_layer *layer, place at, WF_GLOBAL float *row, siz
     WF_NO_UNROLL
     for (uint i = 0; i < edge * edge; i++) {
         uint across = at.across * edge + i % 4, point = (at.down * edge + i / 4) * width + across;
-        if (across < width && point < layer->ending.points)
+        if (across < width && point < layer->epilogue.points)
             wf_finish_row(row + i * slab, at.position, point, channels.first, channels.end,
-                          layer->ending, ENDING_ARGUMENTS);
+                          layer->epilogue, EPILOGUE_ARGUMENTS);
     }
 }
 
@@ -198,14 +198,14 @@ WF_FN uint column_parts(uint rows, uint columns, uint workers) {
 
 WF_CPU_KERNEL void cpu_layer(const WF_GLOBAL wf_cpu_layer *description, const WF_GLOBAL wf_value *x,
                              const WF_GLOBAL wf_value *zeros, const WF_GLOBAL float *weights,
-                             WF_GLOBAL float *scratch, ENDING_PARAMETERS, uint workers, uint chunk,
-                             uint batch) {
+                             WF_GLOBAL float *scratch, EPILOGUE_PARAMETERS, uint workers,
+                             uint chunk, uint batch) {
     const wf_cpu_layer layer = *description;
     uint all_rows = batch * layer.rows_per_position, products = layer.winograd ? 36 : 1;
     uint parts = column_parts(all_rows, layer.columns, workers);
     range rows = share_of(all_rows, CPU_ROWS, wf_group() / parts, workers / parts);
     range columns = share_of(layer.columns, COLUMNS, wf_group() % parts, parts);
-    range channels = {columns.first, min(columns.end, layer.ending.stride)};
+    range channels = {columns.first, min(columns.end, layer.epilogue.stride)};
     size_t slab = CPU_SLAB_FLOATS(chunk, layer.pitch);
     scratch += wf_group() * (products + 1) * slab;
 
@@ -225,6 +225,6 @@ WF_CPU_KERNEL void cpu_layer(const WF_GLOBAL wf_cpu_layer *description, const WF
                      scratch + i * slab, count, columns);
         for (uint i = 0; i < count; i++)
             finish(&layer, place_of(&layer, first + i), scratch + (size_t)i * layer.pitch, slab,
-                   channels, ENDING_ARGUMENTS);
+                   channels, EPILOGUE_ARGUMENTS);
     }
 }

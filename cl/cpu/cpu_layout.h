@@ -2,7 +2,8 @@
 #ifndef WF_CPU_LAYOUT_H
 #define WF_CPU_LAYOUT_H
 
-/* The rows of a block of sums. At two vectors a row, they and their operands fill 15 registers. */
+/* The rows of a block of accumulators. At two vectors a row, they and their operands fill 15
+ * registers. */
 #define CPU_ROWS 6
 
 /* A chunk of more rows reads the weights less often, but leaves the nearer caches sooner. */
@@ -12,13 +13,13 @@
 #define CPU_COLUMNS(vector) ((vector) > 8 ? 32u : 16u)
 
 /* What follows the bias; see wf_finish_row. */
-typedef struct wf_cpu_ending {
+typedef struct wf_cpu_epilogue {
     unsigned stride, points; /* of the result */
     unsigned scale_bias, act;
-} wf_cpu_ending;
+} wf_cpu_epilogue;
 
 typedef struct wf_cpu_layer {
-    wf_cpu_ending ending;
+    wf_cpu_epilogue epilogue;
     unsigned winograd;
     unsigned channels, stride, height, width; /* of the source */
     /* A row is one place of the window: a point of the result, or for Winograd a tile of 4x4. */
@@ -29,7 +30,7 @@ typedef struct wf_cpu_layer {
 } wf_cpu_layer;
 
 typedef struct wf_cpu_se {
-    wf_cpu_ending ending;
+    wf_cpu_epilogue epilogue;
     unsigned channels, hidden, hidden_act;
     unsigned hidden_stride;
 } wf_cpu_se;

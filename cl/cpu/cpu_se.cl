@@ -1,11 +1,10 @@
-/* cpu_se: squeeze and excitation on a CPU, and the ending of its layer. A group takes one position,
- * which stays in its cache between the pooling and the gating.
- *   x        the convolution's result, with its bias; the bias in `terms` is zero
- *   dense    each dense layer's bias and then its PACK_PANELS, to hidden_stride and 2 * stride
- *   scratch  [position][3 * stride + hidden_stride] */
+/* cpu_se: squeeze and excitation on a CPU, and the epilogue of its layer. A group takes one
+ * position, which stays in its cache between the pooling and the gating. x        the convolution's
+ * result, with its bias; the bias in `terms` is zero dense    each dense layer's bias and then its
+ * PACK_PANELS, to hidden_stride and 2 * stride scratch  [position][3 * stride + hidden_stride] */
 #include "cpu/cpu.h"
 
-WF_FN void pool(const WF_GLOBAL wf_value *x, wf_cpu_ending shape, WF_GLOBAL float *means) {
+WF_FN void pool(const WF_GLOBAL wf_value *x, wf_cpu_epilogue shape, WF_GLOBAL float *means) {
     for (uint c = 0; c < shape.stride; c += VECTOR)
         wf_store_floats(means + c, (wf_vector)0.0f);
     for (uint point = 0; point < shape.points; point++, x += shape.stride)
@@ -30,15 +29,15 @@ WF_FN const WF_GLOBAL float *dense_layer(const WF_GLOBAL float *x, uint depth,
 }
 
 WF_CPU_KERNEL void cpu_se(const WF_GLOBAL wf_cpu_se *description, const WF_GLOBAL wf_value *x,
-                          const WF_GLOBAL float *dense, WF_GLOBAL float *scratch, ENDING_PARAMETERS,
-                          uint batch) {
+                          const WF_GLOBAL float *dense, WF_GLOBAL float *scratch,
+                          EPILOGUE_PARAMETERS, uint batch) {
     const wf_cpu_se se = *description;
-    uint position = wf_group(), stride = se.ending.stride;
+    uint position = wf_group(), stride = se.epilogue.stride;
     WF_GLOBAL float *row = scratch + (size_t)position * (3 * stride + se.hidden_stride);
     WF_GLOBAL float *hidden = row + stride, *excited = hidden + se.hidden_stride;
-    x += (size_t)position * se.ending.points * stride;
+    x += (size_t)position * se.epilogue.points * stride;
 
-    pool(x, se.ending, row);
+    pool(x, se.epilogue, row);
     dense = dense_layer(row, se.channels, dense, se.hidden_stride, se.hidden_act, hidden);
     dense_layer(hidden, se.hidden, dense, 2 * stride, ACT_NONE, excited);
     /* The shifts start where the gates end, so they move up before the gates are padded. */
@@ -48,10 +47,10 @@ WF_CPU_KERNEL void cpu_se(const WF_GLOBAL wf_cpu_se *description, const WF_GLOBA
     for (uint c = 0; c < stride; c += VECTOR)
         wf_store_floats(gates + c, wf_activate_vector(ACT_SIGMOID, wf_load_floats(gates + c)));
 
-    for (uint point = 0; point < se.ending.points; point++, x += stride) {
+    for (uint point = 0; point < se.epilogue.points; point++, x += stride) {
         for (size_t c = 0; c < stride; c += VECTOR)
             wf_store_floats(row + c, wf_load_floats(gates + c) * wf_load_values(x + c) +
                                          wf_load_floats(shifts + c));
-        wf_finish_row(row, position, point, 0, stride, se.ending, ENDING_ARGUMENTS);
+        wf_finish_row(row, position, point, 0, stride, se.epilogue, EPILOGUE_ARGUMENTS);
     }
 }

@@ -58,11 +58,11 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
         uint row = row0 + wf_own_row(i);
         WF_UNROLL
         for (uint j = 0; j < WIDE / 2; j++) {
-            float4 four = product.sums[0][j / 2];
+            float4 four = product.acc[0][j / 2];
             uint column = column0 + 4 * wf_own_quad(j / 2) + j % 2 * 2;
             if (row < rows && column < y_stride)
                 wf_finish_pair(j % 2 ? wf_float2(four.z, four.w) : wf_float2(four.x, four.y), row,
-                               row / rows_per_position, column, ending, FINISH_ARGUMENTS);
+                               row / rows_per_position, column, epilogue, FINISH_ARGUMENTS);
         }
     }
 }

@@ -10,7 +10,7 @@
  *   skip, sum, y  [products][rows][y_stride], with rows = batch * rows_per_position
  *   shift         a vector for each position
  *   mask          a tensor of one channel
- *   ending        2 * activation, plus 1 for the scale and bias
+ *   epilogue        2 * activation, plus 1 for the scale and bias
  * Defines: those of window.h; RUN, the channels that a work-item finishes at once, if not 2. */
 #ifndef WF_CONV_H
 #define WF_CONV_H
@@ -28,7 +28,7 @@
 
 #define CONV_PARAMETERS                                                                            \
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
-        FINISH_PARAMETERS(WF_RESTRICT), uint ending, uint x_stride, WINDOW_PARAMETERS
+        FINISH_PARAMETERS(WF_RESTRICT), uint epilogue, uint x_stride, WINDOW_PARAMETERS
 
 #ifndef RUN
 #define RUN 2
@@ -69,7 +69,7 @@ WF_FN void wf_store_run(const float2 *values, WF_GLOBAL wf_pair *to) {
 }
 
 /* Stores the run of a row that starts at channel `column`. It changes the values. */
-WF_FN void wf_finish_run(float2 *values, uint row, uint position, uint column, uint ending,
+WF_FN void wf_finish_run(float2 *values, uint row, uint position, uint column, uint epilogue,
                          FINISH_PARAMETERS(const)) {
     uint pairs = y_stride / 2, pair = column / 2;
     size_t at = (size_t)row * pairs + pair;
@@ -82,22 +82,22 @@ WF_FN void wf_finish_run(float2 *values, uint row, uint position, uint column, u
         wf_add_run(values, shift + position * pairs + pair);
     if (skip)
         wf_add_run(values, skip + at);
-    if (ending % 2 && sum)
+    if (epilogue % 2 && sum)
         wf_store_run(values, sum + at);
     bool masked = wf_is_masked(mask, row);
     FOR_PAIRS(i) {
-        if (ending % 2)
+        if (epilogue % 2)
             values[i] = (terms + pairs + pair)[i] * values[i] + (terms + 2 * pairs + pair)[i];
-        float2 result = wf_activate2(ending / 2, values[i]);
+        float2 result = wf_activate2(epilogue / 2, values[i]);
         values[i] = masked ? WF_ZERO2 : result;
     }
     wf_store_run(values, y + at);
 }
 
 #if RUN == 2
-WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint ending,
+WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint epilogue,
                           FINISH_PARAMETERS(const)) {
-    wf_finish_run(&value, row, position, column, ending, FINISH_ARGUMENTS);
+    wf_finish_run(&value, row, position, column, epilogue, FINISH_ARGUMENTS);
 }
 #endif
 

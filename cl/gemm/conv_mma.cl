@@ -6,8 +6,8 @@
 #include "gemm/conv_warps.h"
 
 #if SPLIT > 1
-/* Leaves the sums of all warps in the first one's, and nothing of use in the others'. */
-WF_FN void join_sums(WF_LOCAL_PTR float2 *parts, uint part, float2 values[FRAGMENTS][4]) {
+/* Leaves the accumulators of all warps in the first one's, and nothing of use in the others'. */
+WF_FN void join_parts(WF_LOCAL_PTR float2 *parts, uint part, float2 values[FRAGMENTS][4]) {
     parts += wf_lane();
     WF_UNROLL
     for (uint i = 0; i < FRAGMENTS * 4; i++)
@@ -64,10 +64,10 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_mma(CONV_PARAMETERS) {
     for (uint i = 0; i < 2 * TALL; i++)
         places[i] = wf_place_of(row0 + i / 2 * FRAGMENT_ROWS + wf_a_row(i % 2), height, width,
                                 y_width, rows_per_position, batch);
-    wf_sums sums[FRAGMENTS];
+    wf_fragment acc[FRAGMENTS];
     WF_UNROLL
     for (uint i = 0; i < FRAGMENTS; i++)
-        sums[i] = wf_no_sums();
+        acc[i] = wf_zero_fragment();
 
     WF_NO_UNROLL
     for (uint tap = 0; tap < TAPS; tap++) {
@@ -86,16 +86,16 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_mma(CONV_PARAMETERS) {
             }
             WF_UNROLL
             for (uint i = 0; i < FRAGMENTS; i++)
-                sums[i] = wf_multiply(lanes, a[i / WIDE], b[i % WIDE], sums[i]);
+                acc[i] = wf_multiply(lanes, a[i / WIDE], b[i % WIDE], acc[i]);
         }
     }
 
     float2 values[FRAGMENTS][4];
     WF_UNROLL
     for (uint i = 0; i < FRAGMENTS; i++)
-        wf_sum_pairs(sums[i], values[i]);
+        wf_read_fragment(acc[i], values[i]);
 #if SPLIT > 1
-    join_sums(parts, block.part, values);
+    join_parts(parts, block.part, values);
 #endif
     if (block.part == 0)
         wf_finish_block(values, block, rows, rows_per_position, FINISH_ARGUMENTS);

@@ -70,7 +70,8 @@ WF_FN void finish_stage(wf_stage stage, cargo load) {
     wf_finish_chunks();
 }
 
-WF_FN void multiply_stage(wf_lanes lanes, wf_stage stage, wf_block block, wf_sums sums[FRAGMENTS]) {
+WF_FN void multiply_stage(wf_lanes lanes, wf_stage stage, wf_block block,
+                          wf_fragment acc[FRAGMENTS]) {
     WF_UNROLL
     for (uint k = 0; k < STAGE_DEPTH; k += FRAGMENT_DEPTH) {
         wf_b b[WIDE];
@@ -83,7 +84,7 @@ WF_FN void multiply_stage(wf_lanes lanes, wf_stage stage, wf_block block, wf_sum
             wf_a a = wf_staged_a(lanes, stage, block.warp_row + i * FRAGMENT_ROWS, k);
             WF_UNROLL
             for (uint j = 0; j < WIDE; j++)
-                sums[i * WIDE + j] = wf_multiply(lanes, a, b[j], sums[i * WIDE + j]);
+                acc[i * WIDE + j] = wf_multiply(lanes, a, b[j], acc[i * WIDE + j]);
         }
     }
 }
@@ -108,10 +109,10 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_tiled(CONV_PARAMETERS) {
     for (uint j = 0; j < B_LINES; j++)
         from.column_starts[j] =
             min(block.column + wf_item() / 4 + j * LINES_AT_ONCE, y_stride - 1) * depth;
-    wf_sums sums[FRAGMENTS];
+    wf_fragment acc[FRAGMENTS];
     WF_UNROLL
     for (uint i = 0; i < FRAGMENTS; i++)
-        sums[i] = wf_no_sums();
+        acc[i] = wf_zero_fragment();
 
     finish_stage(stages, start_stage(stages, &from, x, weights, x_stride, height, width));
     WF_NO_UNROLL
@@ -119,13 +120,13 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_tiled(CONV_PARAMETERS) {
         wf_stage next = stages + (step + 1) % 2 * STAGE_CHUNKS;
         wf_barrier(); /* before the loads, because AMD's waits for them */
         cargo load = start_stage(next, &from, x, weights, x_stride, height, width);
-        multiply_stage(lanes, stages + step % 2 * STAGE_CHUNKS, block, sums);
+        multiply_stage(lanes, stages + step % 2 * STAGE_CHUNKS, block, acc);
         finish_stage(next, load);
     }
 
     float2 values[FRAGMENTS][4];
     WF_UNROLL
     for (uint i = 0; i < FRAGMENTS; i++)
-        wf_sum_pairs(sums[i], values[i]);
+        wf_read_fragment(acc[i], values[i]);
     wf_finish_block(values, block, rows, rows_per_position, FINISH_ARGUMENTS);
 }

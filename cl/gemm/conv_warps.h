@@ -2,7 +2,8 @@
  *
  * A group computes GROUP_ROWS x GROUP_COLUMNS, and a warp WARP_ROWS x WARP_COLUMNS of that, which
  * is TALL x WIDE fragments. SPLIT warps share each such block and divide its sum. Groups count
- * channels first, then rows. ENDING repeats `ending`, and BARE is 1 if only the sums are stored. */
+ * channels first, then rows. EPILOGUE repeats `epilogue`, and BARE is 1 if only the accumulators
+ * are stored. */
 #ifndef WF_CONV_WARPS_H
 #define WF_CONV_WARPS_H
 
@@ -34,7 +35,7 @@ WF_FN wf_block wf_block_of(uint rows, uint y_stride) {
     return block;
 }
 
-/* The lane's sums in the warp's fragment `index`. */
+/* The lane's accumulators in the warp's fragment `index`. */
 WF_FN void wf_finish_fragment(float2 values[4], wf_block block, uint index, uint rows,
                               uint rows_per_position, FINISH_PARAMETERS(const)) {
     uint column =
@@ -49,7 +50,7 @@ WF_FN void wf_finish_fragment(float2 values[4], wf_block block, uint index, uint
                      y + ((block.product * rows + row) * y_stride + column) / 2);
 #else
         wf_finish_run(values + i * RUN / 2, block.product * rows + row, row / rows_per_position,
-                      column, ENDING, FINISH_ARGUMENTS);
+                      column, EPILOGUE, FINISH_ARGUMENTS);
 #endif
     }
 }

@@ -50,7 +50,7 @@ WF_KERNEL void gemm(const WF_GLOBAL wf_quad *WF_RESTRICT v,
         for (uint j = 0; j < WIDE / 4; j++) {
             uint row = row0 + wf_own_row(i), quad = quad0 + wf_own_quad(j);
             if (row < rows && quad < quads)
-                m[row * quads + quad] = wf_put_quad(product.sums[i][j]);
+                m[row * quads + quad] = wf_put_quad(product.acc[i][j]);
         }
     }
 }

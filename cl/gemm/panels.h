@@ -8,9 +8,9 @@
  *
  * Defines:
  *   ITEMS_ACROSS   the group's work-items lie in a grid of this width, 8 or 16
- *   TALL, WIDE     the sums of a work-item: quads of neighbours, spread over the block
+ *   TALL, WIDE     the accumulators of a work-item: quads of neighbours, spread over the block
  *   DEPTH          8 or 16
- *   HALF_SUMS      1 sums each DEPTH terms in fp16, and only those sums in fp32 */
+ *   HALF_ACCUMULATORS      1 sums each DEPTH terms in fp16, and only those sums in fp32 */
 #ifndef WF_PANELS_H
 #define WF_PANELS_H
 
@@ -29,7 +29,7 @@
 #error "every work-item must load whole quads"
 #endif
 
-#if HALF_SUMS
+#if HALF_ACCUMULATORS
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef ushort wf_term;
 typedef ushort4 wf_term4;
@@ -59,7 +59,7 @@ typedef float4 wf_term4;
 #define wf_item_down()                                                                             \
     (wf_item() / 2 % 2 + wf_item() / 16 % 2 * 2 + wf_item() / (4 * ITEMS_ACROSS) * 4)
 
-/* Where sums[i][j] lies in the block. */
+/* Where acc[i][j] lies in the block. */
 #define wf_own_row(i) (((i) / 4 * ITEMS_DOWN + wf_item_down()) * 4 + (i) % 4)
 #define wf_own_quad(j) ((j)*ITEMS_ACROSS + wf_item_across())
 
@@ -74,7 +74,7 @@ typedef struct {
 } wf_loads;
 
 typedef struct {
-    float4 sums[TALL][WIDE / 4];
+    float4 acc[TALL][WIDE / 4];
     wf_term4 left[2][TALL / 4], right[2][WIDE / 4]; /* at this depth and at the next */
     uint buffer;
 } wf_product;
@@ -127,7 +127,7 @@ WF_FN void keep_order(void) {
 
 /* Adds the product of the panels that were given last, and takes the next. */
 WF_FN void multiply_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_loads *loads) {
-#if HALF_SUMS
+#if HALF_ACCUMULATORS
     half2 run[TALL][WIDE / 4][2];
 #endif
     WF_UNROLL
@@ -144,15 +144,15 @@ WF_FN void multiply_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_
             WF_UNROLL
             for (uint j = 0; j < WIDE / 4; j++) {
                 wf_term4 b = p->right[k % 2][j];
-#if HALF_SUMS
+#if HALF_ACCUMULATORS
                 half2 twice = wf_halves(a, a), *sum = run[i][j];
                 sum[0] = k ? twice * wf_halves(b.x, b.y) + sum[0] : twice * wf_halves(b.x, b.y);
                 sum[1] = k ? twice * wf_halves(b.z, b.w) + sum[1] : twice * wf_halves(b.z, b.w);
                 if (k + 1 == DEPTH)
-                    p->sums[i][j] += wf_float4((float)sum[0].x, (float)sum[0].y, (float)sum[1].x,
-                                               (float)sum[1].y);
+                    p->acc[i][j] += wf_float4((float)sum[0].x, (float)sum[0].y, (float)sum[1].x,
+                                              (float)sum[1].y);
 #else
-                p->sums[i][j] = a * b + p->sums[i][j];
+                p->acc[i][j] = a * b + p->acc[i][j];
 #endif
             }
         }
@@ -170,7 +170,7 @@ WF_FN void wf_multiply_panels(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, wf_o
     wf_fetch(from, 0, &loads);
     WF_UNROLL
     for (uint i = 0; i < TALL * WIDE / 4; i++)
-        p->sums[i % TALL][i / TALL] = WF_ZERO4;
+        p->acc[i % TALL][i / TALL] = WF_ZERO4;
     p->buffer = 0;
     put_panels(panels, &loads);
     read_depth(p, panels, 0);
@@ -181,12 +181,12 @@ WF_FN void wf_multiply_panels(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, wf_o
     }
 }
 
-/* Moves each row of sums into the place of the one before. A loop cannot index registers, so one
- * that is not unrolled takes the first row, and calls this. */
+/* Moves each row of accumulators into the place of the one before. A loop cannot index registers,
+ * so one that is not unrolled takes the first row, and calls this. */
 WF_FN void wf_next_row(wf_product *p) {
     WF_UNROLL
     for (uint i = 0; i < (TALL - 1) * (WIDE / 4); i++)
-        p->sums[i / (WIDE / 4)][i % (WIDE / 4)] = p->sums[i / (WIDE / 4) + 1][i % (WIDE / 4)];
+        p->acc[i / (WIDE / 4)][i % (WIDE / 4)] = p->acc[i / (WIDE / 4) + 1][i % (WIDE / 4)];
 }
 
 #endif

@@ -12,7 +12,7 @@ WF_KERNEL void ceiling(const WF_GLOBAL uint4 *WF_RESTRICT source,
                        WF_GLOBAL uint4 *WF_RESTRICT target, uint turns) {
     uint4 words = source[wf_global_item()];
 #if !COPY
-    wf_accumulator sums[16] = {WF_ZERO_ACCUMULATOR};
+    wf_accumulator acc[16] = {WF_ZERO_ACCUMULATOR};
 #if PTX >= 90
     WF_LOCAL_BYTES(memory);
     wf_shared lines = wf_shared_of(memory);
@@ -25,38 +25,38 @@ WF_KERNEL void ceiling(const WF_GLOBAL uint4 *WF_RESTRICT source,
         wf_wgmma_fence();
         WF_UNROLL
         for (uint i = 0; i < 4; i++)
-            wf_wgmma(16, sums, wf_operand_of(lines + 2048 * i),
+            wf_wgmma(16, acc, wf_operand_of(lines + 2048 * i),
                      wf_operand_of(lines + 8192 + 2048 * i));
         wf_wgmma_commit();
         wf_wgmma_wait(1);
     }
     wf_wgmma_wait(0);
-    wf_wgmma_pin(16, sums);
+    wf_wgmma_pin(16, acc);
 #elif PTX
     WF_LANES(lanes);
     WF_NO_UNROLL
     for (uint turn = 0; turn < turns; turn++) {
         WF_UNROLL
         for (uint i = 0; i < 16; i++)
-            wf_mma(lanes, sums + i, words,
+            wf_mma(lanes, acc + i, words,
                    i % 2 ? wf_uint2(words.y, words.x) : wf_uint2(words.w, words.z));
     }
 #else
     float2 terms = wf_unpack(words.x);
     WF_UNROLL
     for (uint i = 0; i < 64; i++)
-        wf_read_out(sums[i / 4], i % 4) = (float)i;
+        wf_read_out(acc[i / 4], i % 4) = (float)i;
     WF_NO_UNROLL
     for (uint turn = 0; turn < turns; turn++) {
         WF_UNROLL
         for (uint i = 0; i < 64; i++)
-            wf_read_out(sums[i / 4], i % 4) = wf_read_out(sums[i / 4], i % 4) * terms.x + terms.y;
+            wf_read_out(acc[i / 4], i % 4) = wf_read_out(acc[i / 4], i % 4) * terms.x + terms.y;
     }
 #endif
     float total = 0.0f;
     WF_UNROLL
     for (uint i = 0; i < 64; i++)
-        total += wf_read_out(sums[i / 4], i % 4);
+        total += wf_read_out(acc[i / 4], i % 4);
     words.x = wf_bits_of_float(total);
 #endif
     target[wf_global_item()] = words;

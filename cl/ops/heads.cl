@@ -65,7 +65,7 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
         uint point = task % POINT_TILES * 16 + wf_lane_g(),
              plane = task / POINT_TILES % across * 32;
         const WF_GLOBAL wf_value *row = x + (position * POINTS + point) * stride;
-        wf_accumulator sums[4] = {WF_ZERO_ACCUMULATOR};
+        wf_accumulator acc[4] = {WF_ZERO_ACCUMULATOR};
         for (uint c0 = 0; c0 < stride; c0 += 32 * DEPTH) {
             uint4 a[DEPTH][2], b[DEPTH][4];
             WF_UNROLL
@@ -82,7 +82,7 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
             }
             WF_UNROLL
             for (uint i = 0; i < 4 * DEPTH; i++)
-                wf_mma32(lanes, sums + i % 4, a[i / 4][0], a[i / 4][1], b[i / 4][i % 4]);
+                wf_mma32(lanes, acc + i % 4, a[i / 4][0], a[i / 4][1], b[i / 4][i % 4]);
         }
         WF_UNROLL
         for (uint i = 0; i < 8; i++) {
@@ -90,7 +90,7 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
             if (position >= positions || p >= POINTS || c >= head->planes)
                 continue;
             *(WF_LOCAL_PTR uint *)(flat + position * FLAT_PITCH + 2 * (p * head->planes + c)) =
-                wf_pack(wf_activate2(ACT, wf_read_row(sums[i / 2], i % 2) + bias[c / 2]));
+                wf_pack(wf_activate2(ACT, wf_read_row(acc[i / 2], i % 2) + bias[c / 2]));
         }
     }
 }
@@ -104,7 +104,7 @@ WF_FN void first_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf
     flat += wf_lane_g() * FLAT_PITCH;
     for (uint first = 0; first < head->hidden; first += 16 * WARPS) {
         uint unit = first + 16 * warp + wf_lane_g();
-        wf_accumulator sums = WF_ZERO_ACCUMULATOR;
+        wf_accumulator acc = WF_ZERO_ACCUMULATOR;
         for (uint k0 = 0; k0 < depth; k0 += 128 * DEPTH) {
             uint4 a[4 * DEPTH][2];
             WF_UNROLL
@@ -119,13 +119,13 @@ WF_FN void first_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf
                 uint4 column = k < depth && wf_lane_g() < positions
                                    ? *(const WF_LOCAL_PTR uint4 *)(flat + 2 * k)
                                    : WF_ZERO_WORDS;
-                wf_mma32(lanes, &sums, a[d][0], a[d][1], column);
+                wf_mma32(lanes, &acc, a[d][0], a[d][1], column);
             }
         }
         WF_UNROLL
         for (uint i = 0; i < 4 && unit < head->hidden; i++)
             hidden[(2 * wf_lane_t() + i % 2) * HIDDEN + unit + i / 2 * 8] =
-                wf_activate(head->act[1], wf_read_out(sums, i) + bias[unit + i / 2 * 8]);
+                wf_activate(head->act[1], wf_read_out(acc, i) + bias[unit + i / 2 * 8]);
     }
 }
 

@@ -27,11 +27,11 @@
 #define WHOLE_BOARDS 0
 #include "winograd1d/points.h"
 #else
-#define RING_BYTES 0
+#define PIPELINE_BYTES 0
 #define PAIRS (2 * BLOCKS)
 #endif
 
-#if RING_BYTES + 8 * COLUMNS != LOCAL_BYTES
+#if PIPELINE_BYTES + 8 * COLUMNS != LOCAL_BYTES
 #error "the planner and the kernel disagree on local memory"
 #endif
 
@@ -51,24 +51,24 @@ WF_KERNEL void board(const WF_GLOBAL uchar *source, const WF_GLOBAL float2 *WF_R
                      uint channels, uint flags, uint batch) {
     WF_LOCAL_BYTES(memory);
     WF_LANES(lanes);
-    WF_LOCAL_PTR uint2 *marks = (WF_LOCAL_PTR uint2 *)(memory + RING_BYTES);
+    WF_LOCAL_PTR uint2 *marks = (WF_LOCAL_PTR uint2 *)(memory + PIPELINE_BYTES);
     uint pairs = WF_ROUND_UP(channels, 64) / 2, across = pairs / (GROUP / 4);
     uint warp = wf_warp(), column = wf_group() / across * COLUMNS;
     wf_chunk chunk = {marks + 2 * wf_lane_t(), wf_group() % across * (GROUP / 32) + warp, channels,
                       MARGIN + column, wf_board_columns(batch * (HEIGHT + 1), TILES)};
 
 #if TAPS
-    wf_ring ring = {wf_shared_of(memory)};
-    ring.warp = warp;
-    ring.step_bytes = chunk.columns * LINE_BYTES;
-    ring_init(&ring);
-    ring_publish(false);
+    wf_mainloop loop = {wf_shared_of(memory)};
+    loop.warp = warp;
+    loop.step_bytes = chunk.columns * LINE_BYTES;
+    mainloop_init(&loop);
+    mainloop_publish(false);
     wf_barrier();
     wf_grid_dependency_sync();
     uint steps = wf_operand_steps(inputs);
-    ring_start(&ring, (const WF_GLOBAL uint4 *)(constants + 3 * pairs),
-               source + (size_t)(chunk.first - HALO) * LINE_BYTES, wf_group() % across,
-               (TAPS + 3) * steps);
+    mainloop_start(&loop, (const WF_GLOBAL uint4 *)(constants + 3 * pairs),
+                   source + (size_t)(chunk.first - HALO) * LINE_BYTES, wf_group() % across,
+                   (TAPS + 3) * steps);
 #else
     wf_grid_dependency_sync();
 #endif
@@ -83,13 +83,13 @@ WF_KERNEL void board(const WF_GLOBAL uchar *source, const WF_GLOBAL float2 *WF_R
 
 #if TAPS
     uint held[4][PAIRS];
-    multiply_four(&ring, lanes, steps, held);
+    multiply_four(&loop, lanes, steps, held);
     if (TAPS == 3)
-        multiply_fifth(&ring, lanes, steps, held);
+        multiply_fifth(&loop, lanes, steps, held);
     for (uint at = 8 * wf_lane(); at < 64 * BLOCKS && skip; at += 256)
         wf_prefetch(skip + wf_kept_place(&chunk) - wf_lane() + at);
     if (TAPS == 3)
-        multiply_point(&ring, lanes, steps, held[3], held[3]);
+        multiply_point(&loop, lanes, steps, held[3], held[3]);
 #endif
 
     uint4 skipped[CHUNK_TILES];

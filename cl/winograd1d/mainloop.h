@@ -1,17 +1,17 @@
 /* The products of lines.h, through the stages of pipeline.h, each of STAGE_STEPS steps:
  *
- *   ring_init       once
- *   ring_publish    readies the group's own stores for the ring; a barrier must follow
- *   ring_start      begins to load a tile of the product
- *   ring_multiply   adds the next stage to the sums, and loads a later one
- *   ring_settle     makes the sums readable
+ *   mainloop_init       once
+ *   mainloop_publish    readies the group's own stores for the pipeline; a barrier must follow
+ *   mainloop_start      begins to load a tile of the product
+ *   mainloop_multiply   adds the next stage to the accumulators, and loads a later one
+ *   mainloop_settle     makes the accumulators readable
  *
  * The kernel defines:
  *   TAPS, BLOCKS    the tile has BLOCKS blocks of columns
  *   V_BYTES         what it loads of each step of v
  *   V_TAP_BYTES     how far a tap shifts v
  *   V_FIRST_TAP     where the first tap starts, within the zeros and what is loaded
- *   RINGS           if defined, how many share the group, each with its own warps (PTX 90 only)
+ *   PIPELINES           if defined, how many share the group, each with its own warps (PTX 90 only)
  *   WHOLE_BOARDS    1 if no row above or below is loaded. The first tap then starts in zeros, and
  *                   the last leaves out the last row */
 #ifndef WF_RING_H
@@ -23,84 +23,85 @@
 #include "arch/wgmma.h"
 #endif
 
-#ifndef RINGS
-#define RINGS 1
+#ifndef PIPELINES
+#define PIPELINES 1
 #endif
-#define RING_ITEMS (GROUP / RINGS)
-#define TEAMS (RING_ITEMS / 128) /* of four warps, each with 64 channels */
-#define PAIRS (2 * BLOCKS)       /* the lane's tiles */
+#define PIPELINE_ITEMS (GROUP / PIPELINES)
+#define WARPGROUPS (PIPELINE_ITEMS / 128) /* of four warps, each with 64 channels */
+#define PAIRS (2 * BLOCKS)                /* the lane's tiles */
 #define ZERO_BYTES (WHOLE_BOARDS * V_TAP_BYTES)
 
 /* Local memory: the weights of each stage, then its steps of v with the zeros before each, then the
- * signals. The kernel may use what follows RING_BYTES. */
-#define TEAM_BYTES (STAGE_STEPS * TAPS * TAP_BYTES)
+ * mbarriers. The kernel may use what follows PIPELINE_BYTES. */
+#define WEIGHT_BYTES (STAGE_STEPS * TAPS * TAP_BYTES)
 #define V_PITCH (ZERO_BYTES + V_BYTES)
-#define V_START (STAGES * TEAMS * TEAM_BYTES)
+#define V_START (STAGES * WARPGROUPS * WEIGHT_BYTES)
 #define MBARRIERS_START (V_START + STAGES * STAGE_STEPS * V_PITCH)
-#define RING_BYTES (MBARRIERS_START + MBARRIER_BYTES)
+#define PIPELINE_BYTES (MBARRIERS_START + MBARRIER_BYTES)
 
 typedef struct {
     wf_shared memory;
     const WF_GLOBAL uchar *weights, *v; /* of the next stage to load */
-    uint team_bytes;                    /* from one team's weights to the next one's */
+    uint warpgroup_bytes;               /* from one warpgroup's weights to the next one's */
     uint step_bytes;                    /* from one step of v to the next */
     uint left;                          /* stages of this tile not yet loaded */
     uint warp;
     wf_pipeline pipeline;
-} wf_ring;
+} wf_mainloop;
 
-WF_FN wf_shared ring_weights(const wf_ring *ring, uint stage, uint team) {
-    return ring->memory + (stage * TEAMS + team) * TEAM_BYTES;
+WF_FN wf_shared mainloop_weights(const wf_mainloop *loop, uint stage, uint warpgroup) {
+    return loop->memory + (stage * WARPGROUPS + warpgroup) * WEIGHT_BYTES;
 }
 
-WF_FN wf_shared ring_v(const wf_ring *ring, uint stage, uint step) {
-    return ring->memory + V_START + (stage * STAGE_STEPS + step) * V_PITCH + ZERO_BYTES;
+WF_FN wf_shared mainloop_v(const wf_mainloop *loop, uint stage, uint step) {
+    return loop->memory + V_START + (stage * STAGE_STEPS + step) * V_PITCH + ZERO_BYTES;
 }
 
-WF_FN void ring_loaded(wf_ring *ring) {
-    ring->weights += TEAM_BYTES;
-    ring->v += STAGE_STEPS * ring->step_bytes;
-    ring->left--;
-    wf_advance(&ring->pipeline.write);
+WF_FN void mainloop_loaded(wf_mainloop *loop) {
+    loop->weights += WEIGHT_BYTES;
+    loop->v += STAGE_STEPS * loop->step_bytes;
+    loop->left--;
+    wf_advance(&loop->pipeline.write);
 }
 
 #if PTX >= 90
 
-WF_FN void ring_init(wf_ring *ring) {
-    uint item = wf_item() % RING_ITEMS;
-    for (uint at = 16 * item; at < STAGES * STAGE_STEPS * ZERO_BYTES; at += 16 * RING_ITEMS)
-        wf_store16(ring_v(ring, 0, at / V_TAP_BYTES) - ZERO_BYTES + at % V_TAP_BYTES,
+WF_FN void mainloop_init(wf_mainloop *loop) {
+    uint item = wf_item() % PIPELINE_ITEMS;
+    for (uint at = 16 * item; at < STAGES * STAGE_STEPS * ZERO_BYTES; at += 16 * PIPELINE_ITEMS)
+        wf_store16(mainloop_v(loop, 0, at / V_TAP_BYTES) - ZERO_BYTES + at % V_TAP_BYTES,
                    WF_ZERO_WORDS);
-    ring->pipeline.mbarriers = ring->memory + MBARRIERS_START;
-    wf_pipeline_init(&ring->pipeline, item, RING_ITEMS / 32);
+    loop->pipeline.mbarriers = loop->memory + MBARRIERS_START;
+    wf_pipeline_init(&loop->pipeline, item, PIPELINE_ITEMS / 32);
 }
 
-WF_FN void ring_load(wf_ring *ring) {
-    if (!ring->left)
+WF_FN void mainloop_load(wf_mainloop *loop) {
+    if (!loop->left)
         return;
-    if (wf_pipeline_acquire(&ring->pipeline, ring->warp,
-                            TEAMS * TEAM_BYTES + STAGE_STEPS * V_BYTES)) {
-        wf_shared full = wf_full(&ring->pipeline, ring->pipeline.write.stage);
+    if (wf_pipeline_acquire(&loop->pipeline, loop->warp,
+                            WARPGROUPS * WEIGHT_BYTES + STAGE_STEPS * V_BYTES)) {
+        wf_shared full = wf_full(&loop->pipeline, loop->pipeline.write.stage);
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
-            wf_copy_bulk(ring_v(ring, ring->pipeline.write.stage, step),
-                         ring->v + step * ring->step_bytes, V_BYTES, full);
+            wf_copy_bulk(mainloop_v(loop, loop->pipeline.write.stage, step),
+                         loop->v + step * loop->step_bytes, V_BYTES, full);
         WF_UNROLL
-        for (uint team = 0; team < TEAMS; team++)
-            wf_copy_bulk(ring_weights(ring, ring->pipeline.write.stage, team),
-                         ring->weights + team * ring->team_bytes, TEAM_BYTES, full);
+        for (uint warpgroup = 0; warpgroup < WARPGROUPS; warpgroup++)
+            wf_copy_bulk(mainloop_weights(loop, loop->pipeline.write.stage, warpgroup),
+                         loop->weights + warpgroup * loop->warpgroup_bytes, WEIGHT_BYTES, full);
     }
-    ring_loaded(ring);
+    mainloop_loaded(loop);
 }
 
-/* `first` says that the sums are settled, so that no earlier stage is still being read. */
-WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, wf_accumulator sums[BLOCKS], bool first) {
+/* `first` says that the accumulators are settled, so that no earlier stage is still being read. */
+WF_FN void mainloop_multiply(wf_mainloop *loop, wf_lanes lanes, wf_accumulator acc[BLOCKS],
+                             bool first) {
     wf_operand weights =
-        wf_operand_of(ring_weights(ring, ring->pipeline.read.stage, ring->warp / 4));
+        wf_operand_of(mainloop_weights(loop, loop->pipeline.read.stage, loop->warp / 4));
     wf_operand v =
-        wf_operand_of(ring_v(ring, ring->pipeline.read.stage, 0) - ZERO_BYTES + V_FIRST_TAP);
-    wf_pipeline_wait(&ring->pipeline);
-    wf_wgmma_pin(BLOCKS, sums);
+        wf_operand_of(mainloop_v(loop, loop->pipeline.read.stage, 0) - ZERO_BYTES + V_FIRST_TAP);
+    wf_pipeline_wait(&loop->pipeline);
+    wf_wgmma_pin(BLOCKS, acc);
     wf_wgmma_fence();
     WF_UNROLL
     for (int tap = TAPS - 1; tap >= 0; tap--) {
@@ -109,26 +110,26 @@ WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, wf_accumulator sums[BLOC
             wf_wgmma_fence();
         WF_UNROLL
         for (uint step = 0; step < STAGE_STEPS; step++)
-            wf_wgmma(tap == 2 ? BLOCKS - ZERO_BYTES / BLOCK_BYTES : BLOCKS, sums,
+            wf_wgmma(tap == 2 ? BLOCKS - ZERO_BYTES / BLOCK_BYTES : BLOCKS, acc,
                      wf_operand_at(weights, (step * TAPS + tap) * TAP_BYTES),
                      wf_operand_at(v, step * V_PITCH + tap * V_TAP_BYTES));
     }
     wf_wgmma_commit();
-    ring_load(ring);
+    mainloop_load(loop);
     wf_wgmma_wait(1);
     if (!first)
-        wf_pipeline_release(&ring->pipeline);
-    wf_advance(&ring->pipeline.read);
+        wf_pipeline_release(&loop->pipeline);
+    wf_advance(&loop->pipeline.read);
 }
 
-WF_FN void ring_settle(wf_ring *ring, wf_accumulator sums[BLOCKS]) {
+WF_FN void mainloop_settle(wf_mainloop *loop, wf_accumulator acc[BLOCKS]) {
     wf_wgmma_wait(0);
-    wf_wgmma_pin(BLOCKS, sums);
-    wf_pipeline_release(&ring->pipeline);
+    wf_wgmma_pin(BLOCKS, acc);
+    wf_pipeline_release(&loop->pipeline);
 }
 
 /* `wrote_v` says that the group has written v itself. */
-WF_FN void ring_publish(bool wrote_v) {
+WF_FN void mainloop_publish(bool wrote_v) {
     if (wrote_v)
         wf_fence_async_global();
     wf_fence_async();
@@ -146,51 +147,52 @@ WF_FN void ring_publish(bool wrote_v) {
     ((i) + 1 < PIECES || 16 * (wf_item() + ((i)-TAPS) * GROUP) < V_BYTES ||                        \
      V_BYTES % (16 * GROUP) == 0)
 
-#define ring_init(ring)
-#define ring_settle(ring, sums)
-#define ring_publish(wrote_v)
+#define mainloop_init(loop)
+#define mainloop_settle(loop, acc)
+#define mainloop_publish(wrote_v)
 
-WF_FN const WF_GLOBAL uchar *piece_source(const wf_ring *ring, uint i) {
+WF_FN const WF_GLOBAL uchar *piece_source(const wf_mainloop *loop, uint i) {
     if (i < TAPS)
-        return ring->weights + (ring->warp / 4 * ring->team_bytes + wf_item() % 128 * 16) +
+        return loop->weights + (loop->warp / 4 * loop->warpgroup_bytes + wf_item() % 128 * 16) +
                i * TAP_BYTES;
-    return ring->v + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
+    return loop->v + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
 }
 
-WF_FN wf_shared piece_target(const wf_ring *ring, uint i) {
+WF_FN wf_shared piece_target(const wf_mainloop *loop, uint i) {
     if (i < TAPS)
-        return ring_weights(ring, ring->pipeline.write.stage, ring->warp / 4) +
+        return mainloop_weights(loop, loop->pipeline.write.stage, loop->warp / 4) +
                wf_item() % 128 * 16 + i * TAP_BYTES;
-    return ring_v(ring, ring->pipeline.write.stage, 0) + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
+    return mainloop_v(loop, loop->pipeline.write.stage, 0) + 16 * wf_item() +
+           (i - TAPS) * 16 * GROUP;
 }
 
 /* A load has two halves. Without cp.async, the data waits in registers between them. */
-WF_FN void ring_fetch(wf_ring *ring, uint4 held[PIECES]) {
+WF_FN void mainloop_fetch(wf_mainloop *loop, uint4 held[PIECES]) {
     WF_UNROLL
     for (uint i = 0; i < PIECES; i++)
-        if (ring->left && has_piece(i))
+        if (loop->left && has_piece(i))
 #if PTX >= 80
-            wf_copy16(piece_target(ring, i), piece_source(ring, i));
+            wf_copy16(piece_target(loop, i), piece_source(loop, i));
     wf_copies_commit();
 #else
-            held[i] = *(const WF_GLOBAL uint4 *)piece_source(ring, i);
+            held[i] = *(const WF_GLOBAL uint4 *)piece_source(loop, i);
 #endif
 }
 
-WF_FN void ring_deposit(wf_ring *ring, const uint4 held[PIECES]) {
-    if (!ring->left)
+WF_FN void mainloop_deposit(wf_mainloop *loop, const uint4 held[PIECES]) {
+    if (!loop->left)
         return;
     WF_UNROLL
     for (uint i = 0; i < PIECES; i++)
         if (PTX < 80 && has_piece(i))
-            wf_store16(piece_target(ring, i), held[i]);
-    ring_loaded(ring);
+            wf_store16(piece_target(loop, i), held[i]);
+    mainloop_loaded(loop);
 }
 
-WF_FN void ring_load(wf_ring *ring) {
+WF_FN void mainloop_load(wf_mainloop *loop) {
     uint4 held[PIECES];
-    ring_fetch(ring, held);
-    ring_deposit(ring, held);
+    mainloop_fetch(loop, held);
+    mainloop_deposit(loop, held);
 }
 
 /* Blocks `block` and `block` + 1 of the columns that start `at` bytes into `v`. */
@@ -201,14 +203,14 @@ WF_FN uint4 load_columns(wf_lanes lanes, wf_shared v, uint at, uint block) {
     return wf_load_blocks(lanes, v + block * BLOCK_BYTES, wf_swizzle(line, lane / 8 % 2 * 16));
 }
 
-WF_FN void multiply_block(wf_lanes lanes, wf_accumulator sums[BLOCKS], uint target, uint4 weights,
+WF_FN void multiply_block(wf_lanes lanes, wf_accumulator acc[BLOCKS], uint target, uint4 weights,
                           uint4 two, uint which) {
     if (target < BLOCKS)
-        wf_mma(lanes, sums + target, weights,
+        wf_mma(lanes, acc + target, weights,
                which ? wf_uint2(two.z, two.w) : wf_uint2(two.x, two.y));
 }
 
-WF_FN void multiply_step(wf_lanes lanes, wf_accumulator sums[BLOCKS], wf_shared weights,
+WF_FN void multiply_step(wf_lanes lanes, wf_accumulator acc[BLOCKS], wf_shared weights,
                          wf_shared v) {
     uint lane = wf_lane();
     uint4 taps[TAPS];
@@ -223,7 +225,7 @@ WF_FN void multiply_step(wf_lanes lanes, wf_accumulator sums[BLOCKS], wf_shared 
         uint4 two = load_columns(lanes, v, 0, block);
         WF_UNROLL
         for (uint i = 0; i < 6; i++)
-            multiply_block(lanes, sums, block + i % 2 + (1 - i / 2) * (V_TAP_BYTES / BLOCK_BYTES),
+            multiply_block(lanes, acc, block + i % 2 + (1 - i / 2) * (V_TAP_BYTES / BLOCK_BYTES),
                            taps[i / 2], two, i % 2);
     }
 #else
@@ -232,36 +234,38 @@ WF_FN void multiply_step(wf_lanes lanes, wf_accumulator sums[BLOCKS], wf_shared 
         WF_UNROLL
         for (uint block = 0; block < BLOCKS; block += 2) {
             uint4 two = load_columns(lanes, v, V_FIRST_TAP + tap * V_TAP_BYTES, block);
-            multiply_block(lanes, sums, block, taps[tap], two, 0);
-            multiply_block(lanes, sums, block + 1, taps[tap], two, 1);
+            multiply_block(lanes, acc, block, taps[tap], two, 0);
+            multiply_block(lanes, acc, block + 1, taps[tap], two, 1);
         }
     }
 #endif
 }
 
-WF_FN void ring_multiply(wf_ring *ring, wf_lanes lanes, wf_accumulator sums[BLOCKS], bool first) {
-    wf_pipeline_wait(&ring->pipeline);
+WF_FN void mainloop_multiply(wf_mainloop *loop, wf_lanes lanes, wf_accumulator acc[BLOCKS],
+                             bool first) {
+    wf_pipeline_wait(&loop->pipeline);
     uint4 held[PIECES];
-    ring_fetch(ring, held);
+    mainloop_fetch(loop, held);
     wf_shared weights =
-        ring_weights(ring, ring->pipeline.read.stage, ring->warp / 4) + ring->warp % 4 * 512;
-    multiply_step(lanes, sums, weights, ring_v(ring, ring->pipeline.read.stage, 0));
-    ring_deposit(ring, held);
-    wf_advance(&ring->pipeline.read);
+        mainloop_weights(loop, loop->pipeline.read.stage, loop->warp / 4) + loop->warp % 4 * 512;
+    multiply_step(lanes, acc, weights, mainloop_v(loop, loop->pipeline.read.stage, 0));
+    mainloop_deposit(loop, held);
+    wf_advance(&loop->pipeline.read);
 }
 
 #endif
 
 /* `tile` counts the group's widths of channels, and `steps` those of all slots. */
-WF_FN void ring_start(wf_ring *ring, const WF_GLOBAL uint4 *weights, const WF_GLOBAL uchar *v,
-                      uint tile, uint steps) {
-    ring->team_bytes = steps * TAPS * TAP_BYTES;
-    ring->weights = (const WF_GLOBAL uchar *)weights + (size_t)(tile * TEAMS) * ring->team_bytes;
-    ring->v = v;
-    ring->left = steps / STAGE_STEPS;
+WF_FN void mainloop_start(wf_mainloop *loop, const WF_GLOBAL uint4 *weights,
+                          const WF_GLOBAL uchar *v, uint tile, uint steps) {
+    loop->warpgroup_bytes = steps * TAPS * TAP_BYTES;
+    loop->weights =
+        (const WF_GLOBAL uchar *)weights + (size_t)(tile * WARPGROUPS) * loop->warpgroup_bytes;
+    loop->v = v;
+    loop->left = steps / STAGE_STEPS;
     WF_NO_UNROLL
     for (uint i = 0; i < AHEAD; i++)
-        ring_load(ring);
+        mainloop_load(loop);
 }
 
 #endif

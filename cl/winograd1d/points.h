@@ -1,43 +1,43 @@
 /* The products of all six points, and the output transform.
  *
- * The points are multiplied one after another into the same sums, and the transform is applied on
- * the way. That takes three tensors of packed halves beside the sums, where six sets of sums would
- * leave room for a tile of less than half the size. */
+ * The points are multiplied one after another into the same accumulators, and the transform is
+ * applied on the way. That takes three tensors of packed halves beside the accumulators, where six
+ * sets of accumulators would leave room for a tile of less than half the size. */
 #ifndef WF_POINTS_H
 #define WF_POINTS_H
 
 #include "winograd1d/mainloop.h"
 
 /* Adds one point's product to `start`, and leaves the result in `result`. */
-WF_FN void multiply_point(wf_ring *ring, wf_lanes lanes, uint steps, const uint *start,
+WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const uint *start,
                           uint result[PAIRS]) {
-    wf_accumulator sums[BLOCKS];
+    wf_accumulator acc[BLOCKS];
     WF_UNROLL
     for (uint i = 0; i < BLOCKS; i++)
-        sums[i] = wf_accumulator_of_columns(start ? wf_unpack(start[2 * i]) : WF_ZERO2,
-                                            start ? wf_unpack(start[2 * i + 1]) : WF_ZERO2);
+        acc[i] = wf_accumulator_of_columns(start ? wf_unpack(start[2 * i]) : WF_ZERO2,
+                                           start ? wf_unpack(start[2 * i + 1]) : WF_ZERO2);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL
     do
-        ring_multiply(ring, lanes, sums, step == 0);
+        mainloop_multiply(loop, lanes, acc, step == 0);
     while ((step += STAGE_STEPS) < steps);
-    ring_settle(ring, sums);
+    mainloop_settle(loop, acc);
     WF_UNROLL
     for (uint i = 0; i < PAIRS; i++)
-        result[i] = wf_pack(wf_read_column(sums[i / 2], i % 2));
+        result[i] = wf_pack(wf_read_column(acc[i / 2], i % 2));
 }
 
 /* Leaves the products of the first four slots in `held`. */
-WF_FN void multiply_four(wf_ring *ring, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
+WF_FN void multiply_four(wf_mainloop *loop, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
     WF_UNROLL
     for (uint slot = 0; slot < 4; slot++)
-        multiply_point(ring, lanes, steps, 0, held[slot]);
+        multiply_point(loop, lanes, steps, 0, held[slot]);
 }
 
 /* Turns those into the four outputs of each tile, but for point 5, which the caller adds onto
  * `held[3]`. Points 0 and 5 belong to one output each, so their products go straight onto it. */
-WF_FN void multiply_fifth(wf_ring *ring, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
+WF_FN void multiply_fifth(wf_mainloop *loop, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
     WF_UNROLL
     for (uint i = 0; i < PAIRS; i++) {
         uint y[4];
@@ -46,7 +46,7 @@ WF_FN void multiply_fifth(wf_ring *ring, wf_lanes lanes, uint steps, uint held[4
         for (uint j = 0; j < 4; j++)
             held[j][i] = y[j];
     }
-    multiply_point(ring, lanes, steps, held[0], held[0]);
+    multiply_point(loop, lanes, steps, held[0], held[0]);
 }
 
 #endif

@@ -1,14 +1,15 @@
 /* tower: whole layers of a residual tower, products and seam, for large batches. tower.h gives the
  * method and the layouts.
  *
- * A group takes 4 * QUADS positions and GROUP / RINGS / 2 output channels at a time. `tiles_across`
- * groups share a layer. If that is 1, no group depends on another, and one launch can run many
- * layers. With LINKED it can anyway: the groups that share positions wait for each other between
- * layers. They are neighbours in the grid, and NVIDIA's cards start groups in order. So at most one
- * such crew of a launch is incomplete, and the others run to their end and make room for it.
+ * A group takes 4 * QUADS positions and GROUP / PIPELINES / 2 output channels at a time.
+ * `tiles_across` groups share a layer. If that is 1, no group depends on another, and one launch
+ * can run many layers. With LINKED it can anyway: the groups that share positions wait for each
+ * other between layers. They are neighbours in the grid, and NVIDIA's cards start groups in order.
+ * So at most one such crew of a launch is incomplete, and the others run to their end and make room
+ * for it.
  *
- * Defines: those of tower.h; STAGES, STAGE_STEPS and RINGS as in ring.h; LINKED. */
-#if RINGS == 1
+ * Defines: those of tower.h; STAGES, STAGE_STEPS and PIPELINES as in mainloop.h; LINKED. */
+#if PIPELINES == 1
 #include "winograd1d/tower_whole.h"
 #else
 #include "winograd1d/tower_shared.h"
@@ -17,11 +18,11 @@
 WF_KERNEL void tower(TOWER_PARAMETERS) {
     WF_LOCAL_BYTES(memory);
     WF_LANES(lanes);
-    uint warp = wf_warp(), own = RINGS > 1 ? warp / 4 : 0;
-    wf_ring ring = {wf_shared_of(memory) + own * RING_PITCH};
-    ring.warp = RINGS > 1 ? warp % 4 : warp;
-    ring.step_bytes = V_STEP_BYTES;
-    ring_init(&ring);
+    uint warp = wf_warp(), own = PIPELINES > 1 ? warp / 4 : 0;
+    wf_mainloop loop = {wf_shared_of(memory) + own * PIPELINE_PITCH};
+    loop.warp = PIPELINES > 1 ? warp % 4 : warp;
+    loop.step_bytes = V_STEP_BYTES;
+    mainloop_init(&loop);
 
     wf_work work;
     work.constants = constants;
@@ -38,20 +39,20 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
             wf_meet(wf_arrivals(work.workspace, workspace_bytes), (layer + 1) * tiles_across);
 #endif
         WF_NO_UNROLL
-        for (uint tile = wf_group() % tiles_across; tile * 64 * TEAMS < work.layer.channels;
+        for (uint tile = wf_group() % tiles_across; tile * 64 * WARPGROUPS < work.layer.channels;
              tile += tiles_across) {
-            work.block = tile * 4 * TEAMS + ring.warp;
-            ring_publish(layer != first_layer);
+            work.block = tile * 4 * WARPGROUPS + loop.warp;
+            mainloop_publish(layer != first_layer);
             wf_barrier_global();
-            uint steps = 6 / RINGS * work.layer.steps;
-            ring_start(&ring, constants + work.layer.weights,
-                       wf_area(&work, work.layer.v_in) + own * steps * V_STEP_BYTES,
-                       RINGS * tile + own, steps);
+            uint steps = 6 / PIPELINES * work.layer.steps;
+            mainloop_start(&loop, constants + work.layer.weights,
+                           wf_area(&work, work.layer.v_in) + own * steps * V_STEP_BYTES,
+                           PIPELINES * tile + own, steps);
             if (work.layer.flags & LAYER_SE) {
                 wf_sum_hidden(&work, wf_hidden_in(memory));
                 wf_barrier();
             }
-            run_tile(&work, &ring, lanes, memory, own, layers, layer);
+            run_tile(&work, &loop, lanes, memory, own, layers, layer);
         }
     }
 }

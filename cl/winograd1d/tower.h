@@ -160,27 +160,27 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
         return;
     /* Column 2t + quad of this small product is position t of that quad. */
     hidden += (wf_lane_g() % QUADS * 4 + wf_lane_g() / 2) * SE_STRIDE + 4 * wf_lane_t();
-    wf_accumulator sums[2];
+    wf_accumulator acc[2];
     WF_UNROLL
     for (uint kind = 0; kind < 2; kind++) {
         const WF_GLOBAL uint2 *weights =
             (const WF_GLOBAL uint2 *)(work->constants + work->layer.se_weights) +
             (kind * pairs + pair) * (SE_STRIDE / 2) + wf_lane_t();
         float2 start = bias[(1 + kind) * pairs + pair];
-        sums[kind] = wf_accumulator_of_columns(start, start);
+        acc[kind] = wf_accumulator_of_columns(start, start);
         WF_UNROLL
         for (uint s = 0; s < SE_STRIDE; s += 16) {
             uint2 even = weights[s / 4], odd = weights[(SE_STRIDE + s) / 4];
             uint2 units = wf_uint2(wf_pack(wf_float2(hidden[s], hidden[s + 1])),
                                    wf_pack(wf_float2(hidden[s + 2], hidden[s + 3])));
-            wf_mma(lanes, sums + kind, wf_uint4(even.x, odd.x, even.y, odd.y), units);
+            wf_mma(lanes, acc + kind, wf_uint4(even.x, odd.x, even.y, odd.y), units);
         }
     }
     WF_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
-        float2 gain = wf_activate2(ACT_SIGMOID, wf_read_column(sums[0], quad));
+        float2 gain = wf_activate2(ACT_SIGMOID, wf_read_column(acc[0], quad));
         gates[quad].gain = wf_pack(gain);
-        gates[quad].offset = wf_pack(gain * own_bias + wf_read_column(sums[1], quad));
+        gates[quad].offset = wf_pack(gain * own_bias + wf_read_column(acc[1], quad));
     }
 #endif
 }

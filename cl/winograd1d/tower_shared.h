@@ -1,17 +1,17 @@
-/* The tile of tower.cl where two teams share 64 channels of 8 positions. Each has a ring,
+/* The tile of tower.cl where two warpgroups share 64 channels of 8 positions. Each has a pipeline,
  * multiplies three of the points, and finishes four of the positions. That is the shortest way
  * through a layer for a group that has a multiprocessor to itself. */
 #include "winograd1d/tower_tile.h"
 
-#if RINGS != 2 || QUADS != 2 || TEAMS != 1 || PTX < 90
-#error "two teams share two quads, with bulk copies"
+#if PIPELINES != 2 || QUADS != 2 || WARPGROUPS != 1 || PTX < 90
+#error "two warpgroups share two quads, with bulk copies"
 #endif
 
 /* Where tile `i` of a board lies among the lane's pairs. */
 #define tile_of(quad, i) ((i) / 2 * 4 + 2 * (quad) + (i) % 2)
 
-/* Leaves the products for board `own` of the lane in x. The other team has three of its points, and
- * wants three of ours, which pass through the idle rings. */
+/* Leaves the products for board `own` of the lane in x. The other warpgroup has three of its
+ * points, and wants three of ours, which pass through the idle pipelines. */
 WF_FN void trade_points(WF_LOCAL_PTR uchar *memory, uint own, uint held[3][PAIRS], uint x[64]) {
     WF_LOCAL_PTR uint4 *words = (WF_LOCAL_PTR uint4 *)memory + wf_item() % 128;
     wf_barrier();
@@ -22,10 +22,10 @@ WF_FN void trade_points(WF_LOCAL_PTR uchar *memory, uint own, uint held[3][PAIRS
         for (uint j = 0; j < 4; j++)
             given[j] = own ? held[i / 4][tile_of(0, i % 4 * 4 + j)]
                            : held[i / 4][tile_of(1, i % 4 * 4 + j)];
-        (words + own * (RING_PITCH / 16))[128 * i] = wf_words_of(given);
+        (words + own * (PIPELINE_PITCH / 16))[128 * i] = wf_words_of(given);
     }
     wf_barrier();
-    words += (1 - own) * (RING_PITCH / 16);
+    words += (1 - own) * (PIPELINE_PITCH / 16);
     WF_UNROLL
     for (uint i = 0; i < 16; i++, x += 4) {
         uint m[6];
@@ -47,10 +47,10 @@ WF_FN void run_tile(TILE_PARAMETERS) {
     wf_gate gates[QUADS];
     uint4 skip[2 * SKIP_ROWS];
     prefetch_for_seam(work);
-    multiply_point(ring, lanes, steps, 0, held[0]);
-    wf_open_gates(work, lanes, wf_hidden_in(memory), gates); /* while the ring fills */
-    multiply_point(ring, lanes, steps, 0, held[1]);
-    multiply_point(ring, lanes, steps, 0, held[2]);
+    multiply_point(loop, lanes, steps, 0, held[0]);
+    wf_open_gates(work, lanes, wf_hidden_in(memory), gates); /* while the pipeline fills */
+    multiply_point(loop, lanes, steps, 0, held[1]);
+    multiply_point(loop, lanes, steps, 0, held[2]);
     load_skips(work, 0, own, skip);
     trade_points(memory, own, held, x);
     if (own)

@@ -14,7 +14,7 @@
 #endif
 
 /* DEPTH steps of loads are in flight at once. */
-WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulator sums[8]) {
+WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulator acc[8]) {
     uint count = work->layer.steps / PARTS, own = wf_swizzle(wf_lane_g(), 8 * wf_lane_t());
     const WF_GLOBAL uchar *weights =
         (const WF_GLOBAL uchar *)(work->constants + work->layer.weights) + work->block % 4 * 512 +
@@ -40,7 +40,7 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulat
             uint at = i / 24, tap = i / 8 % 3, row = i % 8, source = row + tap - 1;
             uint2 upper = taps[at][2 * tap], lower = taps[at][2 * tap + 1];
             if (source < 8)
-                wf_mma(lanes, sums + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
+                wf_mma(lanes, acc + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
                        rows[at][source]);
         }
         weights += DEPTH * WEIGHT_STEP_BYTES;
@@ -87,8 +87,8 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
              at += 8 * GROUP * tiles_across)
             wf_prefetch(constants + at);
 
-    wf_accumulator sums[8] = {WF_ZERO_ACCUMULATOR};
-    multiply(&work, lanes, warp, sums);
+    wf_accumulator acc[8] = {WF_ZERO_ACCUMULATOR};
+    multiply(&work, lanes, warp, acc);
     uint4 skip[2] = {WF_ZERO_WORDS, WF_ZERO_WORDS};
     if (warp < 8 && work.layer.flags & LAYER_SKIP) {
         skip[0] = wf_kept_row(&work, warp, 0)[0];
@@ -99,8 +99,8 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
     WF_UNROLL
     for (uint row = 0; row < 8; row++)
         products[(warp * 8 + row) * 32 + wf_lane()] =
-            wf_float4(wf_read_out(sums[row], 0), wf_read_out(sums[row], 1),
-                      wf_read_out(sums[row], 2), wf_read_out(sums[row], 3));
+            wf_float4(wf_read_out(acc[row], 0), wf_read_out(acc[row], 1), wf_read_out(acc[row], 2),
+                      wf_read_out(acc[row], 3));
     wf_barrier();
 
     wf_gate gate;

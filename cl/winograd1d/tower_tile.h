@@ -1,7 +1,7 @@
-/* A group's tile of one layer in tower.cl: its ring, and the loads of its seam. One of
+/* A group's tile of one layer in tower.cl: its pipeline, and the loads of its seam. One of
  * tower_whole.h and tower_shared.h then defines
  *
- *   run_tile   multiplies what ring_start began to load, and finishes the tile */
+ *   run_tile   multiplies what mainloop_start began to load, and finishes the tile */
 #ifndef WF_TOWER_TILE_H
 #define WF_TOWER_TILE_H
 
@@ -15,9 +15,9 @@
 #define WHOLE_BOARDS 1
 #include "winograd1d/points.h"
 
-/* Local memory: the rings, then the hidden units of SE. */
-#define RING_PITCH WF_ROUND_UP(RING_BYTES, 256)
-#define HIDDEN_START ((RINGS - 1) * RING_PITCH + RING_BYTES)
+/* Local memory: the pipelines, then the hidden units of SE. */
+#define PIPELINE_PITCH WF_ROUND_UP(PIPELINE_BYTES, 256)
+#define HIDDEN_START ((PIPELINES - 1) * PIPELINE_PITCH + PIPELINE_BYTES)
 #if HIDDEN_START + 4 * POSITIONS * SE_STRIDE != LOCAL_BYTES
 #error "the planner and the kernel disagree on local memory"
 #endif
@@ -35,7 +35,7 @@ WF_FN void prefetch_for_seam(const wf_work *work) {
 
 /* Whether there are registers to load a board's skip while the one before is finished. If not, it
  * is loaded half a board at a time. */
-#define SKIP_AHEAD (RINGS > 1 || (ACT <= ACT_RELU && (PTX >= 90 || QUADS == 1)))
+#define SKIP_AHEAD (PIPELINES > 1 || (ACT <= ACT_RELU && (PTX >= 90 || QUADS == 1)))
 #define SKIP_ROWS (SKIP_AHEAD ? 8 : 4)
 
 WF_FN void load_skips(const wf_work *work, uint row, uint quad, uint4 skip[2 * SKIP_ROWS]) {
@@ -50,9 +50,9 @@ WF_FN void load_skips(const wf_work *work, uint row, uint quad, uint4 skip[2 * S
     }
 }
 
-/* `own` is the work-item's ring, and `work->layer` is `layers[layer]`. */
+/* `own` is the work-item's pipeline, and `work->layer` is `layers[layer]`. */
 #define TILE_PARAMETERS                                                                            \
-    wf_work *work, wf_ring *ring, wf_lanes lanes, WF_LOCAL_PTR uchar *memory, uint own,            \
+    wf_work *work, wf_mainloop *loop, wf_lanes lanes, WF_LOCAL_PTR uchar *memory, uint own,        \
         const WF_GLOBAL wf_tower_layer *layers, uint layer
 #define wf_hidden_in(memory) ((WF_LOCAL_PTR float *)((memory) + HIDDEN_START))
 

@@ -1,4 +1,4 @@
-/* The tile of tower.cl where each team has 64 channels of its own, at all six points. */
+/* The tile of tower.cl where each warpgroup has 64 channels of its own, at all six points. */
 #include "winograd1d/tower_tile.h"
 
 /* The seam is a loop over the lane's boards, which keeps it within the instruction cache. A loop
@@ -43,10 +43,10 @@ WF_FN void finish(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR float 
 
 WF_FN void run_tile(TILE_PARAMETERS) {
     uint steps = work->layer.steps, held[4][PAIRS];
-    multiply_four(ring, lanes, steps, held);
-    multiply_fifth(ring, lanes, steps, held);
+    multiply_four(loop, lanes, steps, held);
+    multiply_fifth(loop, lanes, steps, held);
     prefetch_for_seam(work);
-    multiply_point(ring, lanes, steps, held[3], held[3]);
+    multiply_point(loop, lanes, steps, held[3], held[3]);
     work->layer = layers[wf_forget(layer)]; /* cheaper than registers to hold it */
     finish(work, lanes, wf_hidden_in(memory), held);
 }

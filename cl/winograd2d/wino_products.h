@@ -24,7 +24,7 @@ WF_FN void wf_multiply_position(const WF_GLOBAL wf_quad *v, const WF_GLOBAL wf_q
         if (quad >= STRIDE / 4)
             continue;
         const WF_GLOBAL wf_quad *column = weights + (size_t)point * depth * (STRIDE / 4) + quad;
-        float4 sums[4] = {WF_ZERO4, WF_ZERO4, WF_ZERO4, WF_ZERO4};
+        float4 acc[4] = {WF_ZERO4, WF_ZERO4, WF_ZERO4, WF_ZERO4};
         WF_UNROLL_BY(4)
         for (uint k = 0; k < depth / 16 * 4; k++) {
             float4 b[4];
@@ -34,13 +34,13 @@ WF_FN void wf_multiply_position(const WF_GLOBAL wf_quad *v, const WF_GLOBAL wf_q
             WF_UNROLL
             for (uint j = 0; j < 4; j++) {
                 size_t line = row + min(tile + j, TILES - 1u);
-                sums[j] = add_products(sums[j], wf_get_quad(v[line * (depth / 4) + k]), b);
+                acc[j] = add_products(acc[j], wf_get_quad(v[line * (depth / 4) + k]), b);
             }
         }
         WF_UNROLL
         for (uint j = 0; j < 4; j++)
             if (tile + j < TILES)
-                m[(size_t)(row + tile + j) * (STRIDE / 4) + quad] = wf_put_quad(sums[j]);
+                m[(size_t)(row + tile + j) * (STRIDE / 4) + quad] = wf_put_quad(acc[j]);
     }
     wf_barrier_global();
 }

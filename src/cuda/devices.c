@@ -69,7 +69,7 @@ static wf_status describe(CUdevice device, uint32_t capability, int version, wf_
                              .default_transfer = WF_TRANSFER_PINNED,
                              .memory_bytes = memory,
                              .caps = {.matrix = wf_nvidia_matrix(capability),
-                                      .most_sums = 128,
+                                      .most_accumulators = 128,
                                       .vendor_gemm = WF_GEMM_CUBLAS,
                                       .gemm_row_align = 1,
                                       .gemm_column_align = 1,

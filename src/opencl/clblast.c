@@ -33,8 +33,8 @@ typedef struct parameters {
     size_t at[PARAMETER_COUNT];
 } parameters;
 
-#define DEPTH_STEP 16 /* KWG; it must divide what channels are padded to */
-#define MOST_SUMS 128 /* for a work-item; more would spill, and take long to compile */
+#define DEPTH_STEP 16         /* KWG; it must divide what channels are padded to */
+#define MOST_ACCUMULATORS 128 /* for a work-item; more would spill, and take long to compile */
 
 static const wf_gemm_tuning for_gpu = {64, 64, 8, 8, 4, 4, 2, WF_SWITCH_ON, WF_SWITCH_ON};
 static const wf_gemm_tuning for_cpu = {16, 4, 1, 1, 8, 4, 4, WF_SWITCH_OFF, WF_SWITCH_OFF};
@@ -83,7 +83,7 @@ static bool is_legal(const size_t *p, const wf_caps *caps) {
     size_t group = p[MDIMC] * p[NDIMC];
     return p[MDIMC] * p[VWM] <= p[MWG] && p[NDIMC] * p[VWN] <= p[NWG] &&
            group <= p[MDIMA] * DEPTH_STEP && group <= p[NDIMB] * DEPTH_STEP &&
-           group <= caps->max_group && p[MWG] * p[NWG] <= MOST_SUMS * group &&
+           group <= caps->max_group && p[MWG] * p[NWG] <= MOST_ACCUMULATORS * group &&
            p[SA] * sizeof(float) * DEPTH_STEP * (p[MWG] + p[NWG]) <= caps->local_bytes;
 }
 

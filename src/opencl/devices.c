@@ -71,7 +71,7 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
     QUERY(device, DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
     uint32_t capability = 10 * major + minor;
     caps->matrix = wf_nvidia_matrix(capability);
-    caps->most_sums = capability >= 50 ? 128 : 0;
+    caps->most_accumulators = capability >= 50 ? 128 : 0;
     caps->own_gemm_wins = capability >= 70;
     caps->half_arithmetic = capability >= 70; /* it does not list the extension */
     if (caps->matrix != WF_MATRIX_OFF)
@@ -133,7 +133,7 @@ static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
                                            : WF_DEVICE_DISCRETE_GPU;
     desc->caps.local_bytes = local_bytes < UINT32_MAX ? (uint32_t)local_bytes : UINT32_MAX;
     desc->caps.max_group = (uint32_t)(max_items[0] < max_group ? max_items[0] : max_group);
-    desc->caps.most_sums = vendor == AMD_VENDOR_ID ? 64 : 0;
+    desc->caps.most_accumulators = vendor == AMD_VENDOR_ID ? 64 : 0;
     desc->caps.half_arithmetic = wf_cl_has_extension(device, "cl_khr_fp16");
     if (desc->kind == WF_DEVICE_CPU)
         desc->caps.cpu_vector = cpu_vector(device);

@@ -116,7 +116,7 @@ void wf_claim_layer(wf_planner *p, const wf_layer *layer) {
         p->nodes[layer->members[i]].claimed = true;
 }
 
-wf_words wf_ending_words(const wf_layer *layer) {
+wf_words wf_epilogue_words(const wf_layer *layer) {
     wf_words words;
     snprintf(words.text, sizeof words.text, "%s%s%s", layer->shift == WF_NO_NODE ? "" : " shift",
              layer->skip == WF_NO_NODE ? "" : " skip", layer->mask == WF_NO_NODE ? "" : " mask");

@@ -46,6 +46,6 @@ void wf_claim_layer(wf_planner *p, const wf_layer *layer);
 typedef struct wf_words {
     char text[24];
 } wf_words;
-wf_words wf_ending_words(const wf_layer *layer);
+wf_words wf_epilogue_words(const wf_layer *layer);
 
 #endif

@@ -18,11 +18,11 @@ typedef struct wf_caps {
     uint32_t gemm_row_align, gemm_column_align;
     uint32_t compute_units, local_bytes, max_group;
     uint64_t max_buffer_bytes;
-    bool overlaps_launches; /* a launch can start before the one before it has ended */
-    uint32_t most_sums;     /* that a work-item of panels.h should hold; 0 if unknown */
-    bool half_arithmetic;   /* OpenCL C's `half` has operators */
-    bool own_gemm_wins;     /* gemm.cl is known to beat CLBlast */
-    uint32_t cpu_vector;    /* a CPU's VECTOR in cpu.h; 0 for other devices */
+    bool overlaps_launches;     /* a launch can start before the one before it has ended */
+    uint32_t most_accumulators; /* that a work-item of panels.h should hold; 0 if unknown */
+    bool half_arithmetic;       /* OpenCL C's `half` has operators */
+    bool own_gemm_wins;         /* gemm.cl is known to beat CLBlast */
+    uint32_t cpu_vector;        /* a CPU's VECTOR in cpu.h; 0 for other devices */
 } wf_caps;
 
 /* The group size of kernels that can take any. */

@@ -88,7 +88,8 @@ static wf_status measure(bench *b, double *bytes_per_s, double *flops_per_s, wf_
         turns *= 4;
         WF_TRY(best_time(b, false, ptx, groups, turns, &seconds, err));
     } while (seconds < LONG_ENOUGH_S && turns < 1u << 24);
-    /* For one group in one turn. On a GPU, a work-item has 64 sums, of depth 4 x 16, 16 or 1. */
+    /* For one group in one turn. On a GPU, a work-item has 64 accumulators, of depth 4 x 16, 16
+     * or 1. */
     double multiply_adds = net->caps.cpu_vector ? 2.0 * CPU_ROWS * net->caps.cpu_vector
                                                 : 64.0 * b->group *
                                                       (ptx >= 90 ? 64

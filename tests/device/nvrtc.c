@@ -4,7 +4,7 @@
  *   test_nvrtc CAPABILITY [brief]
  *
  * Test cases whose kernels differ from an earlier one in sizes alone are left out, unless those are
- * the sizes of a ring's tile. "brief" leaves out those too. */
+ * the sizes of a pipeline's tile. "brief" leaves out those too. */
 #include "cuda/nvrtc.h"
 #include "base/driver.h"
 #include "device/cases.h"
@@ -22,8 +22,8 @@ static WF_LIST(wf_kernel_spec) compiled;
 static unsigned faults;
 static bool brief, any_sizes;
 
-/* Those that decide how many registers a kernel of ring.h needs. */
-static bool shapes_a_ring(const char *define) {
+/* Those that decide how many registers a kernel of mainloop.h needs. */
+static bool shapes_a_tile(const char *define) {
     static const char *const names[] = {"GROUP=", "QUADS=", "TAPS=", "BLOCKS=", "ACT="};
     for (size_t i = 0; i < WF_COUNT(names); i++)
         if (strncmp(define, names[i], strlen(names[i])) == 0)
@@ -35,14 +35,14 @@ static bool shapes_a_ring(const char *define) {
 static bool same_parts(const wf_kernel_spec *a, const wf_kernel_spec *b) {
     if (strcmp(a->name, b->name) != 0)
         return false;
-    bool ring = !brief && strstr(a->defines, "STAGES=");
+    bool pipelined = !brief && strstr(a->defines, "STAGES=");
     for (const char *x = a->defines, *y = b->defines; x && y;
          x = strchr(x, ' '), y = strchr(y, ' ')) {
         x += *x == ' ';
         y += *y == ' ';
         long first = strtol(strchr(x, '=') + 1, NULL, 10),
              second = strtol(strchr(y, '=') + 1, NULL, 10);
-        if (ring && shapes_a_ring(x) ? first != second : !first != !second)
+        if (pipelined && shapes_a_tile(x) ? first != second : !first != !second)
             return false;
     }
     return true;

@@ -22,7 +22,7 @@ class Target(NamedTuple):
     matrix: str
     compute_units: int
     max_group: int
-    most_sums: int = 0
+    most_accumulators: int = 0
 
 
 TARGETS = {

@@ -1,6 +1,6 @@
 /* Plans networks for a GPU that is not there, and writes the source of each distinct kernel.
  *
- *   write_kernels FOLDER MATRIX COMPUTE_UNITS MAX_GROUP MOST_SUMS usual|all
+ *   write_kernels FOLDER MATRIX COMPUTE_UNITS MAX_GROUP MOST_ACCUMULATORS usual|all
  *
  * It prints a line for each: its file, "hot" or "cold", its name and its defines. A kernel is hot
  * if it has a tenth of the operations or of the bytes of some plan. "usual" takes fewer networks,
@@ -142,7 +142,7 @@ static wf_status write_kernels(char **argv, wf_error *err) {
         matrix--;
     wf_caps caps = imagined_caps(matrix, WF_GEMM_CLBLAST, (uint32_t)strtoul(argv[3], NULL, 10),
                                  64 * 1024, (uint32_t)strtoul(argv[4], NULL, 10));
-    caps.most_sums = (uint32_t)strtoul(argv[5], NULL, 10);
+    caps.most_accumulators = (uint32_t)strtoul(argv[5], NULL, 10);
     all = strcmp(argv[6], "all") == 0;
     for (size_t i = 0; i < WF_COUNT(nets); i++)
         if (all || nets[i].usual)

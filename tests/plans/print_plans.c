@@ -103,7 +103,7 @@ static wf_status print_plans(const wf_model *model, size_t device, size_t option
     wf_caps caps =
         imagined_caps(devices[device].matrix, devices[device].gemm, devices[device].units,
                       devices[device].local_bytes, devices[device].max_group);
-    caps.most_sums = devices[device].most_accumulators;
+    caps.most_accumulators = devices[device].most_accumulators;
     caps.cpu_vector = devices[device].cpu_vector;
     caps.overlaps_launches = devices[device].overlaps_launches;
     wf_net_params params = options[option].params;

@@ -178,8 +178,8 @@ static wf_node_id value_head(maker *m, wf_node_id x) {
     x = make_activation(m, make_conv(m, x, 1, random_count(m->d, 1 + m->limits.channels / 6)));
     x = make_activation(m, make_dense(m, x, random_count(m->d, m->limits.channels)));
     x = make_dense(m, x, between(m->d, 1, 9));
-    uint32_t ending = roll(m->d, 3);
-    return ending == 0 ? x : ending == 1 ? softmax(m, x) : make_activation(m, x);
+    uint32_t epilogue = roll(m->d, 3);
+    return epilogue == 0 ? x : epilogue == 1 ? softmax(m, x) : make_activation(m, x);
 }
 
 static wf_node_id policy_head(maker *m, wf_node_id x) {

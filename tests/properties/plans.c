@@ -32,7 +32,7 @@ static wf_caps random_caps(uint32_t seed) {
     uint32_t gemm = one_of(&d, 0, WF_GEMM_CLBLAST, WF_GEMM_CUBLAS), units = between(&d, 1, 150);
     wf_caps caps = imagined_caps(matrix, gemm, units, matrix_kb[matrix][roll(&d, 2)] * KB, 1024);
     caps.overlaps_launches = chance(&d, 50) && matrix == WF_MATRIX_SM90;
-    caps.most_sums = one_of(&d, 0, 64, 128);
+    caps.most_accumulators = one_of(&d, 0, 64, 128);
     caps.own_gemm_wins = chance(&d, 50);
     if (wf_ptx_level(matrix))
         return caps;

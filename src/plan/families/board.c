@@ -28,7 +28,7 @@ enum {
 /* Of one column, in a form other than an ordinary tensor. */
 static size_t column_bytes(wf_shape shape, wf_form form) {
     if (form == WF_FORM_KEPT)
-        return (size_t)4 * wf_team_stride(shape) * 2;
+        return (size_t)4 * wf_wide_stride(shape) * 2;
     return (size_t)(form == WF_FORM_PLAIN ? 4 : 6) * wf_round_up(shape.channels, 32) * 2;
 }
 
@@ -48,13 +48,13 @@ static wf_arg store_constants(wf_planner *p, const wf_layer *layer, uint32_t tap
     }
     wf_store store = wf_open_store(p, layer->conv, wf_family_role(BOARD, 0));
     for (size_t i = 0; i < WF_COUNT(terms); i++)
-        wf_store_floats(p, &store, terms[i].data, terms[i].count, wf_team_stride(node->shape));
+        wf_store_floats(p, &store, terms[i].data, terms[i].count, wf_wide_stride(node->shape));
     uint32_t inputs = wf_input_shape(p, layer->conv).channels;
     if (taps)
         wf_store_weights(p, &store, layer->conv,
                          (wf_packing){.to_half = 1,
                                       .form = taps == 3 ? PACK_LINES : PACK_PLAIN_LINES,
-                                      .out_stride = wf_team_stride(node->shape),
+                                      .out_stride = wf_wide_stride(node->shape),
                                       .in_stride = wf_round_up(inputs, 32)});
     return store.arg;
 }
@@ -68,14 +68,14 @@ static wf_pass start_pass(wf_planner *p, wf_shape shape, uint32_t inputs, uint32
                            .local_bytes = c.local_bytes,
                            .overlaps = c.overlaps,
                            .uses_wgmma = hopper && taps && !p->overrides.emulated_matrix};
-    double weights = (taps + 3.0) * taps * wf_round_up(inputs, 32) * wf_team_stride(shape);
+    double weights = (taps + 3.0) * taps * wf_round_up(inputs, 32) * wf_wide_stride(shape);
     wf_pass pass = {
         .kernel = wf_add_kernel(p, spec, 1,
                                 "HEIGHT=%u WIDTH=%u TAPS=%u BLOCKS=%u CHUNK=%u ACT=%d STAGES=%u "
                                 "STAGE_STEPS=%u OVERLAP=%d",
                                 shape.height, shape.width, taps, c.blocks, c.chunk, act, c.stages,
                                 c.stage_steps, spec.overlaps),
-        .grid = {wf_position_columns(shape), 8 * c.blocks, 2 * wf_team_stride(shape) / c.group},
+        .grid = {wf_position_columns(shape), 8 * c.blocks, 2 * wf_wide_stride(shape) / c.group},
         .flops = 2 * weights * wf_position_columns(shape),
         .constant_bytes = 2 * weights};
     for (int i = 0; i < ARG_COUNTS; i++)
@@ -161,7 +161,7 @@ static void emit(wf_planner *p, wf_node_id first) {
         snprintf(kind, sizeof kind, "%ux%u %u>", taps, taps, in.channels);
     else
         snprintf(kind, sizeof kind, "%s ", gate ? "gate" : "shift");
-    wf_add_pass(p, pass, "board %s%u%s", kind, shape.channels, wf_ending_words(&layer).text);
+    wf_add_pass(p, pass, "board %s%u%s", kind, shape.channels, wf_epilogue_words(&layer).text);
     offer(p, layer.sum, ARG_SUM);
     offer(p, layer.result, ARG_RESULT);
 }

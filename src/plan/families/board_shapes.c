@@ -18,10 +18,11 @@ static uint32_t chunk_of(wf_shape shape) {
     return wf_row_tiles(shape) <= 2 ? 4 : blocks;
 }
 
-static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *layer, uint32_t teams,
-                                 uint32_t blocks) {
+static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *layer,
+                                 uint32_t warpgroups, uint32_t blocks) {
     uint32_t matrix = p->schedule->matrix, taps = layer->taps;
-    wf_board_config c = {.group = 128 * teams, .blocks = blocks, .chunk = chunk_of(layer->shape)};
+    wf_board_config c = {
+        .group = 128 * warpgroups, .blocks = blocks, .chunk = chunk_of(layer->shape)};
     /* A group that starts early holds a multiprocessor idle that other slots could have used. */
     c.overlaps = matrix == WF_MATRIX_SM90 && p->caps.overlaps_launches &&
                  (blocks + c.chunk <= BOARD_MAX_BLOCKS || p->params.slots == 1);
@@ -33,8 +34,8 @@ static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *laye
     c.stage_steps = matrix != WF_MATRIX_SM90                               ? 1
                     : taps == 1 && wf_ceil_div(layer->inputs, 32) % 2 == 0 ? 4
                                                                            : 2;
-    uint32_t stage = c.stage_steps * (teams * taps * TAP_BYTES + lines * LINE_BYTES) + 16;
-    c.stages = wf_ring_stages(p, c.group, 12, stage, c.local_bytes);
+    uint32_t stage = c.stage_steps * (warpgroups * taps * TAP_BYTES + lines * LINE_BYTES) + 16;
+    c.stages = wf_pipeline_stages(p, c.group, 12, stage, c.local_bytes);
     c.local_bytes += c.stages * stage;
     return c;
 }
@@ -67,7 +68,7 @@ static double board_cycles(const wf_planner *p, const wf_board_layer *layer, wf_
 
 wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer) {
     uint32_t chunk = chunk_of(layer->shape);
-    /* Without cp.async, loads wait in registers, which leaves room for fewer sums. */
+    /* Without cp.async, loads wait in registers, which leaves room for fewer accumulators. */
     uint32_t most = (p->schedule->matrix == WF_MATRIX_SM75 ? 10 : BOARD_MAX_BLOCKS) / chunk;
     const uint32_t chunks[WF_BOARD_SHAPES] = {[WF_BOARD_64_SHORT] = 1,
                                               [WF_BOARD_64_MEDIUM] = (most + 1) / 2,
@@ -76,9 +77,9 @@ wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer
     wf_board_config best = fit_board(p, layer, 1, chunk);
     double least = INFINITY, in_flight = wf_in_flight(p, layer->shape);
     for (uint32_t kind = WF_BOARD_64_SHORT; layer->taps && kind < WF_BOARD_SHAPES; kind++) {
-        uint32_t teams = kind == WF_BOARD_128_LONG ? 2 : 1;
-        wf_board_config c = fit_board(p, layer, teams, chunks[kind] * chunk);
-        if (!fits(p, c) || wf_ceil_div(layer->shape.channels, 64) % teams)
+        uint32_t warpgroups = kind == WF_BOARD_128_LONG ? 2 : 1;
+        wf_board_config c = fit_board(p, layer, warpgroups, chunks[kind] * chunk);
+        if (!fits(p, c) || wf_ceil_div(layer->shape.channels, 64) % warpgroups)
             continue;
         if (kind == p->overrides.shapes[WF_FAMILY_BOARD])
             return c;

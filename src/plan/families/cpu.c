@@ -30,14 +30,14 @@ static void store_panels(wf_planner *p, wf_store *store, wf_node_id id, uint32_t
                      (wf_packing){.form = form, .out_stride = columns, .in_stride = inputs});
 }
 
-static wf_cpu_ending ending_of(const wf_planner *p, const wf_layer *layer) {
+static wf_cpu_epilogue epilogue_of(const wf_planner *p, const wf_layer *layer) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape;
-    return (wf_cpu_ending){wf_stride(shape), wf_shape_points(shape),
-                           layer->scale_bias != WF_NO_NODE, layer->act};
+    return (wf_cpu_epilogue){wf_stride(shape), wf_shape_points(shape),
+                             layer->scale_bias != WF_NO_NODE, layer->act};
 }
 
-/* Adds ENDING_PARAMETERS. */
-static void set_ending(wf_planner *p, wf_pass *pass, const wf_layer *layer) {
+/* Adds EPILOGUE_PARAMETERS. */
+static void set_epilogue(wf_planner *p, wf_pass *pass, const wf_layer *layer) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape;
     bool biased = layer->se1 != WF_NO_NODE; /* by the pass before */
     wf_store terms = wf_open_store(p, biased ? layer->se1 : layer->conv, WF_ROLE_TERMS);
@@ -71,7 +71,7 @@ static wf_cpu_layer describe_layer(const wf_planner *p, const wf_layer *layer, b
     uint32_t depth = in.channels * (winograd ? 1 : wf_window_taps(window));
     uint32_t columns = wf_round_up(out.channels, CPU_COLUMNS(p->cpu_vector));
     return (wf_cpu_layer){
-        .ending = ending_of(p, layer),
+        .epilogue = epilogue_of(p, layer),
         .winograd = winograd,
         .channels = in.channels,
         .stride = wf_stride(in),
@@ -101,7 +101,7 @@ static void add_named(wf_planner *p, wf_pass pass, const wf_layer *layer, bool w
         return;
     }
     wf_add_pass(p, pass, "winograd %u>%u%s", wf_input_shape(p, layer->conv).channels,
-                wf_node_at(p, layer->conv)->shape.channels, wf_ending_words(layer).text);
+                wf_node_at(p, layer->conv)->shape.channels, wf_epilogue_words(layer).text);
 }
 
 static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
@@ -130,7 +130,7 @@ static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
     wf_add_arg(&pass, weights.arg);
     wf_add_arg(&pass,
                wf_new_tensor(p, CPU_SLAB_FLOATS(chunk, d.pitch) * (products + 1) * workers * 4));
-    set_ending(p, &pass, layer);
+    set_epilogue(p, &pass, layer);
     WF_ADD_VALUES(&pass, workers, chunk);
     add_named(p, pass, layer, winograd);
 }
@@ -143,7 +143,7 @@ static void store_dense(wf_planner *p, wf_store *store, wf_node_id id, uint32_t 
 
 static void emit_se(wf_planner *p, const wf_layer *layer) {
     wf_shape shape = wf_node_at(p, layer->conv)->shape, hidden = wf_node_at(p, layer->se1)->shape;
-    wf_cpu_se d = {ending_of(p, layer), shape.channels, hidden.channels, layer->se_act,
+    wf_cpu_se d = {epilogue_of(p, layer), shape.channels, hidden.channels, layer->se_act,
                    wf_stride(hidden)};
     wf_store dense = wf_open_store(p, layer->se1, ROLE_WEIGHTS);
     store_dense(p, &dense, layer->se1, d.hidden_stride);
@@ -159,8 +159,8 @@ static void emit_se(wf_planner *p, const wf_layer *layer) {
     wf_add_arg(&pass, wf_read_node(p, layer->conv));
     wf_add_arg(&pass, dense.arg);
     wf_add_arg(&pass, wf_new_tensor(p, scratch_floats * 4));
-    set_ending(p, &pass, layer);
-    wf_add_pass(p, pass, "se %u%s", shape.channels, wf_ending_words(layer).text);
+    set_epilogue(p, &pass, layer);
+    wf_add_pass(p, pass, "se %u%s", shape.channels, wf_epilogue_words(layer).text);
 }
 
 static void emit(wf_planner *p, wf_node_id conv) {

@@ -15,18 +15,18 @@ static bool is_bare(const wf_pass *pass) {
 static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window,
                        uint32_t y_width, bool scale_bias) {
     wf_defines defines = wf_window_defines(window);
-    uint32_t ending = 2 * product.act + scale_bias;
+    uint32_t epilogue = 2 * product.act + scale_bias;
     if (p->use_mma) {
         wf_warp_config c = wf_choose_warps(p, product);
         pass->kernel =
-            wf_add_kernel(p, c.spec, c.min_groups, "%s ENDING=%u BARE=%d %s", c.defines.text,
-                          ending, !ending && is_bare(pass), defines.text);
+            wf_add_kernel(p, c.spec, c.min_groups, "%s EPILOGUE=%u BARE=%d %s", c.defines.text,
+                          epilogue, !epilogue && is_bare(pass), defines.text);
         pass->grid = (wf_grid){product.rows_per_position, c.rows,
                                product.products * wf_ceil_div(product.y_stride, c.columns)};
     } else {
         wf_set_portable_kernel(p, pass, product, window);
     }
-    WF_ADD_VALUES(pass, product.y_stride, ending, product.x_stride, product.height, product.width,
+    WF_ADD_VALUES(pass, product.y_stride, epilogue, product.x_stride, product.height, product.width,
                   y_width, product.rows_per_position);
 }
 
@@ -52,7 +52,7 @@ void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
     else
         wf_add_pass(p, pass, "direct %ux%u %u>%u%s", node->window.down.size,
                     node->window.across.size, in.channels, node->shape.channels,
-                    wf_ending_words(layer).text);
+                    wf_epilogue_words(layer).text);
 }
 
 static void emit(wf_planner *p, wf_node_id conv) {

@@ -52,7 +52,7 @@ typedef struct wf_panels {
 
 typedef struct wf_panels_need {
     uint32_t rows_per_position, columns, products;
-    bool has_ending; /* the kernel does more than store the sums */
+    bool has_epilogue; /* the kernel does more than store the accumulators */
 } wf_panels_need;
 
 wf_panels wf_choose_panels(const wf_planner *p, wf_panels_need need);

@@ -2,7 +2,7 @@
 #include "plan/families/direct.h"
 #include "plan/families/rates.h"
 
-#define SURE_SUMS 32 /* that a work-item of any GPU holds without spilling */
+#define SURE_ACCUMULATORS 32 /* that a work-item of any GPU holds without spilling */
 
 static const struct {
     wf_panels panels;
@@ -31,15 +31,15 @@ wf_panels wf_choose_panels(const wf_planner *p, wf_panels_need need) {
     wf_panels_shape forced = p->overrides.shapes[WF_FAMILY_DIRECT];
     if (forced && forced != WF_PANELS_IN_SEAM && fits(p, panels_of(p, forced)))
         return panels_of(p, forced);
-    uint32_t most = wf_max(p->caps.most_sums, SURE_SUMS);
+    uint32_t most = wf_max(p->caps.most_accumulators, SURE_ACCUMULATORS);
     uint64_t rows = (uint64_t)wf_usual_batch(p) * need.rows_per_position;
     double in_flight = wf_in_flight(p, (wf_shape){1, 8, 8}), least = INFINITY;
     wf_panels best = panels_of(p, WF_PANELS_32X32);
     for (wf_panels_shape shape = WF_PANELS_16X64; shape < WF_PANELS_IN_SEAM; shape++) {
         wf_panels s = panels_of(p, shape);
         uint32_t sums = s.tall * s.wide;
-        /* Sums in fp16 take registers too, and so does an ending. */
-        if (!fits(p, s) || sums > most || (sums > 64 && (s.half_sums || need.has_ending)))
+        /* Sums in fp16 take registers too, and so does an epilogue. */
+        if (!fits(p, s) || sums > most || (sums > 64 && (s.half_sums || need.has_epilogue)))
             continue;
         double groups = ceil((double)rows / s.rows) * wf_ceil_div(need.columns, s.columns);
         /* A compute unit needs about 256 work-items, however few there are. */
@@ -62,8 +62,9 @@ wf_panels wf_square_panels(const wf_planner *p) {
 
 uint32_t wf_add_panels_kernel(wf_planner *p, const char *name, wf_panels s, const char *defines) {
     return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = s.group}, 1,
-                         "ITEMS_ACROSS=%u TALL=%u WIDE=%u DEPTH=%u HALF_SUMS=%d%s%s", s.across,
-                         s.tall, s.wide, s.depth, s.half_sums, *defines ? " " : "", defines);
+                         "ITEMS_ACROSS=%u TALL=%u WIDE=%u DEPTH=%u HALF_ACCUMULATORS=%d%s%s",
+                         s.across, s.tall, s.wide, s.depth, s.half_sums, *defines ? " " : "",
+                         defines);
 }
 
 /* Each position reads the weights itself, which pays while they are few and a launch is dear. */
@@ -79,7 +80,7 @@ bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out) {
 void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window) {
     wf_defines defines = wf_window_defines(window);
     wf_panels s = wf_choose_panels(
-        p, (wf_panels_need){product.rows_per_position, product.y_stride, 1, .has_ending = true});
+        p, (wf_panels_need){product.rows_per_position, product.y_stride, 1, .has_epilogue = true});
     uint32_t across = wf_ceil_div(product.y_stride, s.columns);
     uint64_t rows = (uint64_t)p->plan.max_batch * product.rows_per_position;
     bool idle = 2 * ((rows + s.rows - 1) / s.rows) * across <= p->caps.compute_units;

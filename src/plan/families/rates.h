@@ -52,20 +52,21 @@ static inline uint32_t wf_usual_batch(const wf_planner *p) {
 }
 
 /* Channels in whole warpgroups of mainloop.h. */
-static inline uint32_t wf_team_stride(wf_shape shape) {
+static inline uint32_t wf_wide_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 64);
 }
 
-/* The local memory for one group of a ring. Two groups of one team share a multiprocessor if they
- * can, and the driver keeps 1 KB for each. */
+/* The local memory for one group of a pipeline. Two groups of one warpgroup share a multiprocessor
+ * if they can, and the driver keeps 1 KB for each. */
 static inline uint32_t wf_local_share(const wf_planner *p, uint32_t group) {
     return group == 128 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
 }
 
-/* The stages of a ring: as many as fit that share beside `other_bytes`, within the limits of the
- * level of instructions. The fewest may not fit. */
-static inline uint32_t wf_ring_stages(const wf_planner *p, uint32_t group, uint32_t most_on_hopper,
-                                      uint32_t stage_bytes, uint32_t other_bytes) {
+/* The stages of a pipeline: as many as fit that share beside `other_bytes`, within the limits of
+ * the level of instructions. The fewest may not fit. */
+static inline uint32_t wf_pipeline_stages(const wf_planner *p, uint32_t group,
+                                          uint32_t most_on_hopper, uint32_t stage_bytes,
+                                          uint32_t other_bytes) {
     uint32_t matrix = p->schedule->matrix, fewest = matrix == WF_MATRIX_SM90 ? 3 : 2;
     uint32_t stages = matrix == WF_MATRIX_SM90 ? most_on_hopper : matrix == WF_MATRIX_SM80 ? 4 : 2;
     while (stages > fewest && stages * stage_bytes + other_bytes > wf_local_share(p, group))

@@ -52,8 +52,8 @@ static bool add_layer(wf_planner *p, tower *t, wf_node_id conv) {
     wf_layer layer = match(p, t, conv);
     wf_claim_layer(p, &layer);
     wf_shape shape = wf_node_at(p, conv)->shape;
-    wf_tower_layer entry = {.steps = wf_team_stride(wf_input_shape(p, conv)) / 16,
-                            .channels = wf_team_stride(shape),
+    wf_tower_layer entry = {.steps = wf_wide_stride(wf_input_shape(p, conv)) / 16,
+                            .channels = wf_wide_stride(shape),
                             .out_stride = wf_stride(shape),
                             .se_act = layer.se_act};
     if (t->table.count)
@@ -197,8 +197,10 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
                       !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)
         return wf_add_kernel(
-            p, spec, 1, "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u LINKED=%d RINGS=%u",
-            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->linked, c->rings);
+            p, spec, 1,
+            "QUADS=%u ACT=%d SE_STRIDE=%u STAGES=%u STAGE_STEPS=%u LINKED=%d PIPELINES=%u",
+            c->positions / 4, t->act, t->se_stride, c->stages, c->stage_steps, c->linked,
+            c->pipelines);
     uint32_t depth = 4; /* must divide half the steps of every layer */
     for (uint32_t i = 0; i < t->table.count; i++)
         if (t->table.at[i].steps % 8)

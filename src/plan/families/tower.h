@@ -16,14 +16,14 @@ typedef enum wf_tower_shape {
     WF_TOWER_128X4,
     WF_TOWER_64X8,
     WF_TOWER_128X8,
-    WF_TOWER_64X8_SHARED, /* two teams share the points */
+    WF_TOWER_64X8_SHARED, /* two warpgroups share the points */
     WF_TOWER_SHAPES
 } wf_tower_shape;
 
 typedef struct wf_tower_config {
     wf_tower_shape shape;
     uint32_t channels, positions; /* for each group */
-    uint32_t group, local_bytes, rings, stages, stage_steps;
+    uint32_t group, local_bytes, pipelines, stages, stage_steps;
     bool whole_layers; /* a group takes all the channels in turn, so a launch runs many layers */
     bool linked;       /* or groups wait for each other between the layers of a launch */
 } wf_tower_config;

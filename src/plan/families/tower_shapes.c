@@ -3,7 +3,7 @@
 
 #define SEAM_CYCLES 1000.0       /* for a group to start and end a layer */
 #define POSITION_CYCLES 2400.0   /* more for each position, where a warp runs whole boards */
-#define SHARED_SEAM 0.42         /* of that, where two teams share the seam of 64 channels */
+#define SHARED_SEAM 0.42         /* of that, where two warpgroups share the seam of 64 channels */
 #define MEETING_CYCLES 3500.0    /* for linked groups to wait for each other */
 #define QUIET_LAYER_CYCLES 115e3 /* a longer layer hides what its launch costs the host */
 
@@ -30,17 +30,17 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, ui
     /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
     if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
         return false;
-    c->rings = shape == WF_TOWER_64X8_SHARED ? 2 : 1;
-    if (c->rings > 1 && p->schedule->matrix != WF_MATRIX_SM90)
+    c->pipelines = shape == WF_TOWER_64X8_SHARED ? 2 : 1;
+    if (c->pipelines > 1 && p->schedule->matrix != WF_MATRIX_SM90)
         return false;
-    c->group = 2 * c->channels * c->rings;
+    c->group = 2 * c->channels * c->pipelines;
     c->stage_steps = p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
     uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
     uint32_t stage = c->stage_steps * step + 16;
-    c->stages =
-        wf_ring_stages(p, c->group, 8, c->rings * stage, hidden_bytes + 256 * (c->rings - 1));
+    c->stages = wf_pipeline_stages(p, c->group, 8, c->pipelines * stage,
+                                   hidden_bytes + 256 * (c->pipelines - 1));
     c->local_bytes =
-        (c->rings - 1) * wf_round_up(c->stages * stage, 256) + c->stages * stage + hidden_bytes;
+        (c->pipelines - 1) * wf_round_up(c->stages * stage, 256) + c->stages * stage + hidden_bytes;
     return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
 }
 
@@ -48,7 +48,7 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, ui
 static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
                            const wf_tower_layer *layers, uint32_t count, double in_flight) {
     double positions =
-        c->shape == WF_TOWER_SPLIT ? 0 : c->positions * (c->rings > 1 ? SHARED_SEAM : 1);
+        c->shape == WF_TOWER_SPLIT ? 0 : c->positions * (c->pipelines > 1 ? SHARED_SEAM : 1);
     double seam = SEAM_CYCLES + positions * POSITION_CYCLES;
     double between = c->linked ? MEETING_CYCLES : WF_LAUNCH_CYCLES;
     double residents = c->group == 128 && 2 * c->local_bytes < p->caps.local_bytes ? 2 : 1;
@@ -109,7 +109,7 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
-        bool shares = c.rings > 1 && !forced;
+        bool shares = c.pipelines > 1 && !forced;
         if (c.linked ? !can_link(p, &c, widest) : shares && c.whole_layers)
             continue;
         double cost = tower_cycles(p, &c, layers, count, in_flight) +

@@ -12,7 +12,7 @@ typedef struct block {
 typedef struct vendor {
     uint32_t wmma, xmx, lanes;
     uint32_t units_per_core;    /* compute units that share local memory */
-    block large, medium, least; /* of a warp whose lanes have 64 sums, 32, and 8 */
+    block large, medium, least; /* of a warp whose lanes have 64 accumulators, 32, and 8 */
 } vendor;
 
 static vendor vendor_of(uint32_t matrix) {

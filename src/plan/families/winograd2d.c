@@ -183,7 +183,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
     }
     wf_add_pass(p, pass, "%s%s %u%s%s", seam.multiplies ? "products and " : "",
                 fuse ? "seam" : "output transform", shape.channels, se ? " se" : "",
-                wf_ending_words(layer).text);
+                wf_epilogue_words(layer).text);
 }
 
 static void emit(wf_planner *p, wf_node_id conv) {

@@ -48,8 +48,9 @@ static wf_status time_round(search *s, const contender *c, double *out, wf_error
     return WF_OK;
 }
 
-/* A duel that runs out of time is lost, unless it is a rout so far, or the last. That one is also
- * played to its end while there is time, as its figures are the result. */
+/* On timeout, reject the candidate unless it was at least 1.5x faster in every round, or this is
+ * the final comparison. That one is played to its end while there is time, as its figures are the
+ * result. */
 static wf_status duel(search *s, contender *holder, contender *challenger, bool *won,
                       wf_error *err) {
     double times[2][ROUNDS], ratios[ROUNDS];
