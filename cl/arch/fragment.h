@@ -2,17 +2,14 @@
  *
  *   a[FRAGMENT_ROWS][FRAGMENT_DEPTH] * b[FRAGMENT_COLUMNS][FRAGMENT_DEPTH]
  *
- * to a fragment of accumulators, of which each lane has eight. Both operands are fp16, with the
- * depth last.
+ * to a fragment, of which each lane has eight accumulators. Both operands are fp16, depth last.
  *
- *   wf_a    two pieces of 8 depths: piece i is in row wf_a_row(i), from wf_a_depth(i)
- *   wf_b    B_PIECES of wf_b_piece: piece i is in column wf_b_column(i), from wf_b_depth(i)
- *   accumulators    runs of RUN neighbouring columns: run i is in row wf_run_row(i), from
- * wf_run_column()
+ *   wf_a         two pieces of 8 depths: piece i is in row wf_a_row(i), from wf_a_depth(i)
+ *   wf_b         B_PIECES of wf_b_piece: piece i is in column wf_b_column(i), from wf_b_depth(i)
+ *   wf_fragment  runs of RUN columns: run i is in row wf_run_row(i), from wf_run_column()
  *
  * Any order of depths gives the same sums, if a and b agree on it, and any order of b's columns
- * only reorders the accumulators. The orders below make the loads and the runs as wide as they can
- * be.
+ * only reorders them. The orders below make the loads and the runs as wide as they can be.
  *
  * Defines: WMMA as in wmma.h, XMX as in xmx.h; if both are 0, the instructions of mma.h. */
 #ifndef WF_FRAGMENT_H

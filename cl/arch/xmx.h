@@ -4,7 +4,7 @@
  * As cl_intel_subgroup_matrix_multiply_accumulate specifies, lane l holds
  *   a      a piece of each of the 8 rows: depths 2l and 2l + 1 if XMX is 8, else depth l
  *   b      column l, at all 16 depths
- *   accumulators   column l, in all 8 rows
+ *   acc    column l, in all 8 rows
  *
  * With EMULATE, the lanes meet in local memory, so every sub-group must make the same calls. */
 #ifndef WF_XMX_H

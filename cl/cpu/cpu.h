@@ -5,9 +5,8 @@
 #ifndef WF_CPU_H
 #define WF_CPU_H
 
-#include "common/activation.h"
+#include "common/epilogue.h"
 #include "common/pack_layout.h"
-#include "common/tensor.h"
 #include "cpu/cpu_layout.h"
 
 #if GROUP != 1 || PACK_PANEL % VECTOR != 0
@@ -65,14 +64,9 @@ WF_FN wf_vector wf_activate_vector(uint kind, wf_vector x) {
     return kind == ACT_NONE ? x : wf_activate_smooth(kind, x);
 }
 
-/* As in conv.h. Any pointer but `terms` and `y` may be null. */
-#define EPILOGUE_PARAMETERS                                                                        \
-    const WF_GLOBAL float *terms, const WF_GLOBAL wf_value *shift, const WF_GLOBAL wf_value *skip, \
-        const WF_GLOBAL wf_value *mask, WF_GLOBAL wf_value *sum, WF_GLOBAL wf_value *y
-#define EPILOGUE_ARGUMENTS terms, shift, skip, mask, sum, y
+#define EPILOGUE_PARAMETERS const WF_GLOBAL float *terms, EPILOGUE_TENSORS(wf_value, const)
 
-/* Takes the channels from `first` to `end` of one point through
- *   bias, shift, skip, store sum, scale and bias, activation, mask */
+/* The epilogue, on the channels from `first` to `end` of one point. */
 WF_FN void wf_finish_row(const WF_GLOBAL float *values, uint position, uint point, uint first,
                          uint end, wf_cpu_epilogue epilogue, EPILOGUE_PARAMETERS) {
     uint row = position * epilogue.points + point;

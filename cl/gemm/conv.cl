@@ -60,9 +60,10 @@ WF_KERNEL void conv(CONV_PARAMETERS) {
         for (uint j = 0; j < WIDE / 2; j++) {
             float4 four = product.acc[0][j / 2];
             uint column = column0 + 4 * wf_own_quad(j / 2) + j % 2 * 2;
+            float2 pair = j % 2 ? wf_float2(four.z, four.w) : wf_float2(four.x, four.y);
             if (row < rows && column < y_stride)
-                wf_finish_pair(j % 2 ? wf_float2(four.z, four.w) : wf_float2(four.x, four.y), row,
-                               row / rows_per_position, column, epilogue, FINISH_ARGUMENTS);
+                wf_finish_run(&pair, row, row / rows_per_position, column, epilogue,
+                              FINISH_ARGUMENTS);
         }
     }
 }

@@ -1,30 +1,19 @@
-/* What the conv kernels share: a direct convolution as one matrix product, followed by
- *
- *   bias, shift, skip, store sum, scale and bias, activation, mask
- *
- * A dense layer is the case of one point and one tap, and the products of F(4x4,3x3) are 36 dense
- * layers. Any pointer but x, weights and y may be null.
- *   x             [products][source rows][x_stride]
- *   weights       [products][y_stride][TAPS * x_stride], zero in all padding
- *   terms         [3][y_stride]: bias, then the scale and bias that follow the skip
- *   skip, sum, y  [products][rows][y_stride], with rows = batch * rows_per_position
- *   shift         a vector for each position
- *   mask          a tensor of one channel
- *   epilogue        2 * activation, plus 1 for the scale and bias
- * Defines: those of window.h; RUN, the channels that a work-item finishes at once, if not 2. */
+/* What the conv kernels share: a direct convolution as one matrix product, and its epilogue. A
+ * dense layer is the case of one point and one tap, and the products of F(4x4,3x3) are 36 dense
+ * layers. x          [products][source rows][x_stride] weights    [products][y_stride][TAPS *
+ * x_stride], zero in all padding y          [products][rows][y_stride], with rows = batch *
+ * rows_per_position epilogue   2 * activation, plus 1 for the scale and bias; `terms` may be null
+ * too Defines: those of window.h; RUN, the channels that a work-item finishes at once, if not 2. */
 #ifndef WF_CONV_H
 #define WF_CONV_H
 
-#include "common/activation.h"
-#include "common/tensor.h"
+#include "common/epilogue.h"
 #include "common/window.h"
 
 /* Oclgrind cannot run an inlined function whose pointers are restricted. */
 #define FINISH_PARAMETERS(qualifier)                                                               \
-    const WF_GLOBAL float2 *qualifier terms, const WF_GLOBAL wf_pair *qualifier skip,              \
-        WF_GLOBAL wf_pair *qualifier y, const WF_GLOBAL wf_pair *qualifier shift,                  \
-        const WF_GLOBAL wf_value *qualifier mask, WF_GLOBAL wf_pair *qualifier sum, uint y_stride
-#define FINISH_ARGUMENTS terms, skip, y, shift, mask, sum, y_stride
+    const WF_GLOBAL float2 *qualifier terms, EPILOGUE_TENSORS(wf_pair, qualifier), uint y_stride
+#define FINISH_ARGUMENTS EPILOGUE_ARGUMENTS, y_stride
 
 #define CONV_PARAMETERS                                                                            \
     const WF_GLOBAL wf_value *WF_RESTRICT x, const WF_GLOBAL wf_value *WF_RESTRICT weights,        \
@@ -86,19 +75,10 @@ WF_FN void wf_finish_run(float2 *values, uint row, uint position, uint column, u
         wf_store_run(values, sum + at);
     bool masked = wf_is_masked(mask, row);
     FOR_PAIRS(i) {
-        if (epilogue % 2)
-            values[i] = (terms + pairs + pair)[i] * values[i] + (terms + 2 * pairs + pair)[i];
-        float2 result = wf_activate2(epilogue / 2, values[i]);
-        values[i] = masked ? WF_ZERO2 : result;
+        values[i] = wf_scale_and_activate(values[i], terms + pair + i, pairs, epilogue % 2,
+                                          epilogue / 2, masked);
     }
     wf_store_run(values, y + at);
 }
-
-#if RUN == 2
-WF_FN void wf_finish_pair(float2 value, uint row, uint position, uint column, uint epilogue,
-                          FINISH_PARAMETERS(const)) {
-    wf_finish_run(&value, row, position, column, epilogue, FINISH_ARGUMENTS);
-}
-#endif
 
 #endif

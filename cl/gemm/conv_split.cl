@@ -38,7 +38,7 @@ WF_KERNEL void conv_split(CONV_PARAMETERS) {
         float2 value = WF_ZERO2;
         for (uint part = 0; part < count; part++)
             value = value + parts[wf_item()][part];
-        wf_finish_pair(value, row, row / rows_per_position, column0 + wf_item() % 2 * 2, epilogue,
-                       FINISH_ARGUMENTS);
+        wf_finish_run(&value, row, row / rows_per_position, column0 + wf_item() % 2 * 2, epilogue,
+                      FINISH_ARGUMENTS);
     }
 }

@@ -1,6 +1,5 @@
-/* board: one layer on boards of any size, products and seam, by the method of lines.h:
- *
- *     [convolution, bias] [shift or gate] [skip] (sum) [scale, bias] activation [mask] (result)
+/* board: one layer on boards of any size, by the method of lines.h, with all of epilogue.h but SE's
+ * pooling and dense layers.
  *
  * The batch is one tall board, with a row of zeros below each position. The product's columns are
  * its tiles, row after row, so a vertical tap is a shift by TILES columns. A group takes BLOCKS

@@ -11,7 +11,7 @@
  *   V_BYTES         what it loads of each step of v
  *   V_TAP_BYTES     how far a tap shifts v
  *   V_FIRST_TAP     where the first tap starts, within the zeros and what is loaded
- *   PIPELINES           if defined, how many share the group, each with its own warps (PTX 90 only)
+ *   PIPELINES       if defined, how many share the group, each with its own warps (PTX 90 only)
  *   WHOLE_BOARDS    1 if no row above or below is loaded. The first tap then starts in zeros, and
  *                   the last leaves out the last row */
 #ifndef WF_RING_H

@@ -1,26 +1,19 @@
-/* wino_seam: all that lies between the products of one F(4x4,3x3) convolution and the next:
- *
- *   output transform, bias, [SE | SHIFT], [SKIP], [store SUM], [SCALE_BIAS], ACT, [MASK],
- *   [store RESULT], [input transform if FUSE]
- *
- * Without FUSE it is the output transform alone. With PRODUCTS it first computes its part of m.
- * wino_tile.h gives the layouts of m and v.
- *   terms     [3][STRIDE]: bias, then the scale and bias that follow the skip
+/* wino_seam: all that lies between the products of one F(4x4,3x3) convolution and the next: the
+ * output transform, the epilogue and, with FUSE, the input transform. SE, SHIFT, SKIP, SUM,
+ * SCALE_BIAS, ACT, MASK and RESULT switch the epilogue's steps. With PRODUCTS it first computes its
+ * part of m. wino_tile.h gives the layouts of m and v.
  *   se1, se2  [SE_STRIDE][STRIDE] and [2 * CHANNELS][SE_STRIDE], with their biases
- *   shift     a vector for each position
- *   mask      a tensor of one channel
  *
  * A group takes BLOCK channels of one position at a time, and with FUSE keeps their whole board in
  * local memory, where the next tiles find their borders. SE needs the mean of every channel first.
  * So with SE a group has a whole position, and reads its products twice: the second read comes
  * mostly from cache, and neither registers nor the staged board grow with the channel count. */
-#include "common/activation.h"
+#include "common/epilogue.h"
 #include "winograd2d/wino_products.h"
 
 #define BLOCK_PAIRS (BLOCK / 2)
 #define BLOCKS WF_CEIL_DIV(STRIDE, BLOCK)
 #define SE_STRIDE WF_ROUND_UP(SE, 16)
-#define MASK_STRIDE 16
 
 #if SE
 #define SE_PARTS WF_MAX(GROUP / SE_STRIDE, 1) /* work-items that share a hidden unit */
@@ -113,11 +106,8 @@ WF_FN void finish_row(seam_tensors to, own_tile own, int down, const float2 y[4]
             value = value + wf_get_pair(to.skip[base + point * PAIRS]);
         if (SUM)
             to.sum[base + point * PAIRS] = wf_put_pair(value);
-        if (SCALE_BIAS)
-            value = to.terms[PAIRS + own.pair] * value + to.terms[2 * PAIRS + own.pair];
-        value = wf_activate2(ACT, value);
-        if (MASK && wf_get(to.mask[(board + point) * MASK_STRIDE]) == 0.0f)
-            value = WF_ZERO2;
+        value = wf_scale_and_activate(value, to.terms + own.pair, PAIRS, SCALE_BIAS, ACT,
+                                      MASK && wf_get(to.mask[(board + point) * 16]) == 0.0f);
         if (RESULT)
             to.result[base + point * PAIRS] = wf_put_pair(value);
         if (FUSE)
@@ -163,18 +153,17 @@ WF_FN uint changing_zero(uint turn, uint batch) {
 #define M_QUALIFIED const WF_GLOBAL wino_pair *WF_RESTRICT
 #endif
 
-WF_KERNEL void
-wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
-          const WF_GLOBAL wf_value *WF_RESTRICT se1, const WF_GLOBAL float *WF_RESTRICT se1_bias,
-          const WF_GLOBAL wf_value *WF_RESTRICT se2, const WF_GLOBAL float *WF_RESTRICT se2_bias,
-          const WF_GLOBAL wf_pair *WF_RESTRICT shift, const WF_GLOBAL wf_pair *WF_RESTRICT skip,
-          const WF_GLOBAL wf_value *WF_RESTRICT mask, WF_GLOBAL wf_pair *WF_RESTRICT sum,
-          WF_GLOBAL wf_pair *WF_RESTRICT result, WF_GLOBAL wino_pair *WF_RESTRICT v,
+WF_KERNEL void wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
+                         const WF_GLOBAL wf_value *WF_RESTRICT se1,
+                         const WF_GLOBAL float *WF_RESTRICT se1_bias,
+                         const WF_GLOBAL wf_value *WF_RESTRICT se2,
+                         const WF_GLOBAL float *WF_RESTRICT se2_bias,
+                         EPILOGUE_TENSORS(wf_pair, WF_RESTRICT), WF_GLOBAL wino_pair *WF_RESTRICT v,
 #if PRODUCTS
-          const WF_GLOBAL wf_quad *WF_RESTRICT v_in, const WF_GLOBAL wf_quad *WF_RESTRICT weights,
-          uint depth,
+                         const WF_GLOBAL wf_quad *WF_RESTRICT v_in,
+                         const WF_GLOBAL wf_quad *WF_RESTRICT weights, uint depth,
 #endif
-          uint batch) {
+                         uint batch) {
 #if SE || FUSE
     /* SE's gates and hidden units, then room for its partial sums, which the board replaces. */
     WF_LOCAL_BYTES(memory);
@@ -191,7 +180,7 @@ wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
     excite(se1, se1_bias, se2, se2_bias, scratch, gates + 2 * STRIDE, gates);
 #endif
 
-    seam_tensors to = {terms, skip, mask, sum, result};
+    seam_tensors to = {terms, skip, mask, sum, y};
 #if FUSE
     to.stage = (WF_LOCAL_PTR wf_pair *)scratch;
 #endif
@@ -206,8 +195,8 @@ wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
             uint tile = i / BLOCK_PAIRS, lane = i % BLOCK_PAIRS, pair = first_pair + lane;
             if (STRIDE % BLOCK != 0 && pair >= PAIRS)
                 continue;
-            float2 y[4][4], gain = wf_float2(1.0f, 1.0f), offset = terms[pair];
-            wf_tile_out(m, rows, position * TILES + tile, pair, y);
+            float2 outputs[4][4], gain = wf_float2(1.0f, 1.0f), offset = terms[pair];
+            wf_tile_out(m, rows, position * TILES + tile, pair, outputs);
 #if SE
             gain = ((WF_LOCAL_PTR float2 *)gates)[pair];
             offset = gain * offset + ((WF_LOCAL_PTR float2 *)gates)[PAIRS + pair];
@@ -216,10 +205,10 @@ wino_seam(M_QUALIFIED m, const WF_GLOBAL float2 *WF_RESTRICT terms,
                 offset = offset + wf_get_pair(shift[(size_t)position * PAIRS + pair]);
             own_tile own = {position, tile, pair, lane, gain, offset};
             /* A loop over these is too long for Intel's compiler to unroll. */
-            finish_row(to, own, 0, y[0]);
-            finish_row(to, own, 1, y[1]);
-            finish_row(to, own, 2, y[2]);
-            finish_row(to, own, 3, y[3]);
+            finish_row(to, own, 0, outputs[0]);
+            finish_row(to, own, 1, outputs[1]);
+            finish_row(to, own, 2, outputs[2]);
+            finish_row(to, own, 3, outputs[3]);
         }
 #if FUSE
         wf_barrier();

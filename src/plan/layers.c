@@ -116,6 +116,16 @@ void wf_claim_layer(wf_planner *p, const wf_layer *layer) {
         p->nodes[layer->members[i]].claimed = true;
 }
 
+void wf_add_epilogue(wf_planner *p, wf_pass *pass, const wf_layer *layer, bool stored) {
+    wf_add_arg(pass, wf_read_node(p, layer->shift));
+    wf_add_arg(pass, wf_read_node(p, layer->skip));
+    wf_add_arg(pass, wf_read_node(p, layer->mask));
+    wf_add_arg(pass, wf_write_node(p, layer->sum));
+    wf_add_arg(pass, wf_write_node(p, stored ? layer->result : WF_NO_NODE));
+    pass->bytes += wf_stored_bytes(p, wf_shape_at(p, layer->conv)) *
+                   (stored + (layer->skip != WF_NO_NODE) + (layer->sum != WF_NO_NODE));
+}
+
 wf_words wf_epilogue_words(const wf_layer *layer) {
     wf_words words;
     snprintf(words.text, sizeof words.text, "%s%s%s", layer->shift == WF_NO_NODE ? "" : " shift",

@@ -4,7 +4,8 @@
 
 #include "plan/planner.h"
 
-/* A convolution or dense node and what follows it, in this order. Absent parts are WF_NO_NODE. */
+/* A convolution or dense node and its epilogue, in the order of epilogue.h. Absent parts are
+ * WF_NO_NODE. */
 typedef struct wf_layer {
     wf_node_id conv;
     wf_node_id se1, se2; /* SE's dense nodes */
@@ -41,6 +42,10 @@ wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id);
 /* The longest layer from `conv` with the parts in `take`. All its operands come before `conv`. */
 wf_layer wf_match_layer(const wf_planner *p, wf_node_id conv, unsigned take);
 void wf_claim_layer(wf_planner *p, const wf_layer *layer);
+
+/* Adds EPILOGUE_TENSORS of epilogue.h to the pass's arguments and bytes. y is null unless `stored`.
+ */
+void wf_add_epilogue(wf_planner *p, wf_pass *pass, const wf_layer *layer, bool stored);
 
 /* For the name of a pass: those of " shift", " skip" and " mask" that the layer has. */
 typedef struct wf_words {

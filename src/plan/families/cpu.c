@@ -48,13 +48,7 @@ static void set_epilogue(wf_planner *p, wf_pass *pass, const wf_layer *layer) {
     if (layer->scale_bias != WF_NO_NODE)
         wf_store_scale_bias(p, &terms, layer->scale_bias);
     wf_add_arg(pass, terms.arg);
-    wf_add_arg(pass, wf_read_node(p, layer->shift));
-    wf_add_arg(pass, wf_read_node(p, layer->skip));
-    wf_add_arg(pass, wf_read_node(p, layer->mask));
-    wf_add_arg(pass, wf_write_node(p, layer->sum));
-    wf_add_arg(pass, wf_write_node(p, layer->result));
-    pass->bytes +=
-        wf_stored_bytes(p, shape) * (1 + (layer->skip != WF_NO_NODE) + (layer->sum != WF_NO_NODE));
+    wf_add_epilogue(p, pass, layer, true);
 }
 
 static wf_window window_of(const wf_planner *p, wf_node_id conv, bool winograd) {

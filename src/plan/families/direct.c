@@ -1,17 +1,7 @@
 /* Convolutions and dense layers as single matrix products. */
 #include "plan/families/direct.h"
 
-#define BUFFER_ARGS 8 /* of conv.h */
-
-/* Whether a pass whose buffers are set has only x, the weights and y. */
-static bool is_bare(const wf_pass *pass) {
-    uint32_t buffers = 0;
-    for (size_t i = 0; i < BUFFER_ARGS; i++)
-        buffers += pass->args[i].kind != WF_ARG_NULL;
-    return buffers == 3;
-}
-
-/* Sets the kernel, the grid and the sizes among the arguments. */
+/* Sets the kernel and the grid, and adds the sizes. A pass with no terms has no epilogue. */
 static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window,
                        uint32_t y_width, bool scale_bias) {
     wf_defines defines = wf_window_defines(window);
@@ -20,7 +10,7 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
         wf_warp_config c = wf_choose_warps(p, product);
         pass->kernel =
             wf_add_kernel(p, c.spec, c.min_groups, "%s EPILOGUE=%u BARE=%d %s", c.defines.text,
-                          epilogue, !epilogue && is_bare(pass), defines.text);
+                          epilogue, pass->args[2].kind == WF_ARG_NULL, defines.text);
         pass->grid = (wf_grid){product.rows_per_position, c.rows,
                                product.products * wf_ceil_div(product.y_stride, c.columns)};
     } else {
@@ -33,8 +23,8 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
 void wf_set_winograd_products(wf_planner *p, wf_pass *pass, uint32_t tiles, uint32_t depth,
                               uint32_t columns) {
     wf_arg m = pass->args[2];
-    for (size_t i = 2; i < BUFFER_ARGS; i++)
-        pass->args[i] = i == 4 ? m : WF_NO_BUFFER;
+    pass->args[2] = WF_NO_BUFFER;
+    WF_ADD_ARGS(pass, WF_NO_BUFFER, WF_NO_BUFFER, WF_NO_BUFFER, WF_NO_BUFFER, m);
     wf_product product = {.x_stride = depth,
                           .y_stride = columns,
                           .height = 1,
@@ -64,18 +54,13 @@ static void emit(wf_planner *p, wf_node_id conv) {
     if (dense)
         in = (wf_shape){wf_stored_values(in), 1, 1};
 
-    int boards = 1 + (layer.skip != WF_NO_NODE) + (layer.sum != WF_NO_NODE);
     wf_pass pass = {.flops = (double)wf_node_flops(p->graph, node),
-                    .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out) * boards,
+                    .bytes = wf_stored_bytes(p, in),
                     .constant_bytes = (double)node->weights.count * wf_value_bytes(p)};
     wf_add_arg(&pass, wf_read_node(p, node->in[0]));
     wf_add_arg(&pass, wf_matrix_constant(p, conv));
     wf_add_arg(&pass, wf_terms_constant(p, conv, layer.scale_bias));
-    wf_add_arg(&pass, wf_read_node(p, layer.skip));
-    wf_add_arg(&pass, wf_write_node(p, layer.result));
-    wf_add_arg(&pass, wf_read_node(p, layer.shift));
-    wf_add_arg(&pass, wf_read_node(p, layer.mask));
-    wf_add_arg(&pass, wf_write_node(p, layer.sum));
+    wf_add_epilogue(p, &pass, &layer, true);
     wf_product product = {.x_stride = wf_stride(in),
                           .y_stride = wf_stride(out),
                           .height = in.height,

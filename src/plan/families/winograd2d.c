@@ -156,19 +156,14 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
                         layer->se_act, shift, skip, sum, layer->scale_bias != WF_NO_NODE,
                         layer->act, mask, result, fuse, seam.multiplies),
                     .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block)},
-                    .bytes = wino_bytes(layout, fuse ? 2 * stride : stride) +
-                             wf_stored_bytes(p, shape) * (skip + sum + result)};
+                    .bytes = wino_bytes(layout, fuse ? 2 * stride : stride)};
     wf_add_arg(&pass, products->args[2]);
     wf_add_arg(&pass, wf_terms_constant(p, layer->conv, layer->scale_bias));
     wf_add_arg(&pass, wf_matrix_constant(p, layer->se1));
     wf_add_arg(&pass, wf_bias_constant(p, layer->se1));
     wf_add_arg(&pass, wf_matrix_constant(p, layer->se2));
     wf_add_arg(&pass, wf_bias_constant(p, layer->se2));
-    wf_add_arg(&pass, wf_read_node(p, layer->shift));
-    wf_add_arg(&pass, wf_read_node(p, layer->skip));
-    wf_add_arg(&pass, wf_read_node(p, layer->mask));
-    wf_add_arg(&pass, wf_write_node(p, layer->sum));
-    wf_add_arg(&pass, wf_write_node(p, result ? layer->result : WF_NO_NODE));
+    wf_add_epilogue(p, &pass, layer, result);
     wf_arg v = fuse ? new_wino_tensor(p, layout, stride) : WF_NO_BUFFER;
     wf_add_arg(&pass, v);
     if (fuse)
