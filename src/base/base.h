@@ -1,6 +1,5 @@
 /* Small helpers that every layer uses. */
-#ifndef WF_BASE_H
-#define WF_BASE_H
+#pragma once
 
 #include "base/half.h"
 #include "base/os.h"
@@ -53,5 +52,3 @@ uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes);
 
 /* Sorts the values. */
 double wf_median(double *values, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* What both backends need when they talk to a driver. */
-#ifndef WF_DRIVER_H
-#define WF_DRIVER_H
+#pragma once
 
 #include "base/base.h"
 
@@ -25,5 +24,3 @@ wf_status wf_fail_build(wf_error *err, int32_t code, const char *kernel, const c
 
 /* For an NVIDIA compute capability, as major * 10 + minor. */
 uint32_t wf_nvidia_matrix(uint32_t capability);
-
-#endif

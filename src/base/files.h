@@ -1,7 +1,6 @@
 /* Whatever takes a path, which is UTF-8 on Windows. Failures set errno. Descriptors are binary, and
  * go to read, write, lseek, fstat, fdopen and close. */
-#ifndef WF_FILES_H
-#define WF_FILES_H
+#pragma once
 
 #include "base/os.h"
 
@@ -61,5 +60,3 @@ bool wf_path_variable(const char *name, char out[WF_PATH_BYTES]);
 
 /* The folder in which the user's programs keep their caches. */
 bool wf_cache_home(char out[WF_PATH_BYTES]);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the positions whose outputs hold NaN or infinity. It reads every value, so it is for
  * batches in which a kernel has noticed one. */
-#ifndef WF_BASE_FINITE_H
-#define WF_BASE_FINITE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -20,5 +19,3 @@ wf_status wf_check_finite(wf_results results, wf_error *err);
 static inline bool wf_has_outputs(wf_status status) {
     return status == WF_OK || status == WF_NOT_FINITE;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* IEEE halves on the host. The program uses this too, so it is inline. */
-#ifndef WF_HALF_H
-#define WF_HALF_H
+#pragma once
 
 #include <math.h>
 #include <stdint.h>
@@ -43,5 +42,3 @@ static inline uint16_t wf_float_to_half(float value) {
     long significand = lrintf(frexpf(magnitude, &exponent) * 2048);
     return sign | (uint16_t)(((long)(exponent + 13) << 10) + significand);
 }
-
-#endif

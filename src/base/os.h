@@ -1,8 +1,7 @@
 /* Clocks, threads, memory and libraries. With files.h and program.h, this is all that differs
  * between systems; each has one source for POSIX and one for Windows. They need nothing else of the
  * library, so the program uses them too. */
-#ifndef WF_OS_H
-#define WF_OS_H
+#pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -54,5 +53,3 @@ void wf_library_close(void *library);
 
 /* The file of the library or program that holds `address`. */
 bool wf_library_path(const void *address, char *out, size_t size);
-
-#endif

@@ -1,7 +1,6 @@
 /* What differs between systems for a program, which owns its process. The library has none of it.
  */
-#ifndef WF_PROGRAM_H
-#define WF_PROGRAM_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -15,5 +14,3 @@ void wf_program_on_ending(void (*clean_up)(void));
 
 /* Gives a private file the permissions of the one at `path`, or of a new one if there is none. */
 void wf_file_adopt_mode(int descriptor, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Seeded bits that are the same on every machine: Steele, Lea and Flood's SplitMix64. */
-#ifndef WF_RANDOM_H
-#define WF_RANDOM_H
+#pragma once
 
 #include <stdint.h>
 
@@ -18,5 +17,3 @@ static inline uint64_t wf_scramble(uint64_t number) {
     uint64_t state = number * WF_RANDOM_STEP;
     return wf_next_bits(&state);
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* The public structs that begin with `size`, which a program may know from an earlier or a later
  * release. Such a struct grows only at its end, by fields whose default is zero, and with no
  * padding, since that could hold anything. */
-#ifndef WF_SIZED_H
-#define WF_SIZED_H
+#pragma once
 
 #include "base/base.h"
 
@@ -60,5 +59,3 @@ static inline wf_status wf_sized_write(wf_sized kind, void *out, const void *own
     wf_sized_copy(kind, out, own, wf_sized_bytes(out));
     return WF_OK;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Growing strings and lists. */
-#ifndef WF_TEXT_H
-#define WF_TEXT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -28,5 +27,3 @@ void wf_text_printf(wf_text *text, const char *format, ...) WF_PRINTF(2, 3);
 
 /* Makes room for one more item in the array that `*pointer` points to. */
 bool wf_list_reserve(void *pointer, uint32_t count, size_t item_bytes);
-
-#endif

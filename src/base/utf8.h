@@ -1,6 +1,5 @@
 /* Text from files and paths, which may be any bytes. The program uses this too, so it is inline. */
-#ifndef WF_UTF8_H
-#define WF_UTF8_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ static inline void wf_make_plain(char *text) {
         text += length ? length : 1;
     }
 }
-
-#endif

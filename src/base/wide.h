@@ -1,6 +1,5 @@
 /* Between our UTF-8 and the UTF-16 of Windows. On failure, these set the thread's last error. */
-#ifndef WF_WIDE_H
-#define WF_WIDE_H
+#pragma once
 
 #include "base/files.h"
 
@@ -16,5 +15,3 @@ static inline bool wf_widen(const char *text, wf_wide_path out) {
 static inline bool wf_narrow(const wchar_t *text, char *out, size_t size) {
     return WideCharToMultiByte(CP_UTF8, 0, text, -1, out, (int)size, NULL, NULL) > 0;
 }
-
-#endif

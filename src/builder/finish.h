@@ -1,6 +1,5 @@
 /* From a graph as its author wrote it to a model that the planner can fuse. */
-#ifndef WF_FINISH_H
-#define WF_FINISH_H
+#pragma once
 
 #include "graph/model.h"
 
@@ -8,5 +7,3 @@
  * that a layer's other operands come before its convolution. No step depends on the values of the
  * weights. Then as wf_model_from_graph. `format` is a string literal. */
 wf_status wf_finish_graph(wf_graph *graph, const char *format, wf_model **out, wf_error *err);
-
-#endif

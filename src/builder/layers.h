@@ -1,6 +1,5 @@
 /* From the caller's arrays to nodes. These follow the conventions of the graph's own builders. */
-#ifndef WF_BUILDER_LAYERS_H
-#define WF_BUILDER_LAYERS_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -25,5 +24,3 @@ wf_node_id wf_layers_block(wf_graph *graph, wf_node_id x, const wf_block *block,
 
 /* wf_finish_graph for a graph of these. */
 wf_status wf_layers_finish(wf_graph *graph, wf_model **out, wf_error *err);
-
-#endif

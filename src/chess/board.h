@@ -1,7 +1,6 @@
 /* A chess position and its rules, Chess960 castling included. Squares are 8 * rank + file, with
  * a1 = 0, always from White's side. */
-#ifndef WF_CHESS_BOARD_H
-#define WF_CHESS_BOARD_H
+#pragma once
 
 #include "base/base.h"
 
@@ -100,5 +99,3 @@ wf_board wf_board_play(const wf_board *board, wf_board_move move);
 wf_status wf_board_from_fen(const char *fen, wf_board *out, wf_error *err);
 
 void wf_board_legal_moves(const wf_board *board, wf_board_moves *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* The order of lc0's input planes: the boards of the history, then planes for the rest of the
  * state. */
-#ifndef WF_CHESS_PLANES_H
-#define WF_CHESS_PLANES_H
+#pragma once
 
 #include <winofuse/chess.h>
 
@@ -14,5 +13,3 @@ enum {
     WF_ARMAGEDDON_PLANE = 110,
     WF_ONES_PLANE = 111
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* The 1858 moves of an lc0 policy. Squares are 8 * rank + file, seen from the mover's side. */
-#ifndef WF_CHESS_POLICY_H
-#define WF_CHESS_POLICY_H
+#pragma once
 
 #include <winofuse/chess.h>
 
@@ -28,5 +27,3 @@ int wf_policy_index(wf_policy_move move);
 
 /* The plane of a convolution head's output that holds the move's logit, at square `from`. */
 int wf_policy_plane(wf_policy_move move);
-
-#endif

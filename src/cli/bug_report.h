@@ -1,6 +1,5 @@
 /* What `check --report` adds. */
-#ifndef WF_CLI_BUG_REPORT_H
-#define WF_CLI_BUG_REPORT_H
+#pragma once
 
 #include "session.h"
 
@@ -17,5 +16,3 @@ bool bug_report_begin(bug_report *bugs, const session *s, wf_net_params params, 
 
 /* Covers other options. */
 void bug_report_add(bug_report *bugs, const session *s, wf_net_params params);
-
-#endif

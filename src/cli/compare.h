@@ -1,6 +1,5 @@
 /* One case of `check`: a net at one batch size against the reference. */
-#ifndef WF_CLI_COMPARE_H
-#define WF_CLI_COMPARE_H
+#pragma once
 
 #include "expected.h"
 #include "samples.h"
@@ -16,5 +15,3 @@ typedef struct comparison {
  * irregular order, so that a result that lands at the wrong position shows. */
 bool compare_batches(const session *s, const samples *inputs, const expected *wanted,
                      uint32_t batch, comparison *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* The reference's outputs for the first few sample positions. */
-#ifndef WF_CLI_EXPECTED_H
-#define WF_CLI_EXPECTED_H
+#pragma once
 
 #include "outputs.h"
 
@@ -15,5 +14,3 @@ typedef struct expected {
 bool expected_compute(expected *out, const wf_model *model, uint32_t count);
 
 void expected_destroy(expected *results);
-
-#endif

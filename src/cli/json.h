@@ -1,6 +1,5 @@
 /* Writes one JSON object to stdout. `key` is NULL for the items of an array and for the top. */
-#ifndef WF_CLI_JSON_H
-#define WF_CLI_JSON_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ void json_number(json *out, const char *key, double value);
 
 void json_integer(json *out, const char *key, uint64_t value);
 void json_bool(json *out, const char *key, bool value);
-
-#endif

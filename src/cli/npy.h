@@ -1,6 +1,5 @@
 /* NumPy's .npy files, read and written a batch of positions at a time. */
-#ifndef WF_CLI_NPY_H
-#define WF_CLI_NPY_H
+#pragma once
 
 #include <winofuse/winofuse.h>
 
@@ -33,5 +32,3 @@ wf_input_type npy_input_type(const npy_reader *reader);
 
 /* Starts a float32 file. The caller appends the positions, as they lie in memory. */
 bool npy_write_header(outfile *file, const wf_tensor_info *tensor, uint64_t positions);
-
-#endif

@@ -1,6 +1,5 @@
 /* The start of a .npy file: a signature, a version, and a Python dictionary of three entries. */
-#ifndef WF_CLI_NPY_HEADER_H
-#define WF_CLI_NPY_HEADER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,5 +28,3 @@ bool npy_header_read(FILE *stream, const char *path, npy_header *out);
 bool npy_read_bytes(FILE *stream, const char *path, void *out, size_t bytes);
 
 bool host_is_big_endian(void);
-
-#endif

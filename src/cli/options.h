@@ -1,6 +1,5 @@
 /* The command line after the command's name. */
-#ifndef WF_CLI_OPTIONS_H
-#define WF_CLI_OPTIONS_H
+#pragma once
 
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
@@ -94,5 +93,3 @@ void options_print_help(command_id command);
 bool names_several_devices(const char *ids);
 
 uint32_t batch_list_largest(const batch_list *list);
-
-#endif

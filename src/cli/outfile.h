@@ -1,7 +1,6 @@
 /* Files that appear whole or not at all: written under a temporary name, then renamed. An
  * interrupt or a termination signal removes the temporary files. */
-#ifndef WF_CLI_OUTFILE_H
-#define WF_CLI_OUTFILE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,5 +25,3 @@ void outfile_close(outfile *file);
 
 /* Makes a folder and its missing parents. `*made` says whether the folder itself is new. */
 bool make_folder(const char *path, bool *made);
-
-#endif

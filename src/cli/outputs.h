@@ -1,6 +1,5 @@
 /* Host memory for the outputs of some positions. */
-#ifndef WF_CLI_OUTPUTS_H
-#define WF_CLI_OUTPUTS_H
+#pragma once
 
 #include "options.h"
 
@@ -11,5 +10,3 @@ typedef struct host_outputs {
 
 bool outputs_create(host_outputs *out, const wf_model *model, uint32_t positions);
 void outputs_destroy(host_outputs *outputs);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where the device's time goes at one batch size. */
-#ifndef WF_CLI_PROFILE_H
-#define WF_CLI_PROFILE_H
+#pragma once
 
 #include "json.h"
 #include "samples.h"
@@ -34,5 +33,3 @@ void profile_print(const profile *p, const ceilings *best);
 
 /* Writes the members "device_us" and "passes". */
 void profile_json(const profile *p, const ceilings *best, json *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the program says on stderr: errors, warnings and progress. */
-#ifndef WF_CLI_REPORT_H
-#define WF_CLI_REPORT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -32,5 +31,3 @@ void progress_show(const char *stage, uint64_t done, uint64_t total);
 
 /* Erases the progress line. Call it before printing results. */
 void progress_clear(void);
-
-#endif

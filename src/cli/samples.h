@@ -1,7 +1,6 @@
 /* Seeded random positions for bench and check. Position N is the same in every run, and every input
  * type holds it exactly. */
-#ifndef WF_CLI_SAMPLES_H
-#define WF_CLI_SAMPLES_H
+#pragma once
 
 #include "session.h"
 
@@ -23,5 +22,3 @@ void samples_point_at(const samples *set, uint32_t first, const void **inputs);
 
 /* Copies `count` positions, from `first` on, into the slot from its position `at` on. */
 void samples_copy(const samples *set, uint32_t first, uint32_t count, wf_slot *slot, uint32_t at);
-
-#endif

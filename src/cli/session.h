@@ -1,6 +1,5 @@
 /* The steps from the command line to a net or a pool that is ready to run. */
-#ifndef WF_CLI_SESSION_H
-#define WF_CLI_SESSION_H
+#pragma once
 
 #include <winofuse/pool.h>
 
@@ -72,5 +71,3 @@ bool succeeded(wf_status status, const wf_error *err);
 static inline bool has_outputs(wf_status status, const wf_error *err) {
     return status == WF_NOT_FINITE || succeeded(status, err);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* How the commands report what they ran on, and with which options. */
-#ifndef WF_CLI_SETUP_H
-#define WF_CLI_SETUP_H
+#pragma once
 
 #include "json.h"
 #include "session.h"
@@ -12,5 +11,3 @@ void setup_json(const session *s, const wf_net_params *params, json *out);
 /* What each device of a pool has done. They give nothing unless there are several. */
 void shares_print(const session *s);
 void shares_json(const session *s, json *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* Line charts in SVG. */
-#ifndef WF_CLI_SVG_H
-#define WF_CLI_SVG_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -30,5 +29,3 @@ typedef struct chart {
 
 /* Draws the charts one above the other. Write errors stay in the stream. */
 void svg_draw(FILE *out, const chart *charts, size_t count);
-
-#endif

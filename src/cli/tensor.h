@@ -1,6 +1,5 @@
 /* One position's tensor on the host: its shape, and its conversion to the library's input types. */
-#ifndef WF_CLI_TENSOR_H
-#define WF_CLI_TENSOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <winofuse/winofuse.h>
@@ -42,5 +41,3 @@ bool tensor_encode(const wf_tensor_info *tensor, uint32_t type, const float *val
                    uint64_t number, void *out);
 
 bool all_finite(const float *values, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Times a net or a pool from copying inputs until its outputs can be read. */
-#ifndef WF_CLI_TIMING_H
-#define WF_CLI_TIMING_H
+#pragma once
 
 #include "samples.h"
 
@@ -43,5 +42,3 @@ void timing_set_rate(timing *out, double positions, instant begin, instant end);
 
 /* Sorts the latencies, of which there is at least one, and sets their quantiles. */
 void timing_set_latency(timing *out, double *latencies_us, size_t count);
-
-#endif

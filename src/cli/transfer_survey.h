@@ -1,6 +1,5 @@
 /* The cost of each of a device's transfer modes, at each size and in both directions. */
-#ifndef WF_CLI_TRANSFER_SURVEY_H
-#define WF_CLI_TRANSFER_SURVEY_H
+#pragma once
 
 #include "svg.h"
 #include <winofuse/winofuse.h>
@@ -45,5 +44,3 @@ chart_label survey_size_name(uint32_t size);
 bool survey_measure(survey *out, wf_device *device, uint32_t largest_mb);
 
 advice survey_advise(const survey *s);
-
-#endif

@@ -1,7 +1,6 @@
 /* The CUDA module's own types. It links to no CUDA library, and looks each function up at run time.
  */
-#ifndef WF_CUDA_MODULE_H
-#define WF_CUDA_MODULE_H
+#pragma once
 
 #include "runtime/backend.h"
 
@@ -128,5 +127,3 @@ wf_status wf_cu_follow_stream(wf_queue *queue, wf_error *err);
 void wf_cu_release_gemm(wf_queue *queue);
 wf_status wf_cu_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);
-
-#endif

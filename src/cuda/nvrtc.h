@@ -1,6 +1,5 @@
 /* Compiles kernel text with NVRTC, which needs no GPU. */
-#ifndef WF_NVRTC_H
-#define WF_NVRTC_H
+#pragma once
 
 #include "base/driver.h"
 
@@ -20,5 +19,3 @@ void wf_nvrtc_identify(uint32_t capability, char *out, size_t size);
  * both, even after a failure. Without `report`, a failed build leaves its log in `image`. */
 wf_status wf_nvrtc_compile(const char *name, const char *source, uint32_t capability,
                            wf_binary *image, char **report, wf_error *err);
-
-#endif

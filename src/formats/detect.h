@@ -1,6 +1,5 @@
 /* Tells from its first bytes what a file is. */
-#ifndef WF_DETECT_H
-#define WF_DETECT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -17,5 +16,3 @@ typedef enum wf_format {
 /* `head` is the start of the unpacked content: WF_DETECT_BYTES or more, or all of it. For a file
  * that no loader reads, the message says what it is instead. */
 wf_status wf_format_detect(const uint8_t *head, size_t size, wf_format *out, wf_error *err);
-
-#endif

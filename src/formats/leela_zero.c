@@ -1,6 +1,6 @@
 /* Leela Zero's text files. Each line is a tensor, and only their count and lengths give the shape.
  */
-#include "formats/leela_zero.h"
+#include "formats/loaders.h"
 
 #include "base/text.h"
 #include "formats/tokens.h"

@@ -1,10 +1,7 @@
 /* From a path or from memory to a model: unwrap, detect, and hand over to the format's loader. */
-#include "onnx/load.h"
 #include "base/files.h"
 #include "formats/detect.h"
-#include "formats/katago/load.h"
-#include "formats/lc0/load.h"
-#include "formats/leela_zero.h"
+#include "formats/loaders.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* Reads protobuf messages in place, without a schema. No call reads outside its message. */
-#ifndef WF_PROTOBUF_H
-#define WF_PROTOBUF_H
+#pragma once
 
 #include "base/base.h"
 
@@ -46,5 +45,3 @@ wf_pb_message wf_pb_child(wf_pb_message message, uint32_t number); /* empty if a
 
 /* Gives the next occurrence of a repeated sub-message and moves `rest` past it. */
 bool wf_pb_next_child(wf_pb_message *rest, uint32_t number, wf_pb_message *child);
-
-#endif

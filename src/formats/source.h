@@ -1,7 +1,6 @@
 /* The content of a network file as a stream, with any gzip wrapping taken off. Loaders read it
  * once from start to end, so a pipe will do, and the packed file is never held in memory. */
-#ifndef WF_SOURCE_H
-#define WF_SOURCE_H
+#pragma once
 
 #include "base/base.h"
 #include "graph/limits.h"
@@ -35,5 +34,3 @@ wf_status wf_source_read(wf_source *source, void *data, size_t size, size_t *got
 
 /* Bytes of content consumed so far. */
 uint64_t wf_source_offset(const wf_source *source);
-
-#endif

@@ -1,7 +1,6 @@
 /* Words and decimal numbers from a source, whatever the locale. The first failure stays in `error`,
  * after which the content seems to have ended. */
-#ifndef WF_TOKENS_H
-#define WF_TOKENS_H
+#pragma once
 
 #include "formats/source.h"
 
@@ -42,5 +41,3 @@ void wf_tokens_bytes(wf_tokens *t, void *data, size_t size);
 
 /* Reads to the end, where a gzip wrapper has its checksum. */
 void wf_tokens_drain(wf_tokens *t);
-
-#endif

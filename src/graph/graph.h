@@ -2,8 +2,7 @@
  *
  * A node's value is one tensor of [channels][height][width] for each position; a vector has height
  * and width 1. Nothing here knows of file formats, devices or memory layouts. */
-#ifndef WF_GRAPH_H
-#define WF_GRAPH_H
+#pragma once
 
 #include "base/base.h"
 #include "graph/limits.h"
@@ -241,5 +240,3 @@ void wf_graph_clear(wf_graph *graph);
 
 /* Of its products, for one position. */
 uint64_t wf_node_flops(const wf_graph *graph, const wf_node *node);
-
-#endif

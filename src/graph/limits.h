@@ -1,6 +1,5 @@
 /* The most that a network and its file may be. docs/formats.md states the same numbers. */
-#ifndef WF_LIMITS_H
-#define WF_LIMITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -31,5 +30,3 @@
 #define WF_MAX_SPAN 1024           /* a window's size, stride and padding */
 #define WF_MAX_PORTS 8             /* inputs, and outputs */
 #define WF_MAX_BATCH 65536
-
-#endif

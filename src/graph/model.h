@@ -1,6 +1,5 @@
 /* A finished graph, with what the public API tells about it. */
-#ifndef WF_MODEL_H
-#define WF_MODEL_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -23,5 +22,3 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
 
 /* Adds a reference, which wf_model_destroy drops. */
 wf_model *wf_model_retain(const wf_model *model);
-
-#endif

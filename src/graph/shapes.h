@@ -1,6 +1,5 @@
 /* The rules that nodes and ports must keep, and the shapes that follow from them. */
-#ifndef WF_SHAPES_H
-#define WF_SHAPES_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -20,5 +19,3 @@ void wf_check_size(wf_graph *graph, wf_shape shape);
 void wf_infer_shape(wf_graph *graph, wf_node *node);
 
 void wf_check_port(wf_graph *graph, const char *name, const wf_port *port);
-
-#endif

@@ -1,5 +1,5 @@
 /* Reads the file, resolves its names, and takes its nodes in order. */
-#include "onnx/load.h"
+#include "formats/loaders.h"
 
 #include "builder/finish.h"
 #include "onnx/operators.h"

@@ -1,6 +1,5 @@
 /* The operators. Each function translates the current node, and gives its first result. */
-#ifndef WF_ONNX_OPERATORS_H
-#define WF_ONNX_OPERATORS_H
+#pragma once
 
 #include "onnx/translator.h"
 
@@ -91,5 +90,3 @@ onnx_value *wf_onnx_sequence_at(onnx_translator *t);
 onnx_value *wf_onnx_slice(onnx_translator *t);
 onnx_value *wf_onnx_split(onnx_translator *t);
 onnx_value *wf_onnx_split_to_sequence(onnx_translator *t);
-
-#endif

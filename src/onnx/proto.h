@@ -1,6 +1,5 @@
 /* The field numbers of onnx.proto, and the two kinds of field that formats/protobuf.h lacks. */
-#ifndef WF_ONNX_PROTO_H
-#define WF_ONNX_PROTO_H
+#pragma once
 
 #include "formats/protobuf.h"
 
@@ -103,5 +102,3 @@ typedef struct onnx_numbers {
 
 bool wf_onnx_next_number(onnx_numbers *numbers, uint64_t *bits);
 size_t wf_onnx_count_numbers(onnx_numbers numbers);
-
-#endif

@@ -8,8 +8,7 @@
  * A function that fails gives NULL or WF_NO_NODE, and accepts those from the one before. The cause
  * is in `graph.error`, which ends the translation, or in the node's `refusal`. After a refusal the
  * node's results are lost and the translation goes on, so that one message can list them all. */
-#ifndef WF_ONNX_TRANSLATOR_H
-#define WF_ONNX_TRANSLATOR_H
+#pragma once
 
 #include "base/text.h"
 #include "graph/graph.h"
@@ -272,5 +271,3 @@ void wf_onnx_add_outputs(onnx_translator *t, wf_pb_message graph);
 onnx_definition *wf_onnx_find(const onnx_translator *t, onnx_string name);
 /* Fails unless the name has its value by now. */
 onnx_value *wf_onnx_look_up(onnx_translator *t, onnx_string name);
-
-#endif

@@ -1,6 +1,5 @@
 /* The OpenCL backend's own types. */
-#ifndef WF_OPENCL_INTERNAL_H
-#define WF_OPENCL_INTERNAL_H
+#pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
 
@@ -189,5 +188,3 @@ const void *wf_cl_gemm_address(void);
 wf_status wf_cl_prepare_gemm(wf_queue *queue, wf_buffer *workspace, wf_error *err);
 wf_status wf_cl_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, wf_buffer *weights,
                      wf_buffer *m, double *seconds, wf_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Recognises the matrix instructions of AMD's and Intel's GPUs. */
-#ifndef WF_OPENCL_UNITS_H
-#define WF_OPENCL_UNITS_H
+#pragma once
 
 #include "opencl/opencl.h"
 
@@ -17,5 +16,3 @@ wf_cl_traits wf_cl_traits_of(cl_device_id device);
 
 /* A wf_matrix, which is WF_MATRIX_OFF for other vendors. */
 uint32_t wf_cl_matrix_of(const wf_cl_traits *traits);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lays out weights and tables in device buffers that all the plans share. */
-#ifndef WF_PLAN_CONSTANTS_H
-#define WF_PLAN_CONSTANTS_H
+#pragma once
 
 #include "plan/planner.h"
 
@@ -42,5 +41,3 @@ wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
 wf_arg wf_bias_constant(wf_planner *p, wf_node_id id);
 /* The `terms` of conv.h. `scale_bias` may be WF_NO_NODE. */
 wf_arg wf_terms_constant(wf_planner *p, wf_node_id conv, wf_node_id scale_bias);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the runs of nodes that one kernel can compute. */
-#ifndef WF_PLAN_LAYERS_H
-#define WF_PLAN_LAYERS_H
+#pragma once
 
 #include "plan/planner.h"
 
@@ -52,5 +51,3 @@ typedef struct wf_words {
     char text[24];
 } wf_words;
 wf_words wf_epilogue_words(const wf_layer *layer);
-
-#endif

@@ -1,7 +1,6 @@
 /* How to compute a graph on a device: kernels, constants, buffers, and one list of passes for each
  * range of batch sizes. Planning is a pure function, so it can be tested without the device. */
-#ifndef WF_PLAN_H
-#define WF_PLAN_H
+#pragma once
 
 #include "base/text.h"
 #include "graph/graph.h"
@@ -185,5 +184,3 @@ const char *wf_matrix_name(uint32_t matrix);
 
 /* "clblast", "cublas", or "" for any other value. */
 const char *wf_vendor_gemm_name(uint32_t gemm);
-
-#endif

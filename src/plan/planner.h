@@ -1,7 +1,6 @@
 /* The planner's state, and the steps that its parts share. A failure is recorded in `error`, after
  * which the steps do nothing harmful, so only the end of planning checks for one. */
-#ifndef WF_PLANNER_H
-#define WF_PLANNER_H
+#pragma once
 
 #include "plan/plan.h"
 
@@ -146,5 +145,3 @@ wf_defines wf_window_defines(wf_window window);
 
 /* Turns the plan's tensors into buffers, sharing those that are never live together. */
 void wf_assign_buffers(wf_planner *p);
-
-#endif

@@ -1,6 +1,5 @@
 /* The arithmetic of each graph operation, for one position. Tensors are [channel][point]. */
-#ifndef WF_REFERENCE_OPERATIONS_H
-#define WF_REFERENCE_OPERATIONS_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -24,5 +23,3 @@ void wf_reference_masked_pool(const wf_node *node, wf_operand x, wf_operand mask
 static inline int64_t wf_span_place(wf_span span, size_t index, size_t tap) {
     return (int64_t)(index * span.stride + tap) - span.before;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Walks a graph in plain C and double precision. It shares no arithmetic with the kernels. */
-#ifndef WF_REFERENCE_H
-#define WF_REFERENCE_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -19,5 +18,3 @@ typedef struct wf_reference_options {
 wf_status wf_reference_run_with(const wf_graph *graph, wf_input_type type, uint32_t batch,
                                 const void *const *inputs, float *const *outputs,
                                 const wf_reference_options *options, wf_error *err);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Each backend defines the structs that are only declared here. A queue runs in order, and takes
  * commands from one thread at a time; all other objects may be shared. Destructors accept NULL. */
-#ifndef WF_BACKEND_H
-#define WF_BACKEND_H
+#pragma once
 
 #include "base/driver.h"
 #include "plan/plan.h"
@@ -206,5 +205,3 @@ extern const wf_backend wf_opencl_backend;
 
 /* The CUDA module exports its table under this name. */
 #define WF_CUDA_BACKEND_SYMBOL "wf_cuda_backend"
-
-#endif

@@ -1,6 +1,5 @@
 /* An open device, with the kernels that have been compiled for it. */
-#ifndef WF_DEVICE_H
-#define WF_DEVICE_H
+#pragma once
 
 #include "runtime/backend.h"
 
@@ -71,5 +70,3 @@ wf_kernel_spec wf_ceiling_kernel(bool copy, uint32_t ptx, uint32_t group);
 /* ---- cuda_module.c ---- */
 
 wf_status wf_load_cuda_module(const wf_backend **out, wf_error *err);
-
-#endif

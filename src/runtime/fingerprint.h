@@ -1,6 +1,5 @@
 /* Hashes by which graphs, schedules and constants are told apart. */
-#ifndef WF_FINGERPRINT_H
-#define WF_FINGERPRINT_H
+#pragma once
 
 #include "runtime/net.h"
 
@@ -22,5 +21,3 @@ bool wf_same_schedule(const wf_schedule *a, const wf_schedule *b);
 
 /* One for each constant. They cover its layout and a sample of its values. */
 void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out);
-
-#endif

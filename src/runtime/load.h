@@ -1,6 +1,5 @@
 /* The steps that put a net on its device. */
-#ifndef WF_LOAD_H
-#define WF_LOAD_H
+#pragma once
 
 #include "runtime/net.h"
 
@@ -34,5 +33,3 @@ wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err);
 
 /* Overwrites them from a schedule that equals the net's, once the work in flight has ended. */
 wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* A net's device memory: its allocator, workspaces, and the caller's buffers. */
-#ifndef WF_MEMORY_H
-#define WF_MEMORY_H
+#pragma once
 
 #include "runtime/net.h"
 
@@ -35,5 +34,3 @@ wf_status wf_prepare_queue(const wf_net *net, wf_queue *queue, const wf_workspac
 
 /* Fills in `net->memory` from the schedule, as if no pinning fails. */
 void wf_count_memory(wf_net *net);
-
-#endif

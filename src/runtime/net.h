@@ -1,6 +1,5 @@
 /* A model compiled for a device, with its slots and runners. */
-#ifndef WF_NET_H
-#define WF_NET_H
+#pragma once
 
 #include "graph/model.h"
 #include "runtime/device.h"
@@ -98,5 +97,3 @@ void wf_unlock_weights(wf_net *net);
 
 /* Takes the shared lock to enqueue a batch, unless the net has no whole set of weights. */
 wf_status wf_use_weights(wf_net *net, wf_error *err);
-
-#endif

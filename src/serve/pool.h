@@ -1,6 +1,5 @@
 /* A pool's parts. They use nets through the public API alone. */
-#ifndef WF_POOL_H
-#define WF_POOL_H
+#pragma once
 
 #include <winofuse/pool.h>
 
@@ -114,5 +113,3 @@ void wf_crew_init(wf_crew *crew);
 
 /* Finishes the jobs, ends the threads and frees it all. */
 void wf_crew_clear(wf_pool *pool);
-
-#endif

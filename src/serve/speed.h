@@ -1,6 +1,5 @@
 /* What a device's batches cost, learned from those that it has run. */
-#ifndef WF_SPEED_H
-#define WF_SPEED_H
+#pragma once
 
 #include <stdint.h>
 
@@ -23,5 +22,3 @@ double wf_speed_positions_per_s(const wf_speed *speed);
 /* For an idle device that was passed over. Its cost drifts back to the best that it has shown, or
  * one slow spell would keep it from ever being measured again. */
 void wf_speed_forgive(wf_speed *speed, uint32_t batch);
-
-#endif

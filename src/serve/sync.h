@@ -1,6 +1,5 @@
 /* Ways for threads to wait for each other. */
-#ifndef WF_SYNC_H
-#define WF_SYNC_H
+#pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -50,5 +49,3 @@ void wf_callers_leave(wf_callers *callers);
 
 /* Waits until all have left, and clears the count. */
 void wf_callers_close(wf_callers *callers);
-
-#endif

@@ -1,6 +1,5 @@
 /* The program's commands. Each finds its operands present, and returns false on a failure. */
-#ifndef WF_CLI_COMMANDS_H
-#define WF_CLI_COMMANDS_H
+#pragma once
 
 #include "options.h"
 
@@ -12,5 +11,3 @@ bool command_bench(const options *opts);
 bool command_check(const options *opts);
 bool command_transfers(const options *opts);
 bool command_tune(const options *opts);
-
-#endif

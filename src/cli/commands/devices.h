@@ -1,6 +1,5 @@
 /* A device, in the same form for every command. */
-#ifndef WF_CLI_DEVICES_H
-#define WF_CLI_DEVICES_H
+#pragma once
 
 #include <winofuse/winofuse.h>
 
@@ -10,5 +9,3 @@ void device_json(const wf_device_info *device, json *out, const char *key);
 
 /* Its name and its driver, for the top of a report. */
 void device_print_heading(const wf_device_info *device);
-
-#endif

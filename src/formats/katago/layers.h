@@ -2,8 +2,7 @@
  *
  * Nodes come in the order that lets the planner fuse each seam: a convolution, its shift or skip,
  * then the next norm, activation and mask, with all their other operands made before it. */
-#ifndef WF_KATAGO_LAYERS_H
-#define WF_KATAGO_LAYERS_H
+#pragma once
 
 #include "formats/katago/records.h"
 
@@ -40,5 +39,3 @@ wf_node_id wf_katago_blocks(wf_katago *k, wf_node_id x, uint32_t count, uint32_t
 
 /* Reads the norm and activation that end a residual stream. The result is masked. */
 wf_node_id wf_katago_end_stream(wf_katago *k, wf_node_id x);
-
-#endif

@@ -1,5 +1,5 @@
 /* The layout of a KataGo file: header, trunk, policy head and value head. */
-#include "formats/katago/load.h"
+#include "formats/loaders.h"
 
 #include "formats/katago/layers.h"
 #include "graph/model.h"

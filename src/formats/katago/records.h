@@ -1,6 +1,5 @@
 /* The layer records of a KataGo file. After a failure, each comes back with no arrays. */
-#ifndef WF_KATAGO_RECORDS_H
-#define WF_KATAGO_RECORDS_H
+#pragma once
 
 #include "formats/tokens.h"
 #include "graph/graph.h"
@@ -32,5 +31,3 @@ void wf_katago_name(wf_tokens *t);
 
 /* A whole number of at most `most`. A larger one announces a feature that is not known. */
 uint32_t wf_katago_option(wf_tokens *t, const char *what, uint32_t most);
-
-#endif

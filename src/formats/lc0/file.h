@@ -1,8 +1,7 @@
 /* An lc0 file in memory, still encoded. Each residual block has an allocation of its own, which
  * the loader frees as it decodes the block, so the file and the float32 weights are never both
  * held in full. */
-#ifndef WF_LC0_FILE_H
-#define WF_LC0_FILE_H
+#pragma once
 
 #include "formats/lc0/net.h"
 #include "formats/source.h"
@@ -26,5 +25,3 @@ wf_status wf_lc0_file_read(wf_source *source, wf_lc0_file *file, wf_error *err);
 
 void wf_lc0_bytes_clear(wf_lc0_bytes *bytes);
 void wf_lc0_file_clear(wf_lc0_file *file);
-
-#endif

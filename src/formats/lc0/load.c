@@ -1,5 +1,5 @@
 /* Finds each layer of the network in the file's messages, and names it. */
-#include "formats/lc0/load.h"
+#include "formats/loaders.h"
 
 #include "formats/lc0/header.h"
 #include "formats/lc0/layer.h"

@@ -1,7 +1,6 @@
 /* An lc0 residual network as float32 layers, with batch norm folded in. The loader and the random
  * generator both fill one in, and wf_lc0_net_to_model checks it and makes the graph. */
-#ifndef WF_LC0_NET_H
-#define WF_LC0_NET_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -60,5 +59,3 @@ wf_status wf_lc0_net_to_model(wf_lc0_net *net, wf_model **out, wf_error *err);
 
 /* Frees what the net holds and zeroes it. */
 void wf_lc0_net_clear(wf_lc0_net *net);
-
-#endif

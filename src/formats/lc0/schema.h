@@ -1,6 +1,5 @@
 /* Field numbers of the protobuf messages in an lc0 network file. */
-#ifndef WF_LC0_SCHEMA_H
-#define WF_LC0_SCHEMA_H
+#pragma once
 
 #define LC0_MAGIC 0x1c0
 
@@ -81,5 +80,3 @@ typedef enum lc0_encoding {
     LC0_BFLOAT16 = 3,
     LC0_FLOAT32 = 4
 } lc0_encoding;
-
-#endif

@@ -1,6 +1,5 @@
 /* Layers of board.cl, and their shapes. */
-#ifndef WF_PLAN_BOARD_H
-#define WF_PLAN_BOARD_H
+#pragma once
 
 #include "plan/families/rates.h"
 
@@ -43,5 +42,3 @@ bool wf_suits_board(const wf_planner *p, wf_shape shape);
 
 /* The fastest shape for a layer whose board wf_suits_board. */
 wf_board_config wf_choose_board(const wf_planner *p, const wf_board_layer *layer);
-
-#endif

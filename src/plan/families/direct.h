@@ -1,6 +1,5 @@
 /* Products by the kernels of cl/gemm, which other families use too. */
-#ifndef WF_PLAN_DIRECT_H
-#define WF_PLAN_DIRECT_H
+#pragma once
 
 #include "plan/families/families.h"
 
@@ -66,5 +65,3 @@ bool wf_products_fit_seam(const wf_planner *p, wf_shape in, wf_shape out);
 
 /* Sets the kernel and the grid of a pass of conv.h that has one product. */
 void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_window window);
-
-#endif

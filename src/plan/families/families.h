@@ -1,7 +1,6 @@
 /* The kernel families. Each computes some kinds of node with the kernels of one folder of cl/, and
  * is defined in the file of its name. The planner, the tuner and the tests all read this table. */
-#ifndef WF_PLAN_FAMILIES_H
-#define WF_PLAN_FAMILIES_H
+#pragma once
 
 #include "plan/constants.h"
 #include "plan/layers.h"
@@ -76,5 +75,3 @@ uint32_t wf_choose_algorithm(const wf_planner *p, wf_node_id id);
 
 /* Refuses an algorithm that was asked for, and that some layer cannot have. */
 void wf_check_algorithm(wf_planner *p);
-
-#endif

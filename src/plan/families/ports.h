@@ -1,6 +1,5 @@
 /* The passes that read the caller's inputs, write its outputs, and gather values. */
-#ifndef WF_PLAN_PORTS_H
-#define WF_PLAN_PORTS_H
+#pragma once
 
 #include "plan/families/families.h"
 
@@ -33,5 +32,3 @@ uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_s
 
 void wf_claim_outputs(wf_planner *p, wf_output_step *steps);
 void wf_emit_outputs(wf_planner *p, const wf_output_step *steps);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the cost models know of a card. */
-#ifndef WF_RATES_H
-#define WF_RATES_H
+#pragma once
 
 #include "plan/families/families.h"
 
@@ -73,5 +72,3 @@ static inline uint32_t wf_pipeline_stages(const wf_planner *p, uint32_t group,
         stages--;
     return stages;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Chains of layers for tower.cl and tower_split.cl, and their shapes. */
-#ifndef WF_PLAN_TOWER_H
-#define WF_PLAN_TOWER_H
+#pragma once
 
 #include "plan/families/rates.h"
 
@@ -34,5 +33,3 @@ bool wf_suits_tower(const wf_planner *p, wf_shape shape);
 /* Reads the layers' steps and channels. False if no shape fits them and the device. */
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
                      uint32_t se_stride, wf_tower_config *out);
-
-#endif

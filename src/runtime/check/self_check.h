@@ -1,6 +1,5 @@
 /* The self-check: a net's own plans against the reference, and what to do if they differ. */
-#ifndef WF_SELF_CHECK_INTERNAL_H
-#define WF_SELF_CHECK_INTERNAL_H
+#pragma once
 
 #include "runtime/net.h"
 
@@ -93,5 +92,3 @@ bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, b
  */
 wf_status wf_net_try(wf_net *net, wf_net *source, wf_answers *answers, wf_verdict *verdict,
                      wf_error *err);
-
-#endif

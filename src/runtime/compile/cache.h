@@ -1,8 +1,7 @@
 /* A folder of binaries, each found by a text that holds all that shaped it. Nothing here can fail:
  * what cannot be read is a miss, and what cannot be written is dropped. Any number of threads and
  * processes may share a folder. */
-#ifndef WF_CACHE_H
-#define WF_CACHE_H
+#pragma once
 
 #include "runtime/backend.h"
 
@@ -20,5 +19,3 @@ void wf_cache_write(const char *folder, const char *key, const wf_binary *binary
 
 /* Makes the folders that lead to a file of the cache, as far as it can. */
 void wf_make_parents(char *path);
-
-#endif

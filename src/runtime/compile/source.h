@@ -1,6 +1,5 @@
 /* The text of the kernels. */
-#ifndef WF_SOURCE_H
-#define WF_SOURCE_H
+#pragma once
 
 #include "plan/plan.h"
 
@@ -16,5 +15,3 @@ wf_status wf_paste_source(wf_text *text, const wf_kernel_file *file, wf_error *e
 
 /* One text with the kernel's defines, its file, and all that it includes. The caller frees it. */
 wf_status wf_kernel_source(const wf_kernel_spec *spec, char **out, wf_error *err);
-
-#endif

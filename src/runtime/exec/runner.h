@@ -1,6 +1,5 @@
 /* Runners: a net on the application's own queues and buffers. */
-#ifndef WF_RUNNER_H
-#define WF_RUNNER_H
+#pragma once
 
 #include "runtime/memory.h"
 
@@ -24,5 +23,3 @@ wf_status wf_runner_create_on(wf_net *net, const wf_api *api, const void *worksp
 wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch,
                             const void *inputs, const void *outputs, const wf_visit *visit,
                             wf_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Slots, and the way of a batch through one. */
-#ifndef WF_SLOT_H
-#define WF_SLOT_H
+#pragma once
 
 #include "runtime/memory.h"
 
@@ -110,5 +109,3 @@ void wf_stop_callbacks(wf_net *net);
 /* ---- on_reference.c ---- */
 
 wf_status wf_run_on_reference(wf_slot *slot, wf_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Hands a report to the caller line by line. */
-#ifndef WF_WRITER_H
-#define WF_WRITER_H
+#pragma once
 
 #include "runtime/check/self_check.h"
 
@@ -24,5 +23,3 @@ wf_status wf_write_built_text(const wf_writer *writer, wf_text *text, wf_error *
 /* Finds the first operation that leads to the net's wrong `output`, and names its kernels. */
 wf_status wf_locate_fault(const wf_writer *writer, const wf_net *net, const wf_model *model,
                           uint32_t output, wf_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Tuning files. docs/tuning.md describes the format; every later release must read version 1. */
-#ifndef WF_TUNING_FILE_H
-#define WF_TUNING_FILE_H
+#pragma once
 
 #include "base/files.h"
 #include "runtime/tune/knobs.h"
@@ -51,5 +50,3 @@ wf_status wf_tuning_match(const wf_tuning *found, const wf_tuning *wanted, wf_se
 /* Plans a planned net again, if it has a tuning. One that does not fit is a warning; a
  * `tuning_file` that cannot be read is an error. */
 wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, wf_error *err);
-
-#endif

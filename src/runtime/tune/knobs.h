@@ -1,6 +1,5 @@
 /* What the tuner may choose, and the names by which files and users know it. */
-#ifndef WF_KNOBS_H
-#define WF_KNOBS_H
+#pragma once
 
 #include "runtime/net.h"
 
@@ -27,5 +26,3 @@ void wf_settings_apply(const wf_settings *settings, wf_net *net);
 
 /* The least power of two that is not below the net's largest batch. */
 uint32_t wf_batch_class(const wf_net *net);
-
-#endif

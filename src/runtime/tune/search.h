@@ -1,6 +1,5 @@
 /* The tuner's search. It knows nothing of devices, so tests can give it a simulated one. */
-#ifndef WF_SEARCH_H
-#define WF_SEARCH_H
+#pragma once
 
 #include "runtime/tune/knobs.h"
 
@@ -24,5 +23,3 @@ typedef struct wf_track {
  * since `began`. Fills in `out` but for the file. `params` has its defaults filled in. */
 wf_status wf_search(const wf_track *track, const wf_settings *start, const wf_tune_params *params,
                     double began, wf_tune_result *out, wf_error *err);
-
-#endif

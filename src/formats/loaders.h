@@ -1,0 +1,13 @@
+/* The loader of each format. All read their source to its end. */
+#pragma once
+
+#include "formats/source.h"
+
+wf_status wf_lc0_load(wf_source *source, wf_model **out, wf_error *err);
+wf_status wf_leela_zero_load(wf_source *source, wf_model **out, wf_error *err);
+
+/* The model has a board of 19x19, and takes any other. */
+wf_status wf_katago_load(wf_source *source, wf_model **out, wf_error *err);
+
+/* External weights are looked for in the folder of `path`, which is NULL for a file in memory. */
+wf_status wf_onnx_load(wf_source *source, const char *path, wf_model **out, wf_error *err);
