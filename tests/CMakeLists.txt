@@ -53,3 +53,7 @@ list(REMOVE_DUPLICATES groups)
 foreach(group ${groups})
     add_subdirectory(${group})
 endforeach()
+
+# What scripts/quick builds. It runs the tests that are labelled `quick`.
+add_custom_target(quick_tests DEPENDS test_host_plan test_host_families test_kernels print_plans
+                  $<TARGET_NAME_IF_EXISTS:test_nvrtc>)

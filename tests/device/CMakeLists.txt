@@ -10,6 +10,11 @@ endfunction()
 
 # wf_device_test(NAME LABELS COMMAND...). A pattern that matches no test is a failure.
 function(wf_device_test name labels)
+    # A quick test repeats part of another, so it runs only in the configuration of scripts/quick.
+    if(name MATCHES quick)
+        set(labels quick)
+        list(APPEND ARGN CONFIGURATIONS Quick)
+    endif()
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${labels}"
                          ENVIRONMENT "${wf_test_environment}"
@@ -55,10 +60,11 @@ if(TARGET wf_nvrtc)
     foreach(capability 75 80 90)
         wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability})
     endforeach()
-    # These have the matrix instructions of sm_80, and so the same sources.
-    foreach(capability 86 89 120)
+    # These have the matrix instructions of sm_80, and so the same sources. sm_86 is as sm_89.
+    foreach(capability 89 120)
         wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability} brief)
     endforeach()
+    wf_device_test(nvrtc_quick nvrtc test_nvrtc 90 brief)
 else()
     wf_missing_test(nvrtc nvrtc)
 endif()
@@ -87,6 +93,7 @@ if(OCLGRIND)
     wf_oclgrind_test(matrix test_kernels opencl-cpu emulated small)
     wf_oclgrind_test(vendors_split test_kernels opencl-cpu vendors small mma_preactivation*)
     wf_oclgrind_test(vendors_tiled test_kernels opencl-cpu vendors small tiled_wide*)
+    wf_oclgrind_test(quick test_kernels opencl-cpu quick small)
     set_tests_properties(oclgrind_matrix PROPERTIES COST 300)
 else()
     wf_missing_test(oclgrind oclgrind)

@@ -417,13 +417,15 @@ const size_t matrix_case_count = WF_COUNT(matrix_cases);
 const kernel_case tiny_case = {"tiny", two_ports, {3, 8, 8}, 8, 4, RELU};
 const kernel_case layout_case = {"layouts", layouts, {35, 8, 8}, 70, 0, RELU};
 
+const kernel_case *case_at(size_t index) {
+    return index < portable_case_count ? &portable_cases[index]
+                                       : &matrix_cases[index - portable_case_count];
+}
+
 const kernel_case *find_case(const char *name) {
-    for (size_t i = 0; i < portable_case_count + matrix_case_count; i++) {
-        const kernel_case *c =
-            i < portable_case_count ? &portable_cases[i] : &matrix_cases[i - portable_case_count];
-        if (strcmp(c->name, name) == 0)
-            return c;
-    }
+    for (size_t i = 0; i < portable_case_count + matrix_case_count; i++)
+        if (strcmp(case_at(i)->name, name) == 0)
+            return case_at(i);
     return NULL;
 }
 

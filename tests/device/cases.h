@@ -33,6 +33,9 @@ extern const kernel_case tiny_case;
 /* Every way to write an output. */
 extern const kernel_case layout_case;
 
+/* Counts through both lists. */
+const kernel_case *case_at(size_t index);
+
 /* NULL if neither list has it. */
 const kernel_case *find_case(const char *name);
 

@@ -1,14 +1,16 @@
 /* Each kernel against the reference.
  *
- *   test_kernels DEVICE portable|matrix|emulated|vendors [small] [PATTERN]
+ *   test_kernels DEVICE portable|matrix|emulated|vendors|quick [small] [PATTERN]
  *
  * "matrix" runs every level of matrix instructions that the device has. "emulated" runs one of
  * NVIDIA's in plain C on any OpenCL device, and "vendors" those of AMD and Intel. "small" leaves
  * out what a simulator would take too long for. The name of a matrix test ends in its instructions,
- * as in short_64x4_sm80. */
+ * as in short_64x4_sm80. "quick" runs the portable and emulated cases that $WINOFUSE_CASES matches,
+ * or else the first for each kernel. */
 #include "device/cases.h"
 #include "device/harness.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -113,6 +115,17 @@ static void add_vendor_tests(uint32_t matrix) {
             add_test(c, matrix);
 }
 
+static void add_quick_tests(const char *pattern) {
+    for (size_t i = 0; i < portable_case_count + matrix_case_count; i++) {
+        const kernel_case *c = case_at(i);
+        bool first = true;
+        for (size_t known = 0; known < test_count; known++)
+            first &= strcmp(variants[known].c->kernel, c->kernel) != 0;
+        if (pattern && *pattern ? fnmatch(pattern, c->name, 0) == 0 : first)
+            add_test(c, i < portable_case_count ? 0 : c->emulated ? c->emulated : WF_MATRIX_SM90);
+    }
+}
+
 static void add_tests(const char *kind) {
     uint32_t best = emulated ? WF_MATRIX_SM90 : wf_device_get_info(device)->matrix;
     if (strcmp(kind, "portable") == 0) {
@@ -121,6 +134,8 @@ static void add_tests(const char *kind) {
         for (size_t i = 0; i < portable_case_count; i++)
             if (!small || roomy == (portable_cases[i].forced.shapes[WF_FAMILY_DIRECT] != 0))
                 add_test(&portable_cases[i], 0);
+    } else if (strcmp(kind, "quick") == 0) {
+        add_quick_tests(getenv("WINOFUSE_CASES"));
     } else if (strcmp(kind, "vendors") == 0) {
         for (uint32_t matrix = WF_MATRIX_RDNA3; matrix <= WF_MATRIX_LAST; matrix++)
             add_vendor_tests(matrix);
@@ -137,7 +152,7 @@ int main(int argc, char **argv) {
     int status = open_device(argv[1]);
     if (status)
         return status;
-    emulated = strcmp(argv[2], "emulated") == 0 || strcmp(argv[2], "vendors") == 0;
+    emulated = strcmp(argv[2], "portable") != 0 && strcmp(argv[2], "matrix") != 0;
     small = argc > 3 && strcmp(argv[3], "small") == 0;
     if (argc > 3 + small)
         cmocka_set_test_filter(argv[3 + small]);
