@@ -142,7 +142,8 @@ typedef enum wf_input_type {
     WF_INPUT_PACKED = 3 /* one wf_packed_plane for each channel; boards of up to 64 points */
 } wf_input_type;
 
-/* The order of the values of one position, in inputs and outputs of rank 3. */
+/* The order of the values of one position, in inputs and outputs of rank 3. An ONNX model whose
+ * channels are last already keeps that order by default, and refuses WF_LAYOUT_NHWC. */
 typedef enum wf_layout {
     WF_LAYOUT_NCHW = 0, /* channels, height, width */
     WF_LAYOUT_NHWC = 1  /* height, width, channels; not with packed inputs */

@@ -230,6 +230,10 @@ uint32_t wf_input_index(const wf_graph *graph, wf_node_id id);
 /* An input or output as the caller sees it. */
 wf_tensor_info wf_port_info(const wf_graph *graph, const wf_port *port);
 
+/* An input or output whose last axis is seen to hold the channels, as in Keras's exports; or NULL.
+ */
+const wf_port *wf_channels_last_port(const wf_graph *graph);
+
 /* Makes `out` the same graph with every input that has a board resized. It borrows the arrays of
  * `graph`. `out->error` tells if some node cannot follow, as a dense layer over the board cannot.
  */

@@ -31,10 +31,22 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
     return WF_OK;
 }
 
+static wf_status check_layout(const wf_net_params *params, const wf_graph *graph, wf_error *err) {
+    if (params->layout != WF_LAYOUT_NHWC)
+        return WF_OK;
+    if (params->input_type == WF_INPUT_PACKED)
+        return wf_fail(err, WF_INVALID, "packed inputs are planes, so their layout cannot be NHWC");
+    const wf_port *port = wf_channels_last_port(graph);
+    if (port)
+        return wf_fail(err, WF_INVALID,
+                       "'%s' has its channels last in the file, and layout nhwc would transpose it "
+                       "again; use the default layout, which keeps the file's order",
+                       port->name);
+    return WF_OK;
+}
+
 static wf_status check_combinations(const wf_net *net, wf_error *err) {
     const wf_net_params *params = &net->params;
-    if (params->layout == WF_LAYOUT_NHWC && params->input_type == WF_INPUT_PACKED)
-        return wf_fail(err, WF_INVALID, "packed inputs are planes, so their layout cannot be NHWC");
     if (!params->allocate != !params->deallocate)
         return wf_fail(err, WF_INVALID, "`allocate` and `deallocate` must be set together");
     if (net->backend)
@@ -91,6 +103,7 @@ wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph
     WF_TRY(wf_sized_read(sized_params, params, given, err));
     WF_TRY(own_paths(params, err));
     WF_TRY(check_ranges(params, err));
+    WF_TRY(check_layout(params, graph, err));
     WF_TRY(check_combinations(net, err));
     WF_TRY(wf_resolve_transfer(net->device, &params->transfer, err));
     params->max_batch = params->max_batch ? params->max_batch : 256;

@@ -10,6 +10,9 @@ if(WINOFUSE_SANITIZE)
 endif()
 
 wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python ENVIRONMENT ${environment})
+wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS python
+               ENVIRONMENT ${environment}
+                           "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/onnx")
 if(NOT WINOFUSE_SANITIZE)
     wf_python_test(python_dlpack test_dlpack.py NEEDS ${modules} tvm_ffi LABELS python
                    ENVIRONMENT ${environment} CC=${CMAKE_C_COMPILER})
