@@ -1,70 +1,142 @@
-/* attention: for each position and head, y = scale * x * z, a product of two activations.
- *   x   [point][head][depth]
- *   z   element (k, j) of a head lies at head * z_head + k * z_depth + j * z_column
- *   y   [point][head][columns]
- * With z read across its channels this gives scores; read along its points, it mixes values.
- * The method is that of panels.h. */
-#define RIGHT_IN_LINES 1
-#include "gemm/panels.h"
+/* attention: on plain arithmetic, for any device and any size; attention.h gives the arguments.
+ *
+ * A work-item takes VECTOR queries of one head, one in each lane of its vectors. The group passes
+ * the keys and values through local memory, KEYS at a time, and every read of them is a broadcast.
+ * Groups count queries first, then heads. */
+#include "attention/attention.h"
+#include "common/vector.h"
 
-/* The work-item's four terms from depth `k0` on, of a line whose terms lie `step` apart. */
-WF_FN wf_quad load_terms(const WF_GLOBAL wf_value *line, uint step, uint k0, uint depth) {
-    uint k = k0 + wf_item() % LINE_QUADS * 4;
-    float terms[4];
-    WF_UNROLL
-    for (uint i = 0; i < 4; i++)
-        terms[i] = k + i < depth ? wf_get(line[(k + i) * step]) : 0.0f;
-    return wf_put_quad(wf_float4(terms[0], terms[1], terms[2], terms[3]));
-}
+#define STEP 8 /* keys whose scores are held at once */
+#define KEY_QUADS WF_CEIL_DIV(KEY_WIDTH, 4)
+#define VALUE_QUADS WF_CEIL_DIV(VALUE_WIDTH, 4)
+#define ROW_QUADS (KEY_QUADS + VALUE_QUADS)
+#if KEYS % STEP || LOCAL_BYTES != KEYS * (16 * ROW_QUADS + 4)
+#error "the planner and the kernel disagree on local memory"
+#endif
 
-struct wf_operands {
-    const WF_GLOBAL wf_value *x, *z;
-    uint depth, row0, last_row, x_stride, column0, last_column, z_column, z_depth;
-};
+/* A GPU needs its arrays in registers. A CPU has too few, and would only take long to compile. */
+#if VECTOR == 1 && ROW_QUADS <= 32
+#define CHANNELS_UNROLL WF_UNROLL
+#else
+#define CHANNELS_UNROLL WF_NO_UNROLL
+#endif
 
-WF_FN void wf_fetch(wf_operands *o, uint k, wf_loads *loads) {
-    WF_UNROLL
-    for (uint i = 0; i < LEFT_LOADS; i++)
-        loads->left[i] = load_terms(o->x + min(o->row0 + wf_line_of(i), o->last_row) * o->x_stride,
-                                    1, k, o->depth);
-    WF_UNROLL
-    for (uint i = 0; i < RIGHT_LOADS; i++)
-        loads->right[i] =
-            load_terms(o->z + min(o->column0 + wf_line_of(i), o->last_column) * o->z_column,
-                       o->z_depth, k, o->depth);
-}
+typedef union {
+    wf_vector all;
+    float lanes[VECTOR];
+} queries;
 
-WF_KERNEL void attention(const WF_GLOBAL wf_value *WF_RESTRICT x,
-                         const WF_GLOBAL wf_value *WF_RESTRICT z, WF_GLOBAL wf_value *WF_RESTRICT y,
-                         float scale, uint points, uint heads, uint depth, uint columns,
-                         uint x_stride, uint z_stride, uint y_stride, uint z_head, uint z_depth,
-                         uint z_column, uint batch) {
-    WF_PANELS(panels);
-    uint across = WF_CEIL_DIV(columns, COLUMNS), down = WF_CEIL_DIV(points, ROWS), g = wf_group();
-    uint column0 = g % across * COLUMNS, row0 = g / across % down * ROWS;
-    uint head = g / (across * down) % heads;
-    size_t first_point = (size_t)(g / (across * down * heads)) * points;
-    x += first_point * x_stride + head * depth;
-    z += first_point * z_stride + head * z_head;
-    y += first_point * y_stride;
-
-    wf_product product;
-    wf_operands from = {x,        z,       depth,       row0,     points - 1,
-                        x_stride, column0, columns - 1, z_column, z_depth};
-    wf_multiply_panels(&product, panels, &from, depth);
-
-    WF_UNROLL
-    for (uint i = 0; i < TALL; i++) {
-        uint row = row0 + wf_own_row(i);
-        WF_UNROLL
-        for (uint j = 0; j < WIDE; j++) {
-            uint column = column0 + 4 * wf_own_quad(j / 4) + j % 4;
-            if (row < points && column < columns)
-                y[row * y_stride + head * columns + column] =
-                    wf_put(scale * wf_part_of(product.acc[i][j / 4], j % 4));
-        }
-        if (row < points && head == 0 && column0 == 0 && wf_item_across() == 0)
-            for (uint c = heads * columns; c < y_stride; c++)
-                y[row * y_stride + c] = wf_put(0.0f);
+/* Each row has a key and then its value. `offsets` is minus infinity for those that do not count.
+ */
+WF_FN void stage_keys(WF_LOCAL_PTR float *rows, WF_LOCAL_PTR float *offsets, wf_head keys,
+                      wf_head values, const WF_GLOBAL wf_value *mask, uint first, uint tokens) {
+    const uint across = GROUP < 16 ? 1 : 16;
+    WF_NO_UNROLL
+    for (uint row = wf_item() / across; row < KEYS; row += GROUP / across) {
+        uint token = first + row;
+        bool counts = token < tokens && !wf_is_masked(mask, token);
+        WF_LOCAL_PTR float *to = rows + 4 * ROW_QUADS * row;
+        for (uint c = wf_item() % across; c < 4 * KEY_QUADS; c += across)
+            to[c] = counts && c < KEY_WIDTH ? wf_read_turned(keys, token, c) : 0.0f;
+        for (uint c = wf_item() % across; c < 4 * VALUE_QUADS; c += across)
+            to[4 * KEY_QUADS + c] =
+                counts && c < VALUE_WIDTH ? wf_read_value(values, token, c) : 0.0f;
+        if (wf_item() % across == 0)
+            offsets[row] = counts ? 0.0f : WF_LOWEST;
     }
+}
+
+WF_FN wf_vector read_bias(const WF_GLOBAL wf_value *bias, uint first_query, uint key, uint tokens) {
+    queries read;
+    for (uint i = 0; i < VECTOR; i++)
+        read.lanes[i] = wf_get(bias[min(first_query + i, tokens - 1) * tokens + key]);
+    return wf_finite_or_nan(read.all);
+}
+
+WF_KERNEL WF_VECTOR_HINT void attention(ATTENTION_PARAMETERS) {
+    WF_LOCAL_BYTES(memory);
+    WF_LOCAL_PTR float4 *rows = (WF_LOCAL_PTR float4 *)memory;
+    WF_LOCAL_PTR float *offsets = (WF_LOCAL_PTR float *)(rows + KEYS * ROW_QUADS);
+    uint down = WF_CEIL_DIV(tokens, GROUP * VECTOR),
+         first_query = (wf_group() % down * GROUP + wf_item()) * VECTOR;
+    uint head = wf_group() / down % heads, position = wf_group() / (down * heads),
+         shared = head / sharing;
+    wf_head own = wf_head_of(q, position, q_stride, head * KEY_WIDTH, shared * KEY_WIDTH);
+    wf_head keys =
+        wf_head_of(k, position, k_stride, k_first + shared * KEY_WIDTH, shared * KEY_WIDTH);
+    wf_head values = wf_head_of(v, position, v_stride, v_first + shared * VALUE_WIDTH, 0);
+    if (mask)
+        mask += (size_t)position * tokens * 16;
+    if (bias)
+        bias += (size_t)(position * heads + head) * WF_ROUND_UP(tokens * tokens, 16);
+
+    queries query[4 * KEY_QUADS], mixed[4 * VALUE_QUADS];
+    CHANNELS_UNROLL
+    for (uint c = 0; c < 4 * KEY_QUADS; c++)
+        for (uint i = 0; i < VECTOR; i++)
+            query[c].lanes[i] =
+                c < KEY_WIDTH ? scale * wf_read_turned(own, min(first_query + i, tokens - 1), c)
+                              : 0.0f;
+    CHANNELS_UNROLL
+    for (uint c = 0; c < 4 * VALUE_QUADS; c++)
+        mixed[c].all = 0.0f;
+    wf_vector top = LEAST_SCORE, total = 0.0f;
+
+    WF_NO_UNROLL
+    for (uint first = 0; first < tokens; first += KEYS) {
+        wf_barrier();
+        stage_keys((WF_LOCAL_PTR float *)rows, offsets, keys, values, mask, first, tokens);
+        wf_barrier();
+        WF_NO_UNROLL
+        for (uint at = 0; at < KEYS && first + at < tokens; at += STEP) {
+            const WF_LOCAL_PTR float4 *step = rows + at * ROW_QUADS;
+            wf_vector scores[STEP], before = top;
+            WF_UNROLL
+            for (uint j = 0; j < STEP; j++) {
+                scores[j] = offsets[at + j];
+                if (bias && offsets[at + j] == 0.0f)
+                    scores[j] = bias_scale * read_bias(bias, first_query, first + at + j, tokens);
+            }
+            CHANNELS_UNROLL
+            for (uint c = 0; c < KEY_QUADS; c++) {
+                WF_UNROLL
+                for (uint j = 0; j < 4 * STEP; j++)
+                    scores[j / 4] +=
+                        query[4 * c + j % 4].all * wf_part_of(step[j / 4 * ROW_QUADS + c], j % 4);
+            }
+            WF_UNROLL
+            for (uint j = 0; j < STEP; j++)
+                top = wf_fmax(top, scores[j]);
+            wf_vector fade = wf_exp2(before - top);
+            total *= fade;
+            WF_UNROLL
+            for (uint j = 0; j < STEP; j++)
+                total += scores[j] = wf_exp2(scores[j] - top);
+            CHANNELS_UNROLL
+            for (uint c = 0; c < VALUE_QUADS; c++) {
+                WF_UNROLL
+                for (uint i = 0; i < 4; i++) {
+                    wf_vector sum = fade * mixed[4 * c + i].all;
+                    WF_UNROLL
+                    for (uint j = 0; j < STEP; j++)
+                        sum += scores[j] * wf_part_of(step[j * ROW_QUADS + KEY_QUADS + c], i);
+                    mixed[4 * c + i].all = sum;
+                }
+            }
+        }
+    }
+
+    /* The largest score weighs 1, so only a query with no keys has a total below that. */
+    wf_vector share = 1.0f / wf_fmax(total, 0.5f);
+    uint y_stride = WF_ROUND_UP(heads * VALUE_WIDTH, 16);
+    y += ((size_t)position * tokens + first_query) * y_stride;
+    CHANNELS_UNROLL
+    for (uint c = 0; c < VALUE_WIDTH; c++) {
+        mixed[c].all *= share;
+        for (uint i = 0; i < VECTOR && first_query + i < tokens; i++)
+            y[i * y_stride + head * VALUE_WIDTH + c] = wf_put(mixed[c].lanes[i]);
+    }
+    for (uint i = 0; i < VECTOR && first_query + i < tokens && head == 0; i++)
+        for (uint c = heads * VALUE_WIDTH; c < y_stride; c++)
+            y[i * y_stride + c] = 0;
 }

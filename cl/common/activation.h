@@ -13,6 +13,7 @@
 #define ACT_SILU 5
 #define ACT_SIGMOID 6
 #define ACT_SOFTPLUS 7
+#define ACT_SQUARED_RELU 8
 
 WF_FN float wf_relu(float x) {
     x = wf_finite_or_nan(x);
@@ -44,6 +45,7 @@ WF_FN float wf_activate(uint kind, float x) {
     case ACT_SILU: return x * wf_sigmoid(x);
     case ACT_SIGMOID: return wf_sigmoid(x);
     case ACT_SOFTPLUS: return x > 20.0f ? x : log1p(wf_exp(wf_finite_or_nan(x)));
+    case ACT_SQUARED_RELU: return wf_relu(x) * x;
     default: return x;
     }
 }

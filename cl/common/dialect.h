@@ -107,10 +107,11 @@ typedef ulong wf_u64;
 #if defined(__CUDACC_RTC__) || (PTX && !EMULATE)
 
 /* These two flush subnormal numbers, which saves three instructions each. */
-WF_FN float wf_exp(float x) {
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+WF_FN float wf_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
 }
+#define wf_exp(x) wf_exp2((x)*1.44269504f)
 
 WF_FN float wf_divide(float a, float b) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(b));
@@ -140,6 +141,7 @@ WF_FN float2 wf_unpack(uint bits) {
 #else
 
 #define wf_exp exp
+#define wf_exp2 exp2
 #define wf_divide(a, b) ((a) / (b))
 
 WF_FN uint wf_pack(float2 v) {

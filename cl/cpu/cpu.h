@@ -7,25 +7,16 @@
 
 #include "common/epilogue.h"
 #include "common/pack_layout.h"
+#include "common/vector.h"
 #include "cpu/cpu_layout.h"
 
 #if GROUP != 1 || PACK_PANEL % VECTOR != 0
 #error "a group is one work-item, and a panel is whole vectors"
 #endif
 
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-#if VECTOR == 1
-#define WIDE(name) name
-#else
-#define WIDE(name) JOIN(name, VECTOR)
-#endif
-
-typedef WIDE(float) wf_vector;
 typedef wf_vector __attribute__((aligned(4))) wf_unaligned;
 
-/* The hint keeps Intel's compiler from vectorising across work-items as well. */
-#define WF_CPU_KERNEL WF_KERNEL __attribute__((vec_type_hint(wf_vector)))
+#define WF_CPU_KERNEL WF_KERNEL WF_VECTOR_HINT
 
 #define wf_load_floats(p) (*(const WF_GLOBAL wf_unaligned *)(p))
 #define wf_store_floats(p, v) (*(WF_GLOBAL wf_unaligned *)(p) = (v))
@@ -59,8 +50,8 @@ static __attribute__((noinline)) wf_vector wf_activate_smooth(uint kind, wf_vect
 
 WF_FN wf_vector wf_activate_vector(uint kind, wf_vector x) {
     x = wf_finite_or_nan(x);
-    if (kind == ACT_RELU)
-        return x < 0.0f ? 0.0f : x;
+    if (kind == ACT_RELU || kind == ACT_SQUARED_RELU)
+        return x < 0.0f ? 0.0f : kind == ACT_RELU ? x : x * x;
     return kind == ACT_NONE ? x : wf_activate_smooth(kind, x);
 }
 

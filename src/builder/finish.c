@@ -48,7 +48,7 @@ static void fold_scalings(wf_graph *graph, note *notes) {
         wf_node *node = &graph->nodes[id];
         notes[id].stands = id;
         notes[id].number = WF_NO_NODE;
-        for (int i = 0; i < 2; i++) {
+        for (int i = 0; i < WF_MAX_OPERANDS; i++) {
             if (node->in[i] == WF_NO_NODE)
                 continue;
             node->in[i] = notes[node->in[i]].stands;
@@ -69,8 +69,8 @@ static wf_node_id next_operand(const wf_node *node, const note *notes) {
     bool second_first = node->op == WF_OP_ADD
                             ? notes[node->in[1]].depth < notes[node->in[0]].depth
                             : node->op == WF_OP_CHANNEL_AFFINE || node->op == WF_OP_MASK;
-    for (int i = 0; i < 2; i++) {
-        wf_node_id operand = node->in[i ^ second_first];
+    for (int i = 0; i < WF_MAX_OPERANDS; i++) {
+        wf_node_id operand = node->in[i < 2 ? i ^ second_first : i];
         if (operand != WF_NO_NODE && notes[operand].number == WF_NO_NODE)
             return operand;
     }
@@ -97,7 +97,7 @@ static void renumber_port(renumbering *r, wf_port *port) {
             r->stack[height++] = operand;
             continue;
         }
-        for (int i = 0; i < 2; i++)
+        for (int i = 0; i < WF_MAX_OPERANDS; i++)
             if (node->in[i] != WF_NO_NODE)
                 node->in[i] = r->notes[node->in[i]].number;
         r->notes[id].number = r->count;

@@ -10,7 +10,7 @@
 #define MAX_KERNEL 15
 
 static void free_node(const wf_graph *graph, wf_node *node) {
-    if (graph->borrows)
+    if (graph->borrows || node->owner)
         return;
     free(node->weights.data);
     free(node->bias.data);
@@ -38,10 +38,13 @@ static void reserve_node(wf_graph *graph) {
 }
 
 static wf_node_id append(wf_graph *graph, wf_node node) {
+    for (size_t i = 2; i < WF_MAX_OPERANDS && node.op != WF_OP_ATTENTION; i++)
+        node.in[i] = WF_NO_NODE;
     WF_LIMIT(graph, node.weights.count <= WF_MAX_LAYER_WEIGHTS, "a layer has more than %u weights",
              WF_MAX_LAYER_WEIGHTS);
     wf_infer_shape(graph, &node);
-    WF_REQUIRE(graph, graph->borrows || (all_finite(node.weights) && all_finite(node.bias)),
+    WF_REQUIRE(graph,
+               graph->borrows || node.owner || (all_finite(node.weights) && all_finite(node.bias)),
                "the weights hold NaN or infinity");
     WF_LIMIT(graph, graph->node_count < WF_MAX_NODES, "more than %d operations", WF_MAX_NODES);
     if (graph->error.status == WF_OK)
@@ -109,6 +112,19 @@ wf_node_id wf_graph_conv_window(wf_graph *graph, wf_node_id x, wf_window window,
                                    .kernel = plain ? size : 0});
 }
 
+wf_node_id wf_graph_conv_again(wf_graph *graph, wf_node_id x, wf_node_id original) {
+    WF_REQUIRE(graph,
+               original > 0 && original < graph->node_count &&
+                   graph->nodes[original].op == WF_OP_CONV,
+               "operand %d is not a convolution", original);
+    if (graph->error.status != WF_OK)
+        return WF_NO_NODE;
+    wf_node node = graph->nodes[original];
+    node.in[0] = x;
+    node.owner = node.owner ? node.owner : original;
+    return append(graph, node);
+}
+
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias) {
     return append(
         graph,
@@ -119,6 +135,12 @@ wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf
     return append(
         graph,
         (wf_node){.op = WF_OP_SCALE_BIAS, .in = {x, WF_NO_NODE}, .weights = scale, .bias = bias});
+}
+
+wf_node_id wf_graph_point_affine(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias) {
+    return append(
+        graph,
+        (wf_node){.op = WF_OP_POINT_AFFINE, .in = {x, WF_NO_NODE}, .weights = scale, .bias = bias});
 }
 
 wf_node_id wf_graph_layer_norm(wf_graph *graph, wf_node_id x, wf_array gamma, wf_array beta,
@@ -223,6 +245,17 @@ wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t he
     return append(graph, (wf_node){.op = WF_OP_MIX, .in = {x, z}, .groups = heads});
 }
 
+wf_node_id wf_graph_attention(wf_graph *graph, const wf_node_id in[WF_MAX_OPERANDS], uint32_t heads,
+                              float scale, float bias_scale, wf_array rotary) {
+    wf_node node = {.op = WF_OP_ATTENTION,
+                    .weights = rotary,
+                    .groups = heads,
+                    .scalar = scale,
+                    .bias_scale = bias_scale};
+    memcpy(node.in, in, sizeof node.in);
+    return append(graph, node);
+}
+
 wf_node_id wf_graph_softmax(wf_graph *graph, wf_node_id x, uint32_t groups) {
     return append(graph, (wf_node){.op = WF_OP_SOFTMAX, .in = {x, WF_NO_NODE}, .groups = groups});
 }
@@ -246,7 +279,7 @@ void wf_graph_with_board(const wf_graph *graph, uint32_t height, uint32_t width,
         wf_node node = graph->nodes[id];
         if (node.op == WF_OP_INPUT && wf_shape_points(node.shape) > 1)
             node.shape = (wf_shape){node.shape.channels, height, width};
-        if (node.op == WF_OP_DENSE || node.op == WF_OP_GATHER) {
+        if (node.op == WF_OP_DENSE || node.op == WF_OP_GATHER || node.op == WF_OP_POINT_AFFINE) {
             wf_shape was = graph->nodes[node.in[0]].shape;
             WF_REQUIRE(out, wf_same_board(was, out->nodes[node.in[0]].shape),
                        "one of its layers is made for a board of %ux%u", was.height, was.width);
@@ -271,6 +304,9 @@ uint64_t wf_node_flops(const wf_graph *graph, const wf_node *node) {
     case WF_OP_DENSE: return 2 * node->weights.count * points;
     case WF_OP_SCORES:
     case WF_OP_MIX: return 2 * wf_shape_elements(graph->nodes[node->in[1]].shape) * points;
+    case WF_OP_ATTENTION:
+        return 2 * points * points *
+               (graph->nodes[node->in[WF_QUERIES]].shape.channels + node->shape.channels);
     default: return 0;
     }
 }

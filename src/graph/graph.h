@@ -23,8 +23,10 @@ typedef enum wf_activation {
     WF_ACT_TANH = 4,
     WF_ACT_SILU = 5,
     WF_ACT_SIGMOID = 6,
-    WF_ACT_SOFTPLUS = 7
+    WF_ACT_SOFTPLUS = 7,
+    WF_ACT_SQUARED_RELU = 8
 } wf_activation;
+#define WF_ACT_LAST WF_ACT_SQUARED_RELU
 
 /* How a window moves along one axis. Output i covers `size` inputs from i * stride - before, and
  * there are as many outputs as fit within `after` points past the end. */
@@ -97,8 +99,27 @@ typedef enum wf_op {
     /* x[first + c][p] */
     WF_OP_SLICE,
     /* A vector: flat(x). If there is a vector z, each channel's points are followed by z[c] */
-    WF_OP_FLATTEN
+    WF_OP_FLATTEN,
+    /* weights[c][p] * x[c][p] + bias[c][p] */
+    WF_OP_POINT_AFFINE,
+    /* Points as tokens, with the operands of wf_attention_operand. For each of `groups` heads h,
+     * y[p] = sum over q of softmax(scalar * Q[p] . K[q] + bias_scale * B[p * P + q][h]) * V[q].
+     * wf_heads_of gives the heads' widths. Keys and values have `shared_heads` heads, each of which
+     * serves a run of neighbouring query heads. If there is a mask, only the q where it is not 0
+     * count, and y is 0 if there are none. If there are weights [shared_heads][width / 2][2], each
+     * pair of channels of Q and K first turns by the angle column * weights[0] + row * weights[1]
+     */
+    WF_OP_ATTENTION
 } wf_op;
+
+typedef enum wf_attention_operand {
+    WF_QUERIES,
+    WF_KEYS,
+    WF_VALUES,
+    WF_SCORE_BIAS, /* optional: P * P channels on a board of 1 x heads */
+    WF_KEY_MASK,   /* optional: one channel */
+    WF_MAX_OPERANDS
+} wf_attention_operand;
 
 /* Floats from malloc. */
 typedef struct wf_array {
@@ -109,15 +130,16 @@ typedef struct wf_array {
 typedef struct wf_node {
     wf_op op;
     wf_shape shape;
-    wf_node_id in[2]; /* WF_NO_NODE where unused */
+    wf_node_id in[WF_MAX_OPERANDS]; /* WF_NO_NODE where unused */
     wf_array weights, bias;
+    wf_node_id owner; /* the earlier node whose arrays these are, or 0 if they are its own */
     int32_t *indices;
     wf_window window;
     uint32_t kernel; /* the window's size if it is square, centred and of stride 1; else 0 */
     wf_pooling pooling;
     uint32_t first;
-    uint32_t groups;
-    float scalar;
+    uint32_t groups, shared_heads;
+    float scalar, bias_scale;
     wf_activation activation;
 } wf_node;
 
@@ -163,6 +185,18 @@ static inline bool wf_is_conv3(const wf_node *node) {
     return node->op == WF_OP_CONV && node->kernel == 3;
 }
 
+/* The sizes of an attention node. */
+typedef struct wf_heads {
+    uint32_t count, shared; /* of queries, and of keys and values */
+    uint32_t key_width, value_width;
+} wf_heads;
+
+static inline wf_heads wf_heads_of(const wf_graph *graph, const wf_node *node) {
+    return (wf_heads){node->groups, node->shared_heads,
+                      graph->nodes[node->in[WF_QUERIES]].shape.channels / node->groups,
+                      node->shape.channels / node->groups};
+}
+
 /* The type in which the caller gives an input, when it has chosen `type` for boards. */
 static inline wf_input_type wf_input_type_of(wf_shape shape, uint32_t type) {
     return wf_shape_points(shape) > 1 ? (wf_input_type)type : WF_INPUT_FLOAT32;
@@ -187,8 +221,11 @@ wf_node_id wf_graph_conv(wf_graph *graph, wf_node_id x, uint32_t kernel, wf_arra
                          wf_array bias);
 wf_node_id wf_graph_conv_window(wf_graph *graph, wf_node_id x, wf_window window, wf_array weights,
                                 wf_array bias);
+/* The earlier convolution `original` on another operand. It shares that one's arrays. */
+wf_node_id wf_graph_conv_again(wf_graph *graph, wf_node_id x, wf_node_id original);
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias);
 wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
+wf_node_id wf_graph_point_affine(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
 wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation);
 wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z);
 wf_node_id wf_graph_mean(wf_graph *graph, wf_node_id x);
@@ -201,6 +238,9 @@ wf_node_id wf_graph_gather_as(wf_graph *graph, wf_node_id x, const int32_t *indi
 wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
                            float scale);
 wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads);
+/* `rotary` may be empty. A large `bias_scale` lets fp16 hold a bias beyond its range. */
+wf_node_id wf_graph_attention(wf_graph *graph, const wf_node_id in[WF_MAX_OPERANDS], uint32_t heads,
+                              float scale, float bias_scale, wf_array rotary);
 wf_node_id wf_graph_softmax(wf_graph *graph, wf_node_id x, uint32_t groups);
 wf_node_id wf_graph_log_softmax(wf_graph *graph, wf_node_id x, uint32_t groups);
 wf_node_id wf_graph_layer_norm(wf_graph *graph, wf_node_id x, wf_array gamma, wf_array beta,

@@ -32,7 +32,8 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
                                   .chess_input_format = about->chess_input_format,
                                   .any_board = about->any_board};
     for (int32_t i = 0; i < own->node_count; i++) {
-        model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;
+        if (!own->nodes[i].owner)
+            model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;
         model->info.flops += wf_node_flops(own, &own->nodes[i]);
     }
     for (uint32_t i = 0; i < own->input_count; i++)

@@ -1,5 +1,6 @@
 #include "graph/shapes.h"
 
+#include <math.h>
 #include <string.h>
 
 /* An operand's shape; a harmless one once the graph has failed. */
@@ -81,8 +82,16 @@ static wf_shape per_channel(wf_graph *graph, const wf_node *node, wf_shape x) {
     return x;
 }
 
+static wf_shape per_value(wf_graph *graph, const wf_node *node, wf_shape x) {
+    size_t count = wf_shape_elements(x);
+    WF_REQUIRE(graph, node->weights.count == count && node->bias.count == count,
+               "%u channels at %u points need %zu scales and biases, not %zu and %zu", x.channels,
+               wf_shape_points(x), count, node->weights.count, node->bias.count);
+    return x;
+}
+
 static wf_shape masked(wf_graph *graph, const wf_node *node, wf_shape x) {
-    wf_shape mask = shape_of(graph, node->in[1]);
+    wf_shape mask = shape_of(graph, node->in[node->op == WF_OP_ATTENTION ? WF_KEY_MASK : 1]);
     WF_REQUIRE(graph, mask.channels == 1 && wf_same_board(mask, x),
                "a mask must be 1 x %u x %u, not %u x %u x %u", x.height, x.width, mask.channels,
                mask.height, mask.width);
@@ -181,6 +190,48 @@ static wf_shape mix(wf_graph *graph, const wf_node *node, wf_shape x) {
     return values;
 }
 
+static void check_score_bias(wf_graph *graph, const wf_node *node, uint32_t tokens) {
+    wf_shape bias = shape_of(graph, node->in[WF_SCORE_BIAS]);
+    WF_REQUIRE(
+        graph, bias.channels == (uint64_t)tokens * tokens && wf_shape_points(bias) == node->groups,
+        "%u heads and %u tokens need a bias of %u x %u values at %u points, not %u at %u",
+        node->groups, tokens, tokens, tokens, node->groups, bias.channels, wf_shape_points(bias));
+}
+
+/* It also works out `shared_heads`. */
+static wf_shape attention(wf_graph *graph, wf_node *node, wf_shape queries) {
+    wf_shape keys = shape_of(graph, node->in[WF_KEYS]),
+             values = shape_of(graph, node->in[WF_VALUES]);
+    uint32_t heads = node->groups, tokens = wf_shape_points(queries);
+    check_heads(graph, heads, queries.channels);
+    WF_REQUIRE(graph, wf_same_board(queries, keys) && wf_same_board(queries, values),
+               "queries, keys and values must have the same board");
+    WF_REQUIRE(graph, isfinite(node->scalar) && isfinite(node->bias_scale),
+               "attention's scale must be finite");
+    if (graph->error.status != WF_OK)
+        return queries;
+    uint32_t width = queries.channels / heads,
+             shared = node->shared_heads = wf_max(keys.channels / width, 1);
+    WF_REQUIRE(graph, keys.channels % width == 0 && heads % shared == 0,
+               "%u heads of width %u cannot share keys of width %u", heads, width, keys.channels);
+    check_heads(graph, shared, values.channels);
+    WF_LIMIT(graph, tokens <= WF_MAX_TOKENS, "attention has %u tokens; the limit is %d", tokens,
+             WF_MAX_TOKENS);
+    WF_LIMIT(graph, wf_max(width, values.channels / shared) <= WF_MAX_HEAD_WIDTH,
+             "an attention head has a width of %u; the limit is %d",
+             wf_max(width, values.channels / shared), WF_MAX_HEAD_WIDTH);
+    WF_REQUIRE(graph,
+               !node->weights.count || (width % 2 == 0 && node->weights.count == keys.channels),
+               "rotary positions need heads of even width and %u frequencies, not width %u and %zu",
+               keys.channels, width, node->weights.count);
+    if (node->in[WF_SCORE_BIAS] != WF_NO_NODE)
+        check_score_bias(graph, node, tokens);
+    if (node->in[WF_KEY_MASK] != WF_NO_NODE)
+        masked(graph, node, queries);
+    values.channels = as_channels((uint64_t)values.channels / shared * heads);
+    return values;
+}
+
 static wf_shape softmax(wf_graph *graph, const wf_node *node, wf_shape x) {
     WF_REQUIRE(graph, node->groups > 0 && x.channels % node->groups == 0,
                "%u softmax groups do not divide %u channels", node->groups, x.channels);
@@ -188,17 +239,19 @@ static wf_shape softmax(wf_graph *graph, const wf_node *node, wf_shape x) {
 }
 
 static wf_shape activation(wf_graph *graph, const wf_node *node, wf_shape x) {
-    WF_REQUIRE(graph, (unsigned)node->activation <= WF_ACT_SOFTPLUS, "unknown activation %d",
+    WF_REQUIRE(graph, (unsigned)node->activation <= WF_ACT_LAST, "unknown activation %d",
                node->activation);
     return x;
 }
 
-static wf_shape result_of(wf_graph *graph, const wf_node *node, wf_shape x) {
+static wf_shape result_of(wf_graph *graph, wf_node *node, wf_shape x) {
     switch (node->op) {
     case WF_OP_INPUT: break;
     case WF_OP_CONV: return conv(graph, node, x);
     case WF_OP_DENSE: return dense(graph, node, x);
     case WF_OP_SCALE_BIAS: return per_channel(graph, node, x);
+    case WF_OP_POINT_AFFINE: return per_value(graph, node, x);
+    case WF_OP_ATTENTION: return attention(graph, node, x);
     case WF_OP_ACTIVATION: return activation(graph, node, x);
     case WF_OP_ADD:
     case WF_OP_MUL:

@@ -42,8 +42,7 @@ uint32_t wf_store_floats(wf_planner *p, wf_store *store, const float *data, size
                     padded_count * sizeof *data);
 }
 
-/* Adds a part that the caller writes, if the result is not NULL. */
-static void *add_owned_part(wf_planner *p, wf_store *store, size_t bytes, uint32_t *place) {
+void *wf_store_owned(wf_planner *p, wf_store *store, size_t bytes, uint32_t *place) {
     uint32_t before = p->schedule->fills.count;
     *place = add_part(p, store, (wf_fill){.bytes = {bytes}}, bytes);
     if (p->schedule->fills.count == before)
@@ -57,7 +56,7 @@ static void *add_owned_part(wf_planner *p, wf_store *store, size_t bytes, uint32
 
 uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t bytes) {
     uint32_t place;
-    void *copy = add_owned_part(p, store, bytes, &place);
+    void *copy = wf_store_owned(p, store, bytes, &place);
     if (copy)
         memcpy(copy, data, bytes);
     return place;
@@ -114,7 +113,7 @@ void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id) {
 wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id) {
     if (id == WF_NO_NODE)
         return WF_NO_BUFFER;
-    wf_store store = wf_open_store(p, id, WF_ROLE_MATRIX);
+    wf_store store = wf_open_store(p, wf_owner_of(p, id), WF_ROLE_MATRIX);
     wf_store_matrix(p, &store, id);
     return store.arg;
 }

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#define USER(edge) ((edge) / WF_MAX_OPERANDS)
+#define OPERAND(edge) ((edge) % WF_MAX_OPERANDS)
+
 void wf_count_uses(wf_planner *p) {
     for (wf_node_id id = 0; id < p->graph->node_count; id++)
         p->nodes[id] = (wf_node_state){.first_use = -1,
@@ -12,13 +15,13 @@ void wf_count_uses(wf_planner *p) {
         p->nodes[p->graph->outputs[i].node].uses++;
     /* Backwards, so that unused nodes count for nothing and each list of users ascends. */
     for (wf_node_id id = p->graph->node_count - 1; id >= 0; id--) {
-        for (int operand = 1; operand >= 0 && p->nodes[id].uses; operand--) {
+        for (int operand = WF_MAX_OPERANDS - 1; operand >= 0 && p->nodes[id].uses; operand--) {
             wf_node_id source = wf_node_at(p, id)->in[operand];
             if (source == WF_NO_NODE)
                 continue;
             p->nodes[source].uses++;
             p->nodes[id].next_use[operand] = p->nodes[source].first_use;
-            p->nodes[source].first_use = 2 * id + operand;
+            p->nodes[source].first_use = WF_MAX_OPERANDS * id + operand;
         }
     }
 }
@@ -26,11 +29,11 @@ void wf_count_uses(wf_planner *p) {
 /* The first unclaimed `op` that has `id` as its first operand; a 3x3 one if `conv3` is set. */
 static wf_node_id first_user(const wf_planner *p, wf_node_id id, wf_op op, bool conv3) {
     for (int32_t edge = p->nodes[id].first_use; edge >= 0;
-         edge = p->nodes[edge / 2].next_use[edge % 2]) {
-        const wf_node *user = wf_node_at(p, edge / 2);
-        if (edge % 2 == 0 && user->op == op && !p->nodes[edge / 2].claimed &&
+         edge = p->nodes[USER(edge)].next_use[OPERAND(edge)]) {
+        const wf_node *user = wf_node_at(p, USER(edge));
+        if (OPERAND(edge) == 0 && user->op == op && !p->nodes[USER(edge)].claimed &&
             (!conv3 || wf_is_conv3(user)))
-            return edge / 2;
+            return USER(edge);
     }
     return WF_NO_NODE;
 }
@@ -38,7 +41,7 @@ static wf_node_id first_user(const wf_planner *p, wf_node_id id, wf_op op, bool 
 wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op) {
     if (id == WF_NO_NODE || p->nodes[id].uses != 1 || p->nodes[id].first_use < 0)
         return WF_NO_NODE;
-    wf_node_id user = p->nodes[id].first_use / 2;
+    wf_node_id user = USER(p->nodes[id].first_use);
     return wf_node_at(p, user)->op == op && !p->nodes[user].claimed ? user : WF_NO_NODE;
 }
 

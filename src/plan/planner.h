@@ -17,11 +17,11 @@ typedef struct wf_offer {
 } wf_offer;
 
 typedef struct wf_node_state {
-    uint32_t uses;        /* by nodes that reach an output, and by outputs */
-    int32_t first_use;    /* an edge, 2 * user + operand; -1 ends the list */
-    int32_t next_use[2];  /* for the edge of each operand */
-    bool claimed;         /* some pass computes it */
-    uint32_t tensor;      /* holds its value */
+    uint32_t uses;     /* by nodes that reach an output, and by outputs */
+    int32_t first_use; /* an edge, WF_MAX_OPERANDS * user + operand; -1 ends the list */
+    int32_t next_use[WF_MAX_OPERANDS]; /* for the edge of each operand */
+    bool claimed;                      /* some pass computes it */
+    uint32_t tensor;                   /* holds its value */
     uint32_t transformed; /* for a convolution: its input, if a seam has transformed it already */
     wf_offer offer;
     uint32_t last_constant; /* counting from 1; it alone outlives a plan */
@@ -50,6 +50,11 @@ static inline const wf_node *wf_node_at(const wf_planner *p, wf_node_id id) {
 
 static inline wf_shape wf_input_shape(const wf_planner *p, wf_node_id id) {
     return wf_node_at(p, wf_node_at(p, id)->in[0])->shape;
+}
+
+/* The first of the nodes that share this one's weights. */
+static inline wf_node_id wf_owner_of(const wf_planner *p, wf_node_id id) {
+    return wf_node_at(p, id)->owner ? wf_node_at(p, id)->owner : id;
 }
 
 /* All zero for WF_NO_NODE. */

@@ -26,6 +26,7 @@ static double activate(wf_activation activation, double x) {
     case WF_ACT_SILU: return x * sigmoid(x);
     case WF_ACT_SIGMOID: return sigmoid(x);
     case WF_ACT_SOFTPLUS: return softplus(x);
+    case WF_ACT_SQUARED_RELU: return x < 0 ? 0 : x * x;
     }
     return x;
 }
@@ -50,6 +51,11 @@ static void scale_bias(const wf_node *node, wf_operand x, double *y) {
     for (size_t c = 0; c < x.shape.channels; c++)
         for (size_t p = 0; p < points; p++)
             y[c * points + p] = node->weights.data[c] * x.data[c * points + p] + node->bias.data[c];
+}
+
+static void point_affine(const wf_node *node, wf_operand x, double *y) {
+    for (size_t i = 0; i < wf_shape_elements(x.shape); i++)
+        y[i] = node->weights.data[i] * x.data[i] + node->bias.data[i];
 }
 
 static void add(wf_operand x, wf_operand z, double *y) {
@@ -202,11 +208,14 @@ static void rms_norm(const wf_node *node, wf_operand x, wf_operand z, double *y)
     }
 }
 
-wf_status wf_reference_evaluate(const wf_node *node, wf_operand x, wf_operand z, uint32_t threads,
-                                double *y, wf_error *err) {
+wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_OPERANDS],
+                                uint32_t threads, double *y, wf_error *err) {
+    wf_operand x = in[0], z = in[1];
     switch (node->op) {
     case WF_OP_INPUT: return wf_fail(err, WF_INVALID, "an input has nothing to evaluate");
     case WF_OP_CONV: return wf_reference_conv(node, x, threads, y, err);
+    case WF_OP_ATTENTION: return wf_reference_attention(node, in, y, err);
+    case WF_OP_POINT_AFFINE: point_affine(node, x, y); break;
     case WF_OP_DENSE: dense(node, x, y); break;
     case WF_OP_SCALE_BIAS: scale_bias(node, x, y); break;
     case WF_OP_ACTIVATION: activation(node, x, y); break;

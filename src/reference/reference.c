@@ -78,16 +78,18 @@ static wf_status run_node(const walk *w, wf_node_id id, size_t position, wf_erro
     double *y = w->tensors[id].data = calloc(elements, sizeof *y);
     if (!y)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a tensor of %zu values", elements);
+    wf_operand in[WF_MAX_OPERANDS];
+    for (size_t i = 0; i < WF_MAX_OPERANDS; i++)
+        in[i] = operand(w, node->in[i]);
     if (node->op == WF_OP_INPUT)
         read_input(w, id, position, y);
     else
-        WF_TRY(wf_reference_evaluate(node, operand(w, node->in[0]), operand(w, node->in[1]),
-                                     w->options->threads, y, err));
+        WF_TRY(wf_reference_evaluate(node, in, w->options->threads, y, err));
     if (w->options->watch)
         w->options->watch(w->options->user, id, y);
     write_outputs(w, id, position, y);
-    free_if_last_use(w, node->in[0], id);
-    free_if_last_use(w, node->in[1], id);
+    for (size_t i = 0; i < WF_MAX_OPERANDS; i++)
+        free_if_last_use(w, node->in[i], id);
     free_if_last_use(w, id, id);
     return WF_OK;
 }

@@ -35,6 +35,8 @@ static uint64_t hash_node(const wf_node *node) {
     MIX(hash, node->window);
     MIX(hash, node->groups);
     MIX(hash, node->scalar);
+    MIX(hash, node->bias_scale);
+    MIX(hash, node->owner);
     MIX(hash, node->activation);
     MIX(hash, node->pooling);
     MIX(hash, node->first);

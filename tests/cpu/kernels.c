@@ -28,7 +28,8 @@ static void run(const kernel_case *c, uint32_t precision, uint32_t vector, uint3
     wf_model *model = build_case(c);
     wf_net *net =
         create(model, params, (wf_overrides){.cpu_vector = vector, .compute_units = workers});
-    assert_true(schedule_uses(&net->schedule, "cpu_layer"));
+    assert_true(schedule_uses(&net->schedule,
+                              family_of(c) == &wf_attention_family ? "attention" : "cpu_layer"));
     check_net(net, model, c->batch, label);
     if (!small)
         check_net(net, model, 1, label);
@@ -40,7 +41,8 @@ static void run(const kernel_case *c, uint32_t precision, uint32_t vector, uint3
 static bool is_layer_case(const kernel_case *c) {
     if (small)
         return c == find_case("conv_strided") || c == find_case("wino_ragged_se");
-    return (family_of(c) == &wf_direct_family || family_of(c) == &wf_winograd2d_family) &&
+    return (family_of(c) == &wf_direct_family || c == find_case("attention") ||
+            family_of(c) == &wf_winograd2d_family) &&
            c->channels < 512;
 }
 
@@ -70,7 +72,7 @@ static void layers_match_the_reference(void **state) {
 static void every_activation_matches_the_reference(void **state) {
     (void)state;
     kernel_case c = portable_cases[0];
-    for (c.act = WF_ACT_RELU; c.act <= WF_ACT_SOFTPLUS; c.act++)
+    for (c.act = WF_ACT_RELU; c.act <= WF_ACT_LAST; c.act++)
         run(&c, WF_PRECISION_FP32, 0, 0);
 }
 

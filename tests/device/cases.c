@@ -147,8 +147,10 @@ static void conversions(wf_graph *g, const kernel_case *c) {
 static void pointwise(wf_graph *g, const kernel_case *c) {
     wf_node_id x = wf_graph_input(g, "x", c->in), all = x;
     wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
-    for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_SOFTPLUS; act++)
+    for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_LAST; act++)
         all = wf_graph_add(g, all, wf_graph_activation(g, scale_bias(g, x), act));
+    wf_array scale = random_array(wf_shape_elements(c->in), 1, 0.5f);
+    all = wf_graph_point_affine(g, all, scale, random_array(scale.count, 0, 1));
     wf_graph_output(g, "activations", all);
     wf_graph_output(g, "masked", wf_graph_mask(g, x, mask));
     wf_graph_output(g, "shifted", wf_graph_channel_affine(g, x, wf_graph_mean(g, x)));
@@ -238,6 +240,21 @@ static void encoder(wf_graph *g, const kernel_case *c) {
                     wf_graph_layer_norm(g, y, gamma, random_array(gamma.count, 0, 1), 1e-6f));
 }
 
+/* Two heads that share keys of width `channels` and values of width `extra`, with rotary positions,
+ * a bias, and a mask that hides infinite keys and values. */
+static void bare_attention(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    uint32_t tokens = wf_shape_points(c->in);
+    wf_node_id bias = wf_graph_input(g, "bias", (wf_shape){tokens * tokens, 1, 2}),
+               junk = with_junk(g, x, mask);
+    wf_node_id in[] = {wf_graph_slice(g, x, 0, 2 * c->channels),
+                       wf_graph_slice(g, junk, 2 * c->channels, c->channels),
+                       wf_graph_slice(g, junk, c->in.channels - c->extra, c->extra), bias, mask};
+    wf_graph_output(g, "y",
+                    wf_graph_attention(g, in, 2, 0.6f, 1.5f, random_array(c->channels, 0, 0.5f)));
+}
+
 static wf_node_id chain(wf_graph *g, wf_node_id x, uint32_t planes, uint32_t hidden,
                         uint32_t outputs, wf_activation act) {
     x = wf_graph_activation(g, conv(g, x, 1, planes), act);
@@ -322,8 +339,19 @@ const kernel_case portable_cases[] = {
     {"softmax", softmaxes, {21, 3, 9}, 0, 3, RELU, 3, DIRECT, "softmax"},
     {"pointwise", pointwise, {19, 3, 5}, 19, 5, RELU, 3, DIRECT, "pointwise"},
     {"gather", gathers, {5, 4, 6}, 9, 0, RELU, 3, DIRECT, "gather"},
-    {"attention", encoder, {21, 3, 5}, 18, 3, RELU, 2, DIRECT, "attention"},
-    {"attention_9x9", encoder, {8, 9, 9}, 70, 1, RELU, 2, DIRECT, "attention", .big = true},
+    {"matmul", encoder, {21, 3, 5}, 18, 3, RELU, 2, DIRECT, "matmul"},
+    {"matmul_9x9", encoder, {8, 9, 9}, 70, 1, RELU, 2, DIRECT, "matmul", .big = true},
+    {"attention", bare_attention, {20, 3, 4}, 6, 5, RELU, 2, DIRECT, "attention"},
+    {"attention_9x9",
+     bare_attention,
+     {128, 9, 9},
+     32,
+     32,
+     RELU,
+     2,
+     DIRECT,
+     "attention",
+     .big = true},
     {"wino_one_point", one_conv, {2, 1, 2}, 3, 3, RELU, 1, WINOGRAD, "wino_in"},
     {"wino_gemm", one_conv, {17, 5, 5}, 9, 3, RELU, 1, WINOGRAD, "gemm", PANELS(16X64)},
     {"wino_gemm_wide",

@@ -70,7 +70,7 @@ static void no_activation_hides_an_infinity(void **state) {
     (void)state;
     wf_graph g = {0};
     wf_node_id x = detour(&g);
-    for (wf_activation act = WF_ACT_NONE; act <= WF_ACT_SOFTPLUS; act++)
+    for (wf_activation act = WF_ACT_NONE; act <= WF_ACT_LAST; act++)
         wf_graph_output(&g, (char[]){(char)('0' + act), 0}, wf_graph_activation(&g, x, act));
     check_every_output_shows_it(&g);
 }

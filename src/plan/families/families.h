@@ -13,6 +13,7 @@
     X(CPU, cpu) \
     X(WINOGRAD2D, winograd2d) \
     X(DIRECT, direct) \
+    X(ATTENTION, attention) \
     X(OPS, ops) \
     X(HEADS, heads)
 /* clang-format on */

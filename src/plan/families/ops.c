@@ -2,6 +2,7 @@
 #include "plan/families/direct.h"
 #include "plan/families/ports.h"
 
+#include "common/pack_layout.h"
 #include "ops/pointwise.h"
 #include "ops/pooling.h"
 
@@ -29,13 +30,32 @@ static wf_arg terms_of(wf_planner *p, wf_node_id id) {
     return terms.arg;
 }
 
+/* A scale and a bias for each value, as [2][point][stride]. */
+static wf_arg point_terms_of(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
+    wf_packing transposed = {.form = PACK_MATRIX,
+                             .outputs = 1,
+                             .inputs = node->shape.channels,
+                             .taps = wf_shape_points(node->shape),
+                             .out_stride = 1,
+                             .in_stride = wf_stride(node->shape)};
+    wf_store_packed(p, &terms, node->weights.data, NULL, transposed);
+    wf_store_packed(p, &terms, node->bias.data, NULL, transposed);
+    return terms.arg;
+}
+
 static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const char *name) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape z = wf_shape_at(p, node->in[1]);
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
     op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
-    WF_ADD_ARGS(&op.pass, op.x, op.z, kind == OP_SCALE_BIAS ? terms_of(p, id) : WF_NO_BUFFER, op.y);
+    WF_ADD_ARGS(&op.pass, op.x, op.z,
+                kind == OP_SCALE_BIAS     ? terms_of(p, id)
+                : kind == OP_POINT_AFFINE ? point_terms_of(p, id)
+                                          : WF_NO_BUFFER,
+                op.y);
     WF_ADD_VALUES(&op.pass, kind, node->activation, node->shape.channels, z.channels,
                   wf_shape_points(z), wf_shape_points(node->shape));
     wf_add_pass(p, op.pass, "%s %u", name, node->shape.channels);
@@ -132,7 +152,7 @@ static void emit_norm(wf_planner *p, wf_node_id id) {
     wf_add_pass(p, op.pass, "%s norm %u", centred ? "layer" : "rms", channels);
 }
 
-static void emit_attention(wf_planner *p, wf_node_id id) {
+static void emit_matmul(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape z = wf_shape_at(p, node->in[1]);
     bool scores = node->op == WF_OP_SCORES;
@@ -140,7 +160,7 @@ static void emit_attention(wf_planner *p, wf_node_id id) {
     uint32_t columns = scores ? points : width;
     wf_panels s = wf_square_panels(p);
     op_start op = start_op(p, id, id);
-    op.pass.kernel = wf_add_panels_kernel(p, "attention", s, "");
+    op.pass.kernel = wf_add_panels_kernel(p, "matmul", s, "");
     op.pass.grid = (wf_grid){
         1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
     WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
@@ -156,6 +176,9 @@ static void emit(wf_planner *p, wf_node_id id) {
     switch (node->op) {
     case WF_OP_ACTIVATION: emit_pointwise(p, id, OP_ACTIVATION, "activation"); break;
     case WF_OP_SCALE_BIAS: emit_pointwise(p, id, OP_SCALE_BIAS, "scale and bias"); break;
+    case WF_OP_POINT_AFFINE:
+        emit_pointwise(p, id, OP_POINT_AFFINE, "scale and bias by point");
+        break;
     case WF_OP_ADD: emit_pointwise(p, id, OP_ADD, "add"); break;
     case WF_OP_MASK: emit_pointwise(p, id, OP_MASK, "mask"); break;
     case WF_OP_CHANNEL_AFFINE:
@@ -176,10 +199,11 @@ static void emit(wf_planner *p, wf_node_id id) {
     case WF_OP_LAYER_NORM:
     case WF_OP_RMS_NORM: emit_norm(p, id); break;
     case WF_OP_SCORES:
-    case WF_OP_MIX: emit_attention(p, id); break;
+    case WF_OP_MIX: emit_matmul(p, id); break;
     case WF_OP_GATHER:
     case WF_OP_FLATTEN: wf_emit_gather(p, id); break;
     case WF_OP_INPUT: p->nodes[id].offer.make_tensor = wf_expand_input; break;
+    case WF_OP_ATTENTION:
     case WF_OP_CONV:
     case WF_OP_DENSE: break;
     }
@@ -190,6 +214,6 @@ static bool supports(const wf_planner *p, wf_node_id id) {
 }
 
 const wf_family wf_ops_family = {
-    "ops",     " attention channel_norm gather input output pointwise pool reduce softmax splice ",
+    "ops",     " channel_norm gather input matmul output pointwise pool reduce softmax splice ",
     WF_ON_ANY, supports,
     emit,      NULL};

@@ -52,6 +52,7 @@ static double scale_of(const wf_graph *graph, const double *sizes, wf_node_id id
         case WF_OP_INPUT:
         case WF_OP_SCORES:
         case WF_OP_MIX:
+        case WF_OP_ATTENTION:
         case WF_OP_LAYER_NORM:
         case WF_OP_RMS_NORM: return scale;
         default: break;
