@@ -54,11 +54,12 @@ static void numbers_that_cannot_be_run(void **state) {
 
 static void parts_of_other_architectures(void **state) {
     (void)state;
-    static const char *const cases[][2] = {{"11", "embedded ONNX"},
-                                           {"10.27", "transformer network"},
-                                           {"10.21#1.1.9", "policy encoder 2: smolgen"},
-                                           {"10.21.1.10", "policy encoder 1: relative positions"},
-                                           {"10.21.1.12", "relative positions"}};
+    static const char *const cases[][2] = {
+        {"11", "embedded ONNX"},
+        {"10.27", "residual blocks before a transformer's encoders"},
+        {"10.21#1.1.9", "policy encoder 2: smolgen"},
+        {"10.21.1.10", "policy encoder 1: relative positions"},
+        {"10.21.1.12", "relative positions"}};
     for (size_t i = 0; i < WF_COUNT(cases); i++) {
         pb_tree *net = sample(ATTENTION_POLICY);
         pb_at(net, cases[i][0]);

@@ -84,13 +84,23 @@ static wf_status enter_message(const reader *r, const wf_pb_header *header) {
     return wf_source_read(r->source, skipped, header->header_bytes, &got, r->err);
 }
 
-static wf_status read_block(const reader *r, const wf_pb_header *header) {
-    wf_lc0_file *file = r->file;
-    if (file->block_count == WF_MAX_LC0_BLOCKS)
-        return wf_fail(r->err, WF_UNSUPPORTED, "the network has more than %d residual blocks",
-                       WF_MAX_LC0_BLOCKS);
+static wf_status read_repeated(const reader *r, const wf_pb_header *header, const char *what,
+                               wf_lc0_bytes *list, uint32_t *count, uint32_t most) {
+    if (*count == most)
+        return wf_fail(r->err, WF_UNSUPPORTED, "the network has more than %u %s", most, what);
     WF_TRY(enter_message(r, header));
-    return append(r, header->payload_bytes, &file->blocks[file->block_count++]);
+    return append(r, header->payload_bytes, &list[(*count)++]);
+}
+
+static wf_status read_weights_field(const reader *r, const wf_pb_header *header) {
+    wf_lc0_file *file = r->file;
+    if (header->number == LC0_WEIGHTS_RESIDUAL)
+        return read_repeated(r, header, "residual blocks", file->blocks, &file->block_count,
+                             WF_MAX_LC0_BLOCKS);
+    if (header->number == LC0_WEIGHTS_BODY_ENCODER)
+        return read_repeated(r, header, "encoders", file->encoders, &file->encoder_count,
+                             WF_MAX_LC0_ENCODERS);
+    return append(r, field_bytes(header), &file->weights);
 }
 
 static wf_status read_weights(const reader *r, const wf_pb_header *weights) {
@@ -104,10 +114,7 @@ static wf_status read_weights(const reader *r, const wf_pb_header *weights) {
         if (field_bytes(&header) > left)
             return damaged(r);
         left -= field_bytes(&header);
-        if (header.number == LC0_WEIGHTS_RESIDUAL)
-            WF_TRY(read_block(r, &header));
-        else
-            WF_TRY(append(r, field_bytes(&header), &r->file->weights));
+        WF_TRY(read_weights_field(r, &header));
     }
     return WF_OK;
 }
@@ -144,5 +151,7 @@ void wf_lc0_file_clear(wf_lc0_file *file) {
     wf_lc0_bytes_clear(&file->weights);
     while (file->block_count > 0)
         wf_lc0_bytes_clear(&file->blocks[--file->block_count]);
+    while (file->encoder_count > 0)
+        wf_lc0_bytes_clear(&file->encoders[--file->encoder_count]);
     file->has_magic = file->has_weights = false;
 }

@@ -1,5 +1,5 @@
-/* An lc0 file in memory, still encoded. Each residual block has an allocation of its own, which
- * the loader frees as it decodes the block, so the file and the float32 weights are never both
+/* An lc0 file in memory, still encoded. Each residual block or encoder has an allocation of its
+ * own, which the loader frees as it decodes it, so the file and the float32 weights are never both
  * held in full. */
 #pragma once
 
@@ -15,9 +15,9 @@ typedef struct wf_lc0_bytes {
 typedef struct wf_lc0_file {
     bool has_magic, has_weights;
     wf_lc0_bytes net;     /* the Net message, less its Weights */
-    wf_lc0_bytes weights; /* the Weights message, less its residual blocks */
-    wf_lc0_bytes blocks[WF_MAX_LC0_BLOCKS];
-    uint32_t block_count;
+    wf_lc0_bytes weights; /* the Weights message, less the body's blocks and encoders */
+    wf_lc0_bytes blocks[WF_MAX_LC0_BLOCKS], encoders[WF_MAX_LC0_ENCODERS];
+    uint32_t block_count, encoder_count;
 } wf_lc0_file;
 
 /* Reads the source to its end. Clear the file afterwards either way. */

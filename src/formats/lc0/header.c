@@ -26,13 +26,40 @@ enum {
     VALUE_WDL = 2
 };
 
+#define EMBEDDING_DENSE 2
+
+/* Of smolgen and of feed-forward layers, counting from 1. A 0 means the file's activation. */
+static const wf_activation activations[] = {WF_ACT_MISH, WF_ACT_RELU,        WF_ACT_NONE,
+                                            WF_ACT_TANH, WF_ACT_SIGMOID,     WF_ACT_SELU,
+                                            WF_ACT_SILU, WF_ACT_SQUARED_RELU};
+
+enum {
+    ACTIVATION_SWISH = 7,
+    ACTIVATION_SQUARED_RELU = 8
+};
+
 typedef struct header {
     uint32_t version;
     uint64_t encoding, input, structure, policy, value, moves_left, activation;
-    bool has_onnx, has_body_encoders;
+    bool has_onnx, is_transformer;
+    uint64_t smolgen_activation, feed_forward_activation, embedding; /* 0 in a tower */
 } header;
 
-static header parse(wf_pb_message net, wf_pb_message weights) {
+/* Published transformers carry labels from before their features had fields of their own. */
+static void parse_transformer(wf_pb_message network, wf_pb_message weights, header *h) {
+    h->smolgen_activation = wf_pb_varint(network, LC0_NETWORK_SMOLGEN_ACTIVATION);
+    h->feed_forward_activation = wf_pb_varint(network, LC0_NETWORK_FEED_FORWARD_ACTIVATION);
+    h->embedding = wf_pb_varint(network, LC0_NETWORK_EMBEDDING);
+    if (h->structure == STRUCTURE_SE_WITH_HEADS && wf_pb_has(weights, LC0_WEIGHTS_SMOLGEN)) {
+        h->smolgen_activation = ACTIVATION_SWISH;
+        h->feed_forward_activation = ACTIVATION_SQUARED_RELU;
+    }
+    if (h->structure <= STRUCTURE_TRANSFORMER && wf_pb_has(weights, LC0_WEIGHTS_VALUE_HEADS) &&
+        wf_pb_has(weights, LC0_WEIGHTS_POLICY_HEADS))
+        h->embedding = EMBEDDING_DENSE;
+}
+
+static header parse(wf_pb_message net, wf_pb_message weights, bool has_encoders) {
     wf_pb_message version = wf_pb_child(net, LC0_NET_MIN_VERSION);
     wf_pb_message format = wf_pb_child(net, LC0_NET_FORMAT);
     wf_pb_message network = wf_pb_child(format, LC0_FORMAT_NETWORK);
@@ -46,8 +73,7 @@ static header parse(wf_pb_message net, wf_pb_message weights) {
                 .value = wf_pb_varint(network, LC0_NETWORK_VALUE),
                 .moves_left = wf_pb_varint(network, LC0_NETWORK_MOVES_LEFT),
                 .activation = wf_pb_varint(network, LC0_NETWORK_ACTIVATION),
-                .has_onnx = wf_pb_has(net, LC0_NET_ONNX),
-                .has_body_encoders = wf_pb_has(weights, LC0_WEIGHTS_BODY_ENCODER)};
+                .has_onnx = wf_pb_has(net, LC0_NET_ONNX)};
 
     /* The oldest files describe nothing, and the next oldest do not describe their heads. */
     if (!wf_pb_has(format, LC0_FORMAT_NETWORK)) {
@@ -58,14 +84,13 @@ static header parse(wf_pb_message net, wf_pb_message weights) {
         h.policy = WF_LC0_POLICY_CLASSICAL;
         h.value = VALUE_CLASSICAL;
     }
+    h.is_transformer = h.structure == STRUCTURE_TRANSFORMER ||
+                       h.structure == STRUCTURE_TRANSFORMER_MULTI_HEAD ||
+                       h.structure == STRUCTURE_TRANSFORMER_LEGACY ||
+                       (h.structure == STRUCTURE_SE_WITH_HEADS && has_encoders);
+    if (h.is_transformer)
+        parse_transformer(network, weights, &h);
     return h;
-}
-
-static bool is_transformer(const header *h) {
-    return h->structure == STRUCTURE_TRANSFORMER ||
-           h->structure == STRUCTURE_TRANSFORMER_MULTI_HEAD ||
-           h->structure == STRUCTURE_TRANSFORMER_LEGACY ||
-           (h->structure == STRUCTURE_SE_WITH_HEADS && h->has_body_encoders);
 }
 
 static wf_status check_known(const char *what, uint64_t number, uint64_t least, uint64_t most,
@@ -79,10 +104,6 @@ static wf_status check_kind(const header *h, wf_error *err) {
     if (h->has_onnx || h->structure == STRUCTURE_ONNX)
         return wf_fail(err, WF_UNSUPPORTED,
                        "this lc0 file holds an embedded ONNX model, which is not supported");
-    if (is_transformer(h))
-        return wf_fail(err, WF_UNSUPPORTED,
-                       "this is a transformer network; only residual convolution networks are "
-                       "supported");
     if (h->version > NEWEST_VERSION && h->version != ANY_VERSION)
         return wf_fail(err, WF_UNSUPPORTED,
                        "the file needs lc0 %u.%u.%u; formats up to that of 0.%u.0 are supported",
@@ -95,31 +116,63 @@ static wf_status check_kind(const header *h, wf_error *err) {
 static wf_status check_numbers(const header *h, wf_error *err) {
     if (h->version < PER_LAYER_ENCODING_VERSION)
         WF_TRY(check_known("weights encoding", h->encoding, LC0_LINEAR16, LC0_LINEAR16, err));
-    WF_TRY(check_known("network structure", h->structure, STRUCTURE_CLASSICAL,
-                       STRUCTURE_SE_WITH_HEADS, err));
+    if (!h->is_transformer)
+        WF_TRY(check_known("network structure", h->structure, STRUCTURE_CLASSICAL,
+                           STRUCTURE_SE_WITH_HEADS, err));
     WF_TRY(check_known("input format", h->input, 0, UINT32_MAX, err));
     WF_TRY(check_known("policy format", h->policy, WF_LC0_POLICY_CLASSICAL, WF_LC0_POLICY_ATTENTION,
                        err));
     WF_TRY(check_known("value format", h->value, VALUE_CLASSICAL, VALUE_WDL, err));
     WF_TRY(check_known("moves-left format", h->moves_left, 0, 1, err));
+    WF_TRY(check_known("smolgen activation", h->smolgen_activation, 0, WF_COUNT(activations), err));
+    WF_TRY(check_known("feed-forward activation", h->feed_forward_activation, 0,
+                       WF_COUNT(activations), err));
+    WF_TRY(check_known("embedding", h->embedding, 0, EMBEDDING_DENSE, err));
     return check_known("activation", h->activation, 0, 1, err);
+}
+
+static wf_status check_body(const header *h, const wf_lc0_file *file, wf_error *err) {
+    if (!h->is_transformer)
+        return file->block_count
+                   ? WF_OK
+                   : wf_fail(err, WF_UNSUPPORTED, "the network has no residual blocks");
+    if (file->encoder_count == 0)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "the network is labelled a transformer, but has no encoders");
+    if (file->block_count)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "residual blocks before a transformer's encoders are not supported");
+    if (h->policy != WF_LC0_POLICY_ATTENTION)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "a transformer needs the attention policy, not policy format %" PRIu64,
+                       h->policy);
+    return WF_OK;
+}
+
+static wf_activation activation_of(uint64_t number, wf_activation otherwise) {
+    return number ? activations[number - 1] : otherwise;
 }
 
 wf_status wf_lc0_read_header(const wf_lc0_file *file, wf_lc0_net *net, wf_error *err) {
     wf_error damage = {0};
     header h = parse((wf_pb_message){file->net.data, file->net.size, &damage},
-                     (wf_pb_message){file->weights.data, file->weights.size, &damage});
+                     (wf_pb_message){file->weights.data, file->weights.size, &damage},
+                     file->encoder_count > 0);
     if (damage.status != WF_OK)
         return wf_fail(err, damage.status, "header: %s", damage.message);
     WF_TRY(check_kind(&h, err));
     if (!file->has_weights)
         return wf_fail(err, WF_INVALID, "the file is truncated or incomplete: it has no weights");
     WF_TRY(check_numbers(&h, err));
-    if (file->block_count == 0)
-        return wf_fail(err, WF_UNSUPPORTED, "the network has no residual blocks");
+    WF_TRY(check_body(&h, file, err));
 
     net->input_format = (uint32_t)h.input;
     net->activation = h.activation ? WF_ACT_MISH : WF_ACT_RELU;
+    net->is_transformer = h.is_transformer;
+    net->transformer.smolgen_activation = activation_of(h.smolgen_activation, net->activation);
+    net->transformer.feed_forward_activation =
+        activation_of(h.feed_forward_activation, net->activation);
+    net->transformer.embedding.is_dense = h.embedding == EMBEDDING_DENSE;
     net->policy.kind = (wf_lc0_policy_kind)h.policy;
     net->wdl = h.value == VALUE_WDL;
     net->has_moves_left = h.moves_left;

@@ -3,6 +3,5 @@
 
 #include "formats/lc0/file.h"
 
-/* Refuses what is not a residual network that we can run. Otherwise sets those fields of `net`
- * that are not layers. */
+/* Refuses what cannot be run. Otherwise sets those fields of `net` that are not layers. */
 wf_status wf_lc0_read_header(const wf_lc0_file *file, wf_lc0_net *net, wf_error *err);

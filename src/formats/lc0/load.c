@@ -9,22 +9,24 @@
 
 /* Where a head's layers are. A dense layer's bias is the field after its weights. */
 typedef struct policy_fields {
-    uint32_t first_conv, last_conv, dense, query, key, promotion, encoder, attention_heads;
+    uint32_t first_conv, last_conv, dense, query, key, promotion, encoder, heads;
 } policy_fields;
 
 typedef struct scalar_fields {
-    uint32_t conv, hidden, last;
+    uint32_t conv, per_square; /* a tower has the first, and a transformer the second */
+    uint32_t hidden, last;
 } scalar_fields;
 
 static const policy_fields flat_policy = {11, 3, 4, 17, 19, 22, 21, 24};
 static const policy_fields nested_policy = {10, 11, 1, 3, 5, 7, 8, 9};
-static const scalar_fields flat_value = {6, 7, 9};
-static const scalar_fields nested_value = {11, 3, 5};
-static const scalar_fields flat_moves_left = {12, 13, 15};
+static const scalar_fields flat_value = {6, 29, 7, 9};
+static const scalar_fields nested_value = {11, 1, 3, 5};
+static const scalar_fields flat_moves_left = {12, 31, 13, 15};
 
 typedef struct loader {
     wf_error error; /* the first failure; every message shares it */
     wf_pb_message weights;
+    bool is_transformer;
     char part[32];  /* of the network: "block 3" */
     char place[64]; /* the last part or layer reached before the failure */
 } loader;
@@ -76,6 +78,12 @@ static void read_pair(loader *l, const char *name, wf_pb_message parent, uint32_
     require_tensors(l, layer);
 }
 
+static void read_matrix(loader *l, const char *name, wf_pb_message parent, uint32_t number,
+                        wf_lc0_layer *layer) {
+    enter_layer(l, name, layer);
+    layer->weights = wf_lc0_decode_tensor(parent, number);
+}
+
 static void read_block(loader *l, wf_pb_message residual, wf_lc0_block *block) {
     block->has_se = wf_pb_has(residual, LC0_RESIDUAL_SE);
     wf_pb_message se = wf_pb_child(residual, LC0_RESIDUAL_SE);
@@ -104,52 +112,97 @@ static void read_tower(loader *l, wf_lc0_file *file, wf_lc0_net *net) {
     }
 }
 
-static void refuse_transformer_features(loader *l, wf_pb_message attention) {
-    if (wf_pb_has(attention, LC0_ATTENTION_SMOLGEN))
-        FAIL(l, WF_UNSUPPORTED, "smolgen, a transformer feature, is not supported");
-    for (uint32_t n = LC0_ATTENTION_FIRST_RELATIVE; n <= LC0_ATTENTION_LAST_RELATIVE; n++)
-        if (wf_pb_has(attention, n))
-            FAIL(l, WF_UNSUPPORTED, "relative positions, a transformer feature, are not supported");
+static void read_feed_forward(loader *l, wf_pb_message parent, uint32_t number, uint32_t norm,
+                              wf_lc0_feed_forward *feed) {
+    wf_pb_message message = wf_pb_child(parent, number);
+    read_pair(l, "first dense layer", message, LC0_FEED_FORWARD_EXPAND, &feed->expand);
+    read_pair(l, "second dense layer", message, LC0_FEED_FORWARD_CONTRACT, &feed->contract);
+    read_pair(l, "second layer norm", parent, norm, &feed->norm);
 }
 
-static void read_encoder(loader *l, wf_pb_message message, wf_lc0_encoder *encoder) {
+static void read_smolgen(loader *l, wf_pb_message message, wf_lc0_smolgen *smolgen) {
+    read_matrix(l, "smolgen's compression", message, LC0_SMOLGEN_COMPRESSION,
+                &smolgen->compression);
+    read_pair(l, "smolgen's first layer", message, LC0_SMOLGEN_FIRST, &smolgen->first);
+    read_pair(l, "smolgen's first norm", message, LC0_SMOLGEN_FIRST_NORM, &smolgen->first_norm);
+    read_pair(l, "smolgen's second layer", message, LC0_SMOLGEN_SECOND, &smolgen->second);
+    read_pair(l, "smolgen's second norm", message, LC0_SMOLGEN_SECOND_NORM, &smolgen->second_norm);
+}
+
+static void read_encoder(loader *l, wf_pb_message message, bool in_body, wf_lc0_encoder *encoder) {
     wf_pb_message attention = wf_pb_child(message, LC0_ENCODER_ATTENTION);
-    wf_pb_message feed = wf_pb_child(message, LC0_ENCODER_FEED_FORWARD);
-    refuse_transformer_features(l, attention);
+    for (uint32_t n = LC0_ATTENTION_FIRST_RELATIVE; n <= LC0_ATTENTION_LAST_RELATIVE; n++)
+        if (wf_pb_has(attention, n))
+            FAIL(l, WF_UNSUPPORTED, "relative positions are not supported");
+    encoder->has_smolgen = wf_pb_has(attention, LC0_ATTENTION_SMOLGEN);
+    if (encoder->has_smolgen && !in_body)
+        FAIL(l, WF_UNSUPPORTED, "smolgen is not supported in a policy head");
+    if (encoder->has_smolgen)
+        read_smolgen(l, wf_pb_child(attention, LC0_ATTENTION_SMOLGEN), &encoder->smolgen);
     read_pair(l, "queries", attention, LC0_ATTENTION_QUERY, &encoder->query);
     read_pair(l, "keys", attention, LC0_ATTENTION_KEY, &encoder->key);
     read_pair(l, "values", attention, LC0_ATTENTION_VALUE, &encoder->value);
     read_pair(l, "attention output", attention, LC0_ATTENTION_MERGE, &encoder->merge);
-    read_pair(l, "first layer norm", message, LC0_ENCODER_FIRST_NORM, &encoder->first_norm);
-    read_pair(l, "first dense layer", feed, LC0_FEED_FORWARD_EXPAND, &encoder->expand);
-    read_pair(l, "second dense layer", feed, LC0_FEED_FORWARD_CONTRACT, &encoder->contract);
-    read_pair(l, "second layer norm", message, LC0_ENCODER_SECOND_NORM, &encoder->second_norm);
+    read_pair(l, "first layer norm", message, LC0_ENCODER_FIRST_NORM, &encoder->norm);
+    read_feed_forward(l, message, LC0_ENCODER_FEED_FORWARD, LC0_ENCODER_SECOND_NORM,
+                      &encoder->feed_forward);
 }
 
-static void read_encoders(loader *l, wf_pb_message head, const policy_fields *fields,
-                          wf_lc0_policy *policy) {
+/* Leaves the count at 0 after a failure. */
+static void start_encoders(loader *l, uint32_t count, uint64_t heads, wf_lc0_encoders *encoders) {
+    if (heads == 0 || heads > UINT32_MAX)
+        FAIL(l, WF_INVALID, "its encoders cannot have %llu attention heads",
+             (unsigned long long)heads);
+    wf_lc0_encoder *layers = failed(l) ? NULL : calloc(count, sizeof *layers);
+    if (layers)
+        *encoders = (wf_lc0_encoders){layers, count, (uint32_t)heads};
+    else
+        FAIL(l, WF_NO_MEMORY, "out of memory for %u encoders", count);
+}
+
+static void read_embedding(loader *l, wf_lc0_embedding *embedding) {
+    enter_part(l, "embedding", 0);
+    read_pair(l, "input layer", l->weights, LC0_WEIGHTS_EMBEDDING, &embedding->dense);
+    read_matrix(l, "gates", l->weights, LC0_WEIGHTS_MULTIPLYING_GATE, &embedding->gates);
+    embedding->gates.bias = wf_lc0_decode_tensor(l->weights, LC0_WEIGHTS_ADDING_GATE);
+    if (!embedding->is_dense)
+        return;
+    read_pair(l, "position layer", l->weights, LC0_WEIGHTS_POSITION, &embedding->position);
+    read_pair(l, "first layer norm", l->weights, LC0_WEIGHTS_EMBEDDING_FIRST_NORM,
+              &embedding->norm);
+    read_feed_forward(l, l->weights, LC0_WEIGHTS_EMBEDDING_FEED_FORWARD,
+                      LC0_WEIGHTS_EMBEDDING_SECOND_NORM, &embedding->feed_forward);
+}
+
+static void read_transformer(loader *l, wf_lc0_file *file, wf_lc0_transformer *body) {
+    enter_part(l, "body", 0);
+    start_encoders(l, file->encoder_count, wf_pb_varint(l->weights, LC0_WEIGHTS_ATTENTION_HEADS),
+                   &body->encoders);
+    read_matrix(l, "smolgen's shared matrix", l->weights, LC0_WEIGHTS_SMOLGEN, &body->smolgen);
+    read_embedding(l, &body->embedding);
+    for (uint32_t i = 0; i < body->encoders.count; i++) {
+        wf_lc0_bytes *bytes = &file->encoders[i];
+        enter_part(l, "encoder", i + 1);
+        read_encoder(l, (wf_pb_message){bytes->data, bytes->size, &l->error}, true,
+                     &body->encoders.layers[i]);
+        wf_lc0_bytes_clear(bytes);
+    }
+}
+
+static void read_policy_encoders(loader *l, wf_pb_message head, const policy_fields *fields,
+                                 wf_lc0_encoders *encoders) {
     enter_part(l, "policy head", 0);
     uint32_t count = 0;
     wf_pb_message encoder;
     for (wf_pb_message rest = head; wf_pb_next_child(&rest, fields->encoder, &encoder);)
         if (++count > WF_MAX_LC0_ENCODERS)
             FAIL(l, WF_UNSUPPORTED, "it has more than %d encoders", WF_MAX_LC0_ENCODERS);
-    if (count == 0 || failed(l))
-        return;
-    uint64_t heads = wf_pb_varint(head, fields->attention_heads);
-    if (heads == 0 || heads > UINT32_MAX)
-        FAIL(l, WF_INVALID, "its encoders cannot have %llu attention heads",
-             (unsigned long long)heads);
-    policy->attention_heads = (uint32_t)heads;
-
-    policy->encoders = calloc(count, sizeof *policy->encoders);
-    if (!policy->encoders) {
-        FAIL(l, WF_NO_MEMORY, "out of memory for %u encoders", count);
-        return;
-    }
-    while (wf_pb_next_child(&head, fields->encoder, &encoder)) {
-        enter_part(l, "policy encoder", policy->encoder_count + 1);
-        read_encoder(l, encoder, &policy->encoders[policy->encoder_count++]);
+    if (count > 0)
+        start_encoders(l, count, wf_pb_varint(head, fields->heads), encoders);
+    for (uint32_t i = 0; i < encoders->count && wf_pb_next_child(&head, fields->encoder, &encoder);
+         i++) {
+        enter_part(l, "policy encoder", i + 1);
+        read_encoder(l, encoder, false, &encoders->layers[i]);
     }
 }
 
@@ -188,9 +241,8 @@ static void read_policy_head(loader *l, wf_pb_message head, const policy_fields 
         read_policy_dense(l, "embedding", head, fields->dense, &policy->dense);
         read_pair(l, "queries", head, fields->query, &policy->query);
         read_pair(l, "keys", head, fields->key, &policy->key);
-        enter_layer(l, "promotions", &policy->promotion);
-        policy->promotion.weights = wf_lc0_decode_tensor(head, fields->promotion);
-        read_encoders(l, head, fields, policy);
+        read_matrix(l, "promotions", head, fields->promotion, &policy->promotion);
+        read_policy_encoders(l, head, fields, &policy->encoders);
         break;
     }
 }
@@ -207,7 +259,10 @@ static void read_policy(loader *l, wf_lc0_policy *policy) {
 
 static void read_scalar_head(loader *l, wf_pb_message message, const scalar_fields *fields,
                              wf_lc0_scalar_head *head) {
-    read_conv(l, "convolution", message, fields->conv, &head->conv);
+    if (l->is_transformer)
+        read_pair(l, "embedding", message, fields->per_square, &head->conv);
+    else
+        read_conv(l, "convolution", message, fields->conv, &head->conv);
     read_pair(l, "first dense layer", message, fields->hidden, &head->hidden);
     read_pair(l, "second dense layer", message, fields->last, &head->last);
 }
@@ -223,9 +278,12 @@ static void read_value(loader *l, wf_lc0_scalar_head *value) {
 }
 
 static wf_status read_layers(wf_lc0_file *file, wf_lc0_net *net, wf_error *err) {
-    loader l = {0};
+    loader l = {.is_transformer = net->is_transformer};
     l.weights = (wf_pb_message){file->weights.data, file->weights.size, &l.error};
-    read_tower(&l, file, net);
+    if (net->is_transformer)
+        read_transformer(&l, file, &net->transformer);
+    else
+        read_tower(&l, file, net);
     read_policy(&l, &net->policy);
     read_value(&l, &net->value);
     if (net->has_moves_left) {

@@ -14,15 +14,42 @@ static void free_block(wf_lc0_block *block) {
     free_layer(&block->excite);
 }
 
-static void free_encoder(wf_lc0_encoder *encoder) {
-    free_layer(&encoder->query);
-    free_layer(&encoder->key);
-    free_layer(&encoder->value);
-    free_layer(&encoder->merge);
-    free_layer(&encoder->first_norm);
-    free_layer(&encoder->expand);
-    free_layer(&encoder->contract);
-    free_layer(&encoder->second_norm);
+static void free_feed_forward(wf_lc0_feed_forward *feed) {
+    free_layer(&feed->expand);
+    free_layer(&feed->contract);
+    free_layer(&feed->norm);
+}
+
+static void free_smolgen(wf_lc0_smolgen *smolgen) {
+    free_layer(&smolgen->compression);
+    free_layer(&smolgen->first);
+    free_layer(&smolgen->first_norm);
+    free_layer(&smolgen->second);
+    free_layer(&smolgen->second_norm);
+}
+
+static void free_encoders(wf_lc0_encoders *encoders) {
+    for (uint32_t i = 0; i < encoders->count; i++) {
+        wf_lc0_encoder *encoder = &encoders->layers[i];
+        free_smolgen(&encoder->smolgen);
+        free_layer(&encoder->query);
+        free_layer(&encoder->key);
+        free_layer(&encoder->value);
+        free_layer(&encoder->merge);
+        free_layer(&encoder->norm);
+        free_feed_forward(&encoder->feed_forward);
+    }
+    free(encoders->layers);
+}
+
+static void free_transformer(wf_lc0_transformer *body) {
+    free_layer(&body->embedding.dense);
+    free_layer(&body->embedding.gates);
+    free_layer(&body->embedding.position);
+    free_layer(&body->embedding.norm);
+    free_feed_forward(&body->embedding.feed_forward);
+    free_encoders(&body->encoders);
+    free_layer(&body->smolgen);
 }
 
 static void free_policy(wf_lc0_policy *policy) {
@@ -32,9 +59,7 @@ static void free_policy(wf_lc0_policy *policy) {
     free_layer(&policy->query);
     free_layer(&policy->key);
     free_layer(&policy->promotion);
-    for (uint32_t i = 0; i < policy->encoder_count; i++)
-        free_encoder(&policy->encoders[i]);
-    free(policy->encoders);
+    free_encoders(&policy->encoders);
 }
 
 static void free_scalar_head(wf_lc0_scalar_head *head) {
@@ -44,6 +69,7 @@ static void free_scalar_head(wf_lc0_scalar_head *head) {
 }
 
 void wf_lc0_net_clear(wf_lc0_net *net) {
+    free_transformer(&net->transformer);
     free_layer(&net->input);
     for (uint32_t i = 0; i < net->block_count; i++)
         free_block(&net->blocks[i]);

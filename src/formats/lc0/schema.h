@@ -23,11 +23,19 @@ enum {
     LC0_NETWORK_VALUE = 5,
     LC0_NETWORK_MOVES_LEFT = 6,
     LC0_NETWORK_ACTIVATION = 7,
+    LC0_NETWORK_SMOLGEN_ACTIVATION = 8,
+    LC0_NETWORK_FEED_FORWARD_ACTIVATION = 9,
+    LC0_NETWORK_EMBEDDING = 10,
 
-    /* The heads' own fields differ with where they are stored; see the tables in lc0_load.c. */
+    /* The heads' own fields differ with where they are stored; see the tables in load.c. */
     LC0_WEIGHTS_INPUT = 1,
     LC0_WEIGHTS_RESIDUAL = 2,
     LC0_WEIGHTS_BODY_ENCODER = 27,
+    LC0_WEIGHTS_ATTENTION_HEADS = 28,
+    LC0_WEIGHTS_MULTIPLYING_GATE = 33,
+    LC0_WEIGHTS_ADDING_GATE = 34,
+    LC0_WEIGHTS_SMOLGEN = 35,
+    LC0_WEIGHTS_EMBEDDING_FEED_FORWARD = 41,
     LC0_WEIGHTS_VALUE_HEADS = 44,
     LC0_WEIGHTS_POLICY_HEADS = 45,
 
@@ -40,8 +48,13 @@ enum {
     LC0_RESIDUAL_SECOND = 2,
     LC0_RESIDUAL_SE = 3,
 
-    /* In the next four groups, a number that names a layer is that of its weights (or gamma). Its
+    /* In the next six groups, a number that names a layer is that of its weights (or gamma). Its
      * bias (or beta) is the next field. */
+    LC0_WEIGHTS_EMBEDDING = 25,
+    LC0_WEIGHTS_POSITION = 37,
+    LC0_WEIGHTS_EMBEDDING_FIRST_NORM = 39,
+    LC0_WEIGHTS_EMBEDDING_SECOND_NORM = 42,
+
     LC0_SE_SQUEEZE = 1,
     LC0_SE_EXCITE = 3,
 
@@ -60,6 +73,12 @@ enum {
 
     LC0_FEED_FORWARD_EXPAND = 1,
     LC0_FEED_FORWARD_CONTRACT = 3,
+
+    LC0_SMOLGEN_COMPRESSION = 1, /* which has no bias */
+    LC0_SMOLGEN_FIRST = 2,
+    LC0_SMOLGEN_FIRST_NORM = 4,
+    LC0_SMOLGEN_SECOND = 6,
+    LC0_SMOLGEN_SECOND_NORM = 8,
 
     LC0_CONV_WEIGHTS = 1,
     LC0_CONV_BIAS = 2,
