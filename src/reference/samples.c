@@ -45,17 +45,20 @@ static void draw_chess_plane(float *plane, size_t points, uint32_t channel, uint
         fill(plane, points, (float)random_below(state, 2));
 }
 
-/* Plane 0 marks the points of the board. Every fourth position has a smaller one. */
+/* Plane 0 marks the points of the board. Every fourth position has a smaller one, which goes round
+ * the corners from the last. */
 static void mask_board(const wf_tensor_info *tensor, uint32_t position, uint64_t *state,
                        float *values) {
     uint32_t height = tensor->dims[1], width = tensor->dims[2];
     fill(values, points_of(tensor), 1);
     if (position % 4 != 3)
         return;
-    uint32_t rows = height - random_below(state, (height + 1) / 2);
-    uint32_t columns = width - random_below(state, (width + 1) / 2);
+    uint32_t rows = height - (height > 1) - random_below(state, height / 2);
+    uint32_t columns = width - (width > 1) - random_below(state, width / 2);
+    uint32_t corner = 3 - position / 4 % 4;
+    size_t top = corner & 2 ? height - rows : 0, left = corner & 1 ? width - columns : 0;
     for (size_t i = 0; i < tensor->elements; i++)
-        if (i / width % height >= rows || i % width >= columns)
+        if (i / width % height - top >= rows || i % width - left >= columns) /* unsigned */
             values[i] = 0;
 }
 

@@ -1,5 +1,6 @@
 /* Every golden on a device, in both precisions. lc0's run fused and unfused, in batches of 1, 7 and
- * 32, through each input type. The Go networks run by the direct and by the default algorithm.
+ * 32, through each input type. The Go networks run by the direct and by the default algorithm. On a
+ * CPU, where each kernel is slow to compile, transformers run briefly.
  *
  *   test_device_goldens DEVICE [brief | PATTERN | SHARD SHARDS]
  *
@@ -114,7 +115,8 @@ static void matches(void **state) {
                            : strstr(name, "maia") ? MAIA_FP16_TOLERANCE
                                                   : GOLDEN_FP16_TOLERANCE;
         bool chess = wf_model_get_info(golden.model)->chess_input_format;
-        double error = (brief ? run_briefly : chess ? run_chess : run_go)(&golden, params);
+        bool briefly = brief || (strstr(name, "tf-") && device->found.desc.kind <= WF_DEVICE_CPU);
+        double error = (briefly ? run_briefly : chess ? run_chess : run_go)(&golden, params);
         printf("%s %s: %.2e\n", name, half ? "fp16" : "fp32", error);
         within &= error <= tolerance;
     }

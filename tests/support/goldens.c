@@ -36,21 +36,38 @@ static void list_folder(const char *path, const char *prefix, golden_list *out) 
     qsort(out->names, out->count, sizeof out->names[0], compare_names);
 }
 
-void golden_list_cases(const char *prefix, golden_list *out) {
+/* The folders of cases/ that these tests run, by the starts of their names. */
+static const char *const built[] = {"katagotf-", "lc0tf-"};
+
+static const char *folder_of(const char *name) {
+    for (size_t i = 0; i < WF_COUNT(built); i++)
+        if (strncmp(name, built[i], strlen(built[i])) == 0)
+            return "cases";
+    return "goldens";
+}
+
+static void add_cases(const char *folder, const char *prefix, golden_list *out) {
     char path[GOLDEN_PATH_BYTES];
     golden_list entries = {0};
-    if (golden_shared_path(path, "goldens"))
+    if (golden_shared_path(path, "%s", folder))
         list_folder(path, prefix, &entries);
-    out->count = 0;
-    for (size_t i = 0; i < entries.count; i++)
-        if (golden_shared_path(path, "goldens/%s/case.txt", entries.names[i]))
+    for (size_t i = 0; i < entries.count && out->count < GOLDEN_MAX_CASES; i++)
+        if (golden_shared_path(path, "%s/%s/case.txt", folder_of(entries.names[i]),
+                               entries.names[i]))
             memcpy(out->names[out->count++], entries.names[i], sizeof out->names[0]);
+}
+
+void golden_list_cases(const char *prefix, golden_list *out) {
+    out->count = 0;
+    add_cases("goldens", prefix, out);
+    add_cases("cases", prefix, out);
 }
 
 /* Finds the line "KEY = FILE" of case.txt, and gives that file's full path. */
 static wf_status find_file(const char *name, const char *key, char path[GOLDEN_PATH_BYTES],
                            wf_error *err) {
-    FILE *file = golden_shared_path(path, "goldens/%s/case.txt", name) ? fopen(path, "r") : NULL;
+    FILE *file =
+        golden_shared_path(path, "%s/%s/case.txt", folder_of(name), name) ? fopen(path, "r") : NULL;
     if (!file)
         return wf_fail(err, WF_IO, "cannot open %s", path);
     char line[1024], line_key[64], value[256];
@@ -60,7 +77,7 @@ static wf_status find_file(const char *name, const char *key, char path[GOLDEN_P
     fclose(file);
     if (!found)
         return wf_fail(err, WF_INVALID, "%s has no '%s'", path, key);
-    golden_shared_path(path, "goldens/%s/%s", name, value);
+    golden_shared_path(path, "%s/%s/%s", folder_of(name), name, value);
     return WF_OK;
 }
 
@@ -107,12 +124,12 @@ static wf_status read_case(const char *name, golden_case *out, wf_error *err) {
         WF_TRY(read_tensor(path, info, &out->positions, &out->inputs[i], err));
     }
     for (uint32_t i = 0; (info = wf_model_output(out->model, i)); i++) {
-        golden_shared_path(path, "goldens/%s/expected.%s.npy", name, info->name);
+        golden_shared_path(path, "%s/%s/expected.%s.npy", folder_of(name), name, info->name);
         WF_TRY(read_tensor(path, info, &out->positions, &out->expected[i], err));
     }
 
     golden_list expected;
-    golden_shared_path(path, "goldens/%s", name);
+    golden_shared_path(path, "%s/%s", folder_of(name), name);
     list_folder(path, "expected.", &expected);
     if (expected.count != wf_model_get_info(out->model)->output_count)
         return wf_fail(err, WF_INVALID, "the model lacks an output that %s expects", path);

@@ -1,5 +1,5 @@
 /* Networks with the outputs that their own programs computed. Each case is a folder of
- * $WINOFUSE_SHARED/goldens with a case.txt, which names its network and its inputs. */
+ * $WINOFUSE_SHARED/goldens or cases with a case.txt, which names its network and its inputs. */
 #ifndef WF_TESTS_GOLDENS_H
 #define WF_TESTS_GOLDENS_H
 
@@ -27,7 +27,8 @@ typedef struct golden_case {
 /* Writes the full path of something in the shared folder, and says whether it exists. */
 bool golden_shared_path(char path[GOLDEN_PATH_BYTES], const char *format, ...) WF_PRINTF(2, 3);
 
-/* The cases whose names start with `prefix`, sorted; none if there is no shared folder. */
+/* The cases whose names start with `prefix`, sorted within each folder; none if there is no shared
+ * folder. */
 void golden_list_cases(const char *prefix, golden_list *out);
 
 /* Loads the network and its arrays. Fails unless the model's inputs and outputs match the

@@ -6,18 +6,18 @@
 
 #define MOST_SHRINK 0.125f
 
-static void check_inputs(wf_katago *k, const wf_katago_layer *layer, uint32_t given) {
+void wf_katago_check_inputs(wf_katago *k, const wf_katago_layer *layer, uint32_t given) {
     if (layer->inputs != given)
         wf_tokens_fail(&k->tokens, WF_INVALID, "layer '%s' takes %u channels, but gets %u",
                        layer->name, layer->inputs, given);
 }
 
-static uint32_t width_of(const wf_katago *k, wf_node_id x) {
+uint32_t wf_katago_width(const wf_katago *k, wf_node_id x) {
     return wf_katago_failed(k) ? 0 : k->graph.nodes[x].shape.channels;
 }
 
 wf_node_id wf_katago_product(wf_katago *k, wf_node_id x, wf_katago_layer layer) {
-    check_inputs(k, &layer, width_of(k, x));
+    wf_katago_check_inputs(k, &layer, wf_katago_width(k, x));
     if (wf_window_taps(layer.window))
         return wf_graph_conv_window(&k->graph, x, layer.window, layer.weights, layer.bias);
     return wf_graph_dense(&k->graph, x, layer.weights, layer.bias);
@@ -33,7 +33,7 @@ static void scale_outputs(wf_array weights, wf_array bias, const float *scales) 
 }
 
 static void fold_scale(wf_katago *k, wf_katago_layer *layer, const wf_katago_layer *norm) {
-    check_inputs(k, norm, layer->outputs);
+    wf_katago_check_inputs(k, norm, layer->outputs);
     if (!wf_katago_failed(k))
         scale_outputs(layer->weights, layer->bias, norm->weights.data);
 }
@@ -81,7 +81,7 @@ wf_node_id wf_katago_pooled_pair(wf_katago *k, wf_node_id x, wf_node_id *pooled)
 
 /* A norm of a residual stream, which other nodes need as it is. */
 static wf_node_id read_stream(wf_katago *k, wf_node_id x, wf_katago_layer norm) {
-    check_inputs(k, &norm, width_of(k, x));
+    wf_katago_check_inputs(k, &norm, wf_katago_width(k, x));
     wf_node_id y = wf_graph_scale_bias(&k->graph, x, norm.weights, norm.bias);
     return masked(k, wf_katago_activate(k, y));
 }
@@ -98,6 +98,14 @@ static void scale_stream(wf_graph *graph, wf_node_id x, const float *scales) {
         const wf_node *term = more ? &graph->nodes[node->in[0]] : node;
         scale_outputs(term->weights, term->bias, scales);
     }
+}
+
+/* A transformer block's norm mixes the channels, so it cannot undo a scale for each. */
+static bool feeds_transformer(const wf_graph *graph, wf_node_id x) {
+    for (; graph->nodes[x].op == WF_OP_ADD; x = graph->nodes[x].in[1])
+        if (graph->nodes[graph->nodes[x].in[1] + 1].op == WF_OP_RMS_NORM)
+            return true;
+    return false;
 }
 
 /* A small scale in the last norm means large sums, which could overflow fp16. Those channels shrink
@@ -118,7 +126,7 @@ static void shrink_stream(wf_katago *k, wf_node_id x) {
 
 wf_node_id wf_katago_end_stream(wf_katago *k, wf_node_id x) {
     wf_node_id y = read_stream(k, x, wf_katago_norm(&k->tokens));
-    if (!wf_katago_failed(k))
+    if (!wf_katago_failed(k) && !feeds_transformer(&k->graph, x))
         shrink_stream(k, x);
     return y;
 }
@@ -150,9 +158,23 @@ static wf_node_id nested_branch(wf_katago *k, wf_node_id x, uint32_t depth) {
     return wf_katago_end_stream(k, wf_katago_blocks(k, x, count, depth + 1));
 }
 
+static wf_node_id transformer_block(wf_katago *k, wf_node_id x, bool attends) {
+    char name[WF_TOKEN_BYTES];
+    wf_tokens_word(&k->tokens, name);
+    k->transformer = true;
+    wf_node_id y = attends ? wf_katago_attention(k, x) : wf_katago_feed_forward(k, x);
+    if (wf_katago_failed(k))
+        wf_error_prefix(&k->graph.error, "%s block '%.47s'", attends ? "attention" : "feed-forward",
+                        name);
+    return wf_graph_add(&k->graph, y, x);
+}
+
 static wf_node_id block(wf_katago *k, wf_node_id x, uint32_t depth) {
     char kind[WF_TOKEN_BYTES];
     wf_tokens_word(&k->tokens, kind);
+    bool attends = strcmp(kind, "transformer_attention_block") == 0;
+    if (attends || strcmp(kind, "transformer_ffn_block") == 0)
+        return transformer_block(k, x, attends);
     bool ordinary = strcmp(kind, "ordinary_block") == 0, pools = strcmp(kind, "gpool_block") == 0;
     if (!ordinary && !pools && strcmp(kind, "nested_bottleneck_block") != 0)
         wf_tokens_fail(&k->tokens, WF_UNSUPPORTED, "the block kind '%.60s' is not supported", kind);

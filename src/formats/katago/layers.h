@@ -11,7 +11,7 @@ typedef struct wf_katago {
     wf_tokens tokens; /* fails into the graph's error */
     uint32_t version;
     wf_node_id mask;
-    bool nested, mish; /* seen so far */
+    bool nested, mish, transformer; /* seen so far */
 } wf_katago;
 
 static inline bool wf_katago_failed(const wf_katago *k) {
@@ -20,6 +20,12 @@ static inline bool wf_katago_failed(const wf_katago *k) {
 
 /* Makes a node of a convolution or matrix, and takes its arrays. */
 wf_node_id wf_katago_product(wf_katago *k, wf_node_id x, wf_katago_layer layer);
+
+/* Fails unless the layer has `given` inputs. */
+void wf_katago_check_inputs(wf_katago *k, const wf_katago_layer *layer, uint32_t given);
+
+/* 0 after a failure. */
+uint32_t wf_katago_width(const wf_katago *k, wf_node_id x);
 
 /* Reads a matrix and its bias. */
 wf_node_id wf_katago_dense(wf_katago *k, wf_node_id x);
@@ -33,6 +39,10 @@ wf_node_id wf_katago_normed(wf_katago *k, wf_node_id x, wf_katago_layer conv);
 /* Reads two convolutions of `x`, the second of which is pooled into a bias for the first, up to the
  * activation of their sum. The result is masked. */
 wf_node_id wf_katago_pooled_pair(wf_katago *k, wf_node_id x, wf_node_id *pooled);
+
+/* In transformer.c. Each reads a block after its name, and gives what it adds to the stream `x`. */
+wf_node_id wf_katago_attention(wf_katago *k, wf_node_id x);
+wf_node_id wf_katago_feed_forward(wf_katago *k, wf_node_id x);
 
 /* Reads `count` blocks. */
 wf_node_id wf_katago_blocks(wf_katago *k, wf_node_id x, uint32_t count, uint32_t depth);

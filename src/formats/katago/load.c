@@ -26,7 +26,7 @@ static void expect_inputs(wf_katago *k, uint32_t expected, const char *what) {
 
 /* Passes `x` through. */
 static wf_node_id expect_width(wf_katago *k, wf_node_id x, uint32_t expected, const char *what) {
-    uint32_t width = wf_katago_failed(k) ? expected : k->graph.nodes[x].shape.channels;
+    uint32_t width = wf_katago_width(k, x);
     if (width != expected)
         wf_tokens_fail(&k->tokens, WF_INVALID, "%s has %u channels instead of %u", what, width,
                        expected);
@@ -172,10 +172,10 @@ static void read_network(wf_katago *k, const char *name, char *description, size
     if (!passed(k, "value head"))
         return;
     wf_tokens_drain(&k->tokens);
-    snprintf(description, size, "%.96s, version %u; %u channels, %u block%s%s%s%s", name,
+    snprintf(description, size, "%.96s, version %u; %u channels, %u block%s%s%s%s%s", name,
              k->version, body.channels, body.blocks, body.blocks == 1 ? "" : "s",
-             k->nested ? ", nested" : "", k->mish ? ", Mish" : "",
-             meta ? ", metadata encoder" : "");
+             k->nested ? ", nested" : "", k->transformer ? ", transformer" : "",
+             k->mish ? ", Mish" : "", meta ? ", metadata encoder" : "");
 }
 
 wf_status wf_katago_load(wf_source *source, wf_model **out, wf_error *err) {

@@ -70,7 +70,7 @@ static wf_array read_array(wf_tokens *t, size_t count) {
     return array;
 }
 
-static uint32_t read_size(wf_tokens *t) {
+uint32_t wf_katago_size(wf_tokens *t) {
     uint32_t size = wf_tokens_whole(t);
     if (size < 1 || size > WF_MAX_CHANNELS)
         wf_tokens_fail(t, WF_INVALID, "a size must be from 1 to %d, not %u", WF_MAX_CHANNELS, size);
@@ -125,7 +125,7 @@ static void read_weights(wf_tokens *t, wf_katago_layer *layer, size_t taps) {
 }
 
 static wf_span read_span(wf_tokens *t) {
-    uint32_t size = read_size(t);
+    uint32_t size = wf_katago_size(t);
     if (size % 2 == 0)
         wf_tokens_fail(t, WF_INVALID, "a convolution's size must be odd, not %u", size);
     return (wf_span){size, 1, size / 2, size / 2};
@@ -135,10 +135,10 @@ wf_katago_layer wf_katago_conv(wf_tokens *t) {
     wf_katago_layer layer = start(t);
     layer.window.down = read_span(t);
     layer.window.across = read_span(t);
-    layer.inputs = read_size(t);
-    layer.outputs = read_size(t);
+    layer.inputs = wf_katago_size(t);
+    layer.outputs = wf_katago_size(t);
     for (int axis = 0; axis < 2; axis++) {
-        uint32_t dilation = read_size(t);
+        uint32_t dilation = wf_katago_size(t);
         if (dilation != 1)
             wf_tokens_fail(t, WF_UNSUPPORTED, "a dilation of %u is not supported", dilation);
     }
@@ -148,15 +148,15 @@ wf_katago_layer wf_katago_conv(wf_tokens *t) {
 
 wf_katago_layer wf_katago_matrix(wf_tokens *t) {
     wf_katago_layer layer = start(t);
-    layer.inputs = read_size(t);
-    layer.outputs = read_size(t);
+    layer.inputs = wf_katago_size(t);
+    layer.outputs = wf_katago_size(t);
     read_weights(t, &layer, 1);
     return finish(t, layer);
 }
 
 static wf_katago_layer start_per_channel(wf_tokens *t) {
     wf_katago_layer layer = start(t);
-    layer.inputs = layer.outputs = read_size(t);
+    layer.inputs = layer.outputs = wf_katago_size(t);
     return layer;
 }
 
@@ -194,17 +194,59 @@ wf_katago_layer wf_katago_bias(wf_tokens *t) {
     return finish(t, layer);
 }
 
-wf_katago_rms wf_katago_rms_norm(wf_tokens *t) {
+static wf_katago_rms start_rms(wf_tokens *t) {
     wf_katago_rms rms = {.terms = start_per_channel(t)};
     rms.epsilon = read_epsilon(t);
     if (rms.epsilon > 1)
         wf_tokens_fail(t, WF_INVALID, "its epsilon must be at most 1");
+    return rms;
+}
+
+wf_katago_rms wf_katago_rms_norm(wf_tokens *t) {
+    wf_katago_rms rms = start_rms(t);
     rms.spatial = wf_katago_option(t, "the spatial flag", 1);
     wf_katago_option(t, "the group size", 0);
     rms.terms.weights = read_array(t, rms.terms.outputs);
     rms.terms.bias = read_array(t, rms.terms.outputs);
     rms.terms = finish(t, rms.terms);
     return rms;
+}
+
+wf_katago_rms wf_katago_block_norm(wf_tokens *t) {
+    wf_katago_rms rms = start_rms(t);
+    rms.terms.weights = read_array(t, rms.terms.outputs);
+    rms.terms.bias = zeros(t, rms.terms.outputs);
+    rms.terms = finish(t, rms.terms);
+    return rms;
+}
+
+static wf_array learned_frequencies(wf_tokens *t, uint32_t groups, uint32_t width) {
+    uint32_t stated = wf_katago_size(t), pairs = wf_katago_size(t), axes = wf_katago_size(t);
+    if (stated != groups || pairs != width / 2 || axes != 2)
+        wf_tokens_fail(t, WF_INVALID, "its frequencies are %u x %u x %u instead of %u x %u x 2",
+                       stated, pairs, axes, groups, width / 2);
+    return read_array(t, (size_t)groups * width);
+}
+
+/* The first half of the pairs turn with the row, and the others with the column. */
+static wf_array fixed_frequencies(wf_tokens *t, uint32_t groups, uint32_t width) {
+    double theta = wf_tokens_float(t);
+    if (theta <= 0)
+        wf_tokens_fail(t, WF_INVALID, "its theta must be positive");
+    wf_array table = zeros(t, (size_t)groups * width);
+    for (size_t i = 0; i < table.count; i += 2) {
+        size_t pair = i % width / 2;
+        bool by_row = pair < width / 4;
+        size_t step = by_row ? pair : pair - width / 4;
+        table.data[i + by_row] = (float)pow(theta, -4.0 * (double)step / width);
+    }
+    return table;
+}
+
+wf_array wf_katago_frequencies(wf_tokens *t, bool learned, uint32_t groups, uint32_t width) {
+    wf_katago_layer layer = start(t);
+    layer.weights = (learned ? learned_frequencies : fixed_frequencies)(t, groups, width);
+    return finish(t, layer).weights;
 }
 
 wf_activation wf_katago_activation(wf_tokens *t, uint32_t version) {

@@ -24,7 +24,15 @@ wf_katago_layer wf_katago_matrix(wf_tokens *t);
 wf_katago_layer wf_katago_norm(wf_tokens *t);
 wf_katago_layer wf_katago_bias(wf_tokens *t);
 wf_katago_rms wf_katago_rms_norm(wf_tokens *t);
+/* A transformer block's, which has no beta and is never spatial. */
+wf_katago_rms wf_katago_block_norm(wf_tokens *t);
 wf_activation wf_katago_activation(wf_tokens *t, uint32_t version);
+
+/* RoPE's frequencies, learned or fixed, as wf_graph_attention takes them. `width` is even. */
+wf_array wf_katago_frequencies(wf_tokens *t, bool learned, uint32_t groups, uint32_t width);
+
+/* From 1 to WF_MAX_CHANNELS; 1 after a failure. */
+uint32_t wf_katago_size(wf_tokens *t);
 
 /* Skips a name that heads other records. */
 void wf_katago_name(wf_tokens *t);
