@@ -2,7 +2,8 @@
  *
  *     best_move NET FEN [DEVICE]
  *
- * NET is an lc0 or Maia file, or "demo" for a network with random weights. */
+ * NET is an lc0 or Maia file, or "demo" for a network with random weights. FEN may be "startpos",
+ * and may go on with "moves e2e4 ...". */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -73,11 +73,13 @@ static PyObject *model_info(PyObject *Py_UNUSED(self), PyObject *args) {
 static PyObject *chess_encode(PyObject *Py_UNUSED(self), PyObject *args) {
     const char *fen;
     uint32_t input_format;
-    if (!PyArg_ParseTuple(args, "sI", &fen, &input_format))
+    int chess960;
+    if (!PyArg_ParseTuple(args, "sIp", &fen, &input_format, &chess960))
         return NULL;
     wf_chess_position position;
     wf_error err;
-    if (wf_chess_encode(fen, input_format, &position, &err) != WF_OK)
+    if ((chess960 ? wf_chess_encode_960 : wf_chess_encode)(fen, input_format, &position, &err) !=
+        WF_OK)
         return raise_error(&err);
     PyObject *moves = PyList_New(0);
     for (uint32_t i = 0; moves && i < position.move_count; i++)

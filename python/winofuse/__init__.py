@@ -5,7 +5,7 @@ outputs = net(planes)  # {"policy": ..., "value": ...}
 """
 
 from . import _native
-from ._chess import ChessPosition, encode_fen
+from ._chess import ChessBatch, ChessPosition, encode_fen
 from ._device import DeviceInfo, devices
 from ._errors import (
     DriverError,
@@ -24,6 +24,7 @@ __version__: str = _native.version
 
 __all__ = [
     "PACKED_PLANE",
+    "ChessBatch",
     "ChessPosition",
     "DeviceInfo",
     "DriverError",

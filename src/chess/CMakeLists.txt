@@ -1,1 +1,1 @@
-target_sources(wf_core PRIVATE board.c encode.c fen.c moves.c policy.c)
+target_sources(wf_core PRIVATE board.c encode.c fen.c game.c moves.c policy.c)

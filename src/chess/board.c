@@ -56,9 +56,21 @@ bool wf_board_is_castling(const wf_board *board, wf_board_move move) {
     return wf_board_holds(board, move.to, board->mover, WF_ROOK);
 }
 
-bool wf_board_castles_ordinarily(const wf_board *board, int rook) {
-    return wf_board_king(board, board->squares[rook].colour) % 8 == 4 &&
-           (rook % 8 == 0 || rook % 8 == 7);
+static bool is_ordinary_castling(const wf_board *board, wf_board_move move) {
+    return wf_board_is_castling(board, move) && move.from % 8 == 4 &&
+           (move.to % 8 == 0 || move.to % 8 == 7);
+}
+
+void wf_board_name_move(const wf_board *board, wf_board_move move, bool chess960, char name[6]) {
+    if (!chess960 && is_ordinary_castling(board, move))
+        move.to = move.from + (move.to > move.from ? 2 : -2);
+    *name++ = (char)('a' + move.from % 8);
+    *name++ = (char)('1' + move.from / 8);
+    *name++ = (char)('a' + move.to % 8);
+    *name++ = (char)('1' + move.to / 8);
+    if (move.promotion != WF_EMPTY)
+        *name++ = WF_PIECE_LETTERS[move.promotion];
+    *name = '\0';
 }
 
 static void castle(wf_board *board, wf_board_move move) {
@@ -92,6 +104,11 @@ static void drop_castling_rights(wf_board *board, wf_piece moved, wf_board_move 
     }
 }
 
+static bool has_pawn_beside(const wf_board *board, int square, int colour) {
+    return wf_board_holds(board, wf_square_step(square, -1, 0), colour, WF_PAWN) ||
+           wf_board_holds(board, wf_square_step(square, 1, 0), colour, WF_PAWN);
+}
+
 wf_board wf_board_play(const wf_board *board, wf_board_move move) {
     wf_board next = *board;
     wf_piece moved = board->squares[move.from];
@@ -102,7 +119,9 @@ wf_board wf_board_play(const wf_board *board, wf_board_move move) {
         move_piece(&next, move);
     drop_castling_rights(&next, moved, move);
     bool double_push = moved.kind == WF_PAWN && abs(move.to - move.from) == 16;
-    next.en_passant = double_push ? (move.from + move.to) / 2 : WF_NO_SQUARE;
     next.mover = !board->mover;
+    next.en_passant = double_push && has_pawn_beside(board, move.to, next.mover)
+                          ? (move.from + move.to) / 2
+                          : WF_NO_SQUARE;
     return next;
 }

@@ -6,6 +6,8 @@
 
 #include <winofuse/chess.h>
 
+#define WF_BLANKS " \t\r\n"
+#define WF_SHOWN_CHARACTERS 24 /* of the user's text, in a message */
 #define WF_NO_SQUARE (-1)
 #define WF_PIECE_LETTERS " pnbrqk" /* by wf_piece_kind */
 
@@ -89,13 +91,19 @@ int wf_board_checkers(const wf_board *board, int colour);
 
 bool wf_board_is_castling(const wf_board *board, wf_board_move move);
 
-/* Whether castling with that rook is the ordinary kind: king on the e-file, rook in a corner. */
-bool wf_board_castles_ordinarily(const wf_board *board, int rook);
-
+/* Leaves an en-passant square only if an enemy pawn stands beside the pawn, as lc0 does. */
 wf_board wf_board_play(const wf_board *board, wf_board_move move);
 
-/* Parses a FEN, and refuses a position that breaks the rules. The functions above and below rely
- * on those checks. */
-wf_status wf_board_from_fen(const char *fen, wf_board *out, wf_error *err);
+/* UCI's name. Castling is the king's two steps where ordinary chess has that move, unless
+ * `chess960`. Otherwise it keeps the rook's square, since the king's goal could be a plain move. */
+void wf_board_name_move(const wf_board *board, wf_board_move move, bool chess960, char name[6]);
+
+/* Parses a FEN, an EPD line or "startpos", and refuses a position that breaks the rules. The
+ * functions above and below rely on those checks. `*moves` is what follows the word "moves", or an
+ * empty string. */
+wf_status wf_board_from_fen(const char *fen, wf_board *out, const char **moves, wf_error *err);
 
 void wf_board_legal_moves(const wf_board *board, wf_board_moves *out);
+
+/* Those of the piece on one square. */
+void wf_board_legal_moves_from(const wf_board *board, int from, wf_board_moves *out);

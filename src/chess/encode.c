@@ -1,7 +1,7 @@
-/* A position as lc0's 112 planes, and its legal moves as places in the policy.
+/* A game as lc0's 112 planes, and its legal moves as places in the policy.
  *
  * The network sees the board from the mover's side: "our" pieces start on rank 1. */
-#include "chess/board.h"
+#include "chess/game.h"
 #include "chess/planes.h"
 #include "chess/policy.h"
 
@@ -119,13 +119,6 @@ static bool is_starting_position(const wf_board *board) {
     return board->mover == WF_WHITE && all_castling_rooks(board) == kind_mask(board, WF_ROOK);
 }
 
-/* A canonical history stops at the last capture or pawn move. */
-static bool fills_history(const wf_board *board, format f) {
-    if (f.repetitions_only || is_starting_position(board))
-        return false;
-    return !f.canonical || (board->halfmove_clock > 0 && board->en_passant == WF_NO_SQUARE);
-}
-
 /* An en-passant square is all that a FEN tells about the past. */
 static wf_board previous_board(const wf_board *board) {
     wf_board previous = *board;
@@ -137,23 +130,37 @@ static wf_board previous_board(const wf_board *board) {
     return previous;
 }
 
-/* A FEN never shows a repetition. */
-static void encode_slot(const wf_board *board, symmetry view, wf_packed_plane *planes) {
+static void encode_slot(const wf_board *board, int us, bool repeats, symmetry view,
+                        wf_packed_plane *planes) {
     for (int side = 0; side < 2; side++)
         for (int kind = WF_PAWN; kind <= WF_KING; kind++)
-            (planes++)->mask = transform(wf_board_mask(board, board->mover ^ side, kind), view);
+            (planes++)->mask = transform(wf_board_mask(board, us ^ side, kind), view);
+    planes->mask = repeats ? ALL_SQUARES : 0;
 }
 
-static void encode_history(const wf_board *board, format f, symmetry view,
-                           wf_packed_plane *planes) {
-    encode_slot(board, view, planes);
-    if (!fills_history(board, f))
-        return;
-    wf_board previous = previous_board(board);
-    encode_slot(&previous, view, planes + WF_SLOT_PLANES);
-    for (size_t slot = 2; slot < WF_HISTORY_SLOTS; slot++)
-        memcpy(planes + slot * WF_SLOT_PLANES, planes + WF_SLOT_PLANES,
-               WF_SLOT_PLANES * sizeof *planes);
+/* Whether the game can never come back from `later`, the next position, to `board`. */
+static bool is_out_of_reach(const wf_board *board, const wf_board *later) {
+    return later->halfmove_clock == 0 || board->en_passant != WF_NO_SQUARE ||
+           all_castling_rooks(board) != all_castling_rooks(later);
+}
+
+/* Goes back from the last position. At negative plies, the first one stands in for the unknown. */
+static void encode_history(const wf_game *game, format f, symmetry view, wf_packed_plane *planes) {
+    const wf_board *first = game->boards, *later = wf_game_last(game);
+    int us = later->mover;
+    bool fills = !f.repetitions_only && !is_starting_position(first);
+    wf_board filler = previous_board(first);
+    encode_slot(later, us, wf_game_repeats(game, game->plies), view, planes);
+    size_t slot = 1;
+    for (int ply = game->plies - 1; slot < WF_HISTORY_SLOTS && (ply >= 0 || fills); ply--) {
+        const wf_board *board = ply >= 0 ? first + ply : &filler;
+        if (f.canonical && is_out_of_reach(board, later))
+            return;
+        bool repeats = wf_game_repeats(game, ply);
+        if (repeats || !f.repetitions_only)
+            encode_slot(board, us, repeats, view, planes + WF_SLOT_PLANES * slot++);
+        later = board;
+    }
 }
 
 static void encode_castling(const wf_board *board, format f, symmetry view,
@@ -169,10 +176,11 @@ static void encode_castling(const wf_board *board, format f, symmetry view,
     }
 }
 
-static void encode_planes(const wf_board *board, format f, symmetry view, wf_packed_plane *planes) {
+static void encode_planes(const wf_game *game, format f, symmetry view, wf_packed_plane *planes) {
+    const wf_board *board = wf_game_last(game);
     for (size_t i = 0; i < WF_CHESS_PLANES; i++)
         planes[i] = (wf_packed_plane){0, 1};
-    encode_history(board, f, view, planes);
+    encode_history(game, f, view, planes);
     encode_castling(board, f, view, planes + WF_CASTLING_PLANE);
 
     uint64_t black_to_move = board->mover == WF_BLACK ? ALL_SQUARES : 0;
@@ -197,52 +205,40 @@ static uint16_t policy_index(const wf_board *board, symmetry view, wf_board_move
         (uint8_t)(move.from ^ flip), (uint8_t)(move.to ^ flip), promotions[move.promotion]});
 }
 
-/* Chess960 castling keeps the rook's square, as in UCI: the king's goal could be a plain move. */
-static void name_move(const wf_board *board, wf_board_move move, char *name) {
-    if (wf_board_is_castling(board, move) && wf_board_castles_ordinarily(board, move.to))
-        move.to = move.from + (move.to > move.from ? 2 : -2);
-    *name++ = (char)('a' + move.from % 8);
-    *name++ = (char)('1' + move.from / 8);
-    *name++ = (char)('a' + move.to % 8);
-    *name++ = (char)('1' + move.to / 8);
-    if (move.promotion != WF_EMPTY)
-        *name++ = WF_PIECE_LETTERS[move.promotion];
-    *name = '\0';
+static void list_moves(const wf_board *board, symmetry view, bool chess960,
+                       wf_chess_position *out) {
+    wf_board_moves legal;
+    wf_board_legal_moves(board, &legal);
+    out->in_check = wf_board_checkers(board, board->mover) > 0;
+    out->move_count = legal.count;
+    for (uint32_t i = 0; i < legal.count; i++) {
+        wf_board_name_move(board, legal.moves[i], chess960, out->moves[i].name);
+        out->moves[i].policy_index = policy_index(board, view, legal.moves[i]);
+    }
 }
 
-static wf_status check_expressible(const wf_board *board, format f, wf_error *err) {
-    for (uint64_t rooks = all_castling_rooks(board); rooks && !f.marks_rooks; rooks &= rooks - 1) {
-        int rook = __builtin_ctzll(rooks);
-        if (!wf_board_castles_ordinarily(board, rook))
-            return wf_fail(err, WF_UNSUPPORTED,
-                           "the FEN allows castling with the rook on %c%d, which only Chess960 "
-                           "does here, and input format 1 cannot express that",
-                           'a' + rook % 8, 1 + rook / 8);
-    }
+static wf_status encode(const char *fen, uint32_t input_format, bool chess960,
+                        wf_chess_position *out, wf_error *err) {
+    if (!fen || !out)
+        return wf_fail(err, WF_INVALID, "wf_chess_encode: fen or out is NULL");
+    memset(out, 0, sizeof *out);
+    format f;
+    wf_game game;
+    WF_TRY(describe_format(input_format, &f, err));
+    WF_TRY(wf_game_read(fen, &game, err));
+    symmetry view = choose_view(wf_game_last(&game), f);
+    encode_planes(&game, f, view, out->planes);
+    list_moves(wf_game_last(&game), view, chess960, out);
+    wf_game_free(&game);
     return WF_OK;
 }
 
 wf_status wf_chess_encode(const char *fen, uint32_t input_format, wf_chess_position *out,
                           wf_error *err) {
-    if (!fen || !out)
-        return wf_fail(err, WF_INVALID, "wf_chess_encode: fen or out is NULL");
-    memset(out, 0, sizeof *out);
-    format f;
-    wf_board board;
-    WF_TRY(describe_format(input_format, &f, err));
-    WF_TRY(wf_board_from_fen(fen, &board, err));
-    WF_TRY(check_expressible(&board, f, err));
+    return encode(fen, input_format, false, out, err);
+}
 
-    symmetry view = choose_view(&board, f);
-    encode_planes(&board, f, view, out->planes);
-    out->in_check = wf_board_checkers(&board, board.mover) > 0;
-
-    wf_board_moves legal;
-    wf_board_legal_moves(&board, &legal);
-    out->move_count = legal.count;
-    for (uint32_t i = 0; i < legal.count; i++) {
-        name_move(&board, legal.moves[i], out->moves[i].name);
-        out->moves[i].policy_index = policy_index(&board, view, legal.moves[i]);
-    }
-    return WF_OK;
+wf_status wf_chess_encode_960(const char *fen, uint32_t input_format, wf_chess_position *out,
+                              wf_error *err) {
+    return encode(fen, input_format, true, out, err);
 }

@@ -1,21 +1,22 @@
-/* FEN, with the Shredder and X-FEN spellings of castling rights, and the checks of a position. */
+/* FEN and EPD, with the Shredder and X-FEN spellings of castling rights, and the checks of a
+ * position. */
 #include "base/utf8.h"
 #include "chess/board.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t\r\n"
-#define SHOWN_CHARACTERS 24
 #define MAX_CLOCK_DIGITS 4
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define START_FEN "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq -"
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 
 enum {
     PLACEMENT,
     MOVER,
     CASTLING,
     EN_PASSANT,
-    HALFMOVE_CLOCK,
-    MOVE_NUMBER,
     FIELD_COUNT
 };
 
@@ -28,11 +29,29 @@ static const char *const colour_names[] = {"White", "Black"};
 
 /* The precision for "%.*s". */
 static int shown(field f) {
-    return f.length < SHOWN_CHARACTERS ? (int)f.length : SHOWN_CHARACTERS;
+    return f.length < WF_SHOWN_CHARACTERS ? (int)f.length : WF_SHOWN_CHARACTERS;
 }
 
 static bool is_just(field f, char letter) {
     return f.length == 1 && f.text[0] == letter;
+}
+
+/* The next word, and moves past it. A semicolon ends a word, and is not taken. */
+static field take_field(const char **text) {
+    *text += strspn(*text, WF_BLANKS);
+    field f = {*text, strcspn(*text, WF_BLANKS ";")};
+    *text += f.length;
+    return f;
+}
+
+/* Moves past the next word if it is `word`. */
+static bool take_word(const char **text, const char *word) {
+    const char *rest = *text;
+    field f = take_field(&rest);
+    if (f.length != strlen(word) || strncmp(f.text, word, f.length) != 0)
+        return false;
+    *text = rest;
+    return true;
 }
 
 /* Upper case is White. This does not depend on the locale, as tolower does. */
@@ -44,12 +63,13 @@ static int lower_case(char letter) {
     return colour_of(letter) == WF_WHITE ? letter - 'A' + 'a' : letter;
 }
 
-/* Web pages and word processors put in spaces, dashes and quotes that look like the plain ones. */
+/* Web pages and word processors put in spaces, dashes and quotes that look like the plain ones.
+ * An EPD line's strings may hold any text. */
 static wf_status check_characters(const char *fen, wf_error *err) {
-    for (const char *c = fen; *c; c++) {
+    for (const char *c = fen; *c && *c != '"'; c++) {
         uint32_t code;
         wf_utf8_decode(c, &code);
-        if (code > '~' || (code < ' ' && !strchr(BLANKS, *c)))
+        if (code > '~' || (code < ' ' && !strchr(WF_BLANKS, *c)))
             return wf_fail(err, WF_INVALID,
                            "character %td is U+%04X, which is not plain ASCII; type it again",
                            c - fen + 1, code);
@@ -57,19 +77,14 @@ static wf_status check_characters(const char *fen, wf_error *err) {
     return WF_OK;
 }
 
-static wf_status split(const char *fen, field fields[FIELD_COUNT], wf_error *err) {
-    static const char *const required[] = {"the pieces", "the side to move", "the castling rights",
-                                           "the en-passant square"};
+static wf_status split(const char **text, field fields[FIELD_COUNT], wf_error *err) {
+    static const char *const names[] = {"the pieces", "the side to move", "the castling rights",
+                                        "the en-passant square"};
     for (size_t i = 0; i < FIELD_COUNT; i++) {
-        fen += strspn(fen, BLANKS);
-        fields[i] = (field){fen, strcspn(fen, BLANKS)};
-        fen += fields[i].length;
-        if (fields[i].length == 0 && i < WF_COUNT(required))
-            return wf_fail(err, WF_INVALID, "it ends before %s", required[i]);
+        fields[i] = take_field(text);
+        if (fields[i].length == 0)
+            return wf_fail(err, WF_INVALID, "it ends before %s", names[i]);
     }
-    fen += strspn(fen, BLANKS);
-    if (*fen)
-        return wf_fail(err, WF_INVALID, "'%.*s' follows the move number", SHOWN_CHARACTERS, fen);
     return WF_OK;
 }
 
@@ -103,7 +118,7 @@ static wf_status parse_placement(field f, wf_board *board, wf_error *err) {
         return wf_fail(err, WF_INVALID, "the board needs 8 ranks, not %zu", ranks);
     const char *text = f.text;
     for (int rank = 7; rank >= 0; rank--) {
-        field row = {text, strcspn(text, "/" BLANKS)};
+        field row = {text, strcspn(text, "/;" WF_BLANKS)};
         WF_TRY(parse_rank(row, rank, board, err));
         text += row.length + 1;
     }
@@ -212,35 +227,94 @@ static wf_status parse_en_passant(field f, wf_board *board, wf_error *err) {
     return WF_OK;
 }
 
-/* A missing field is 0. */
-static wf_status parse_counter(field f, const char *what, uint32_t *out, wf_error *err) {
-    if (strspn(f.text, "0123456789") != f.length || f.length > MAX_CLOCK_DIGITS)
-        return wf_fail(err, WF_INVALID, "the %s is '%.*s', not a number from 0 to 9999", what,
-                       shown(f), f.text);
-    *out = (uint32_t)strtoul(f.text, NULL, 10);
-    return WF_OK;
-}
-
-static wf_status parse(const char *fen, wf_board *board, wf_error *err) {
+static wf_status parse_fields(const char **text, wf_board *board, wf_error *err) {
     field fields[FIELD_COUNT];
-    uint32_t move_number;
-    WF_TRY(check_characters(fen, err));
-    WF_TRY(split(fen, fields, err));
+    WF_TRY(split(text, fields, err));
     WF_TRY(parse_placement(fields[PLACEMENT], board, err));
     WF_TRY(check_material(board, WF_WHITE, err));
     WF_TRY(check_material(board, WF_BLACK, err));
     WF_TRY(parse_mover(fields[MOVER], board, err));
     WF_TRY(check_checks(board, err));
     WF_TRY(parse_castling(fields[CASTLING], board, err));
-    WF_TRY(parse_en_passant(fields[EN_PASSANT], board, err));
-    WF_TRY(parse_counter(fields[HALFMOVE_CLOCK], "halfmove clock", &board->halfmove_clock, err));
-    return parse_counter(fields[MOVE_NUMBER], "move number", &move_number, err);
+    return parse_en_passant(fields[EN_PASSANT], board, err);
 }
 
-wf_status wf_board_from_fen(const char *fen, wf_board *out, wf_error *err) {
+static wf_status parse_counter(const char **text, const char *what, uint32_t *out, wf_error *err) {
+    field f = take_field(text);
+    if (f.length == 0 || strspn(f.text, DIGITS) != f.length || f.length > MAX_CLOCK_DIGITS)
+        return wf_fail(err, WF_INVALID, "the %s is '%.*s', not a number from 0 to 9999", what,
+                       shown(f), f.text);
+    *out = (uint32_t)strtoul(f.text, NULL, 10);
+    return WF_OK;
+}
+
+/* "moves" and EPD's opcodes begin with a letter. */
+static bool counter_follows(const char *text) {
+    field f = take_field(&text);
+    return f.length > 0 && !strchr(LETTERS, f.text[0]);
+}
+
+static wf_status parse_counters(const char **text, wf_board *board, wf_error *err) {
+    uint32_t move_number;
+    if (counter_follows(*text))
+        WF_TRY(parse_counter(text, "halfmove clock", &board->halfmove_clock, err));
+    return counter_follows(*text) ? parse_counter(text, "move number", &move_number, err) : WF_OK;
+}
+
+/* Moves up to the semicolon that ends an EPD operation, or to the end of its line. */
+static wf_status skip_operands(const char **text, wf_error *err) {
+    while (*(*text += strcspn(*text, "\";\r\n")) == '"') {
+        const char *end = strchr(*text + 1, '"');
+        if (!end)
+            return wf_fail(err, WF_INVALID, "the string %.*s has no closing quote",
+                           WF_SHOWN_CHARACTERS, *text);
+        *text = end + 1;
+    }
+    return WF_OK;
+}
+
+/* Reads EPD's operations, up to the end or past "moves". Only hmvc, the halfmove clock, is part of
+ * the position. Text without any semicolon is more likely moves that lack their keyword. */
+static wf_status parse_operations(const char **text, wf_board *board, wf_error *err) {
+    bool is_epd = strchr(*text, ';');
+    while (*(*text += strspn(*text, WF_BLANKS ";")) && !take_word(text, "moves")) {
+        if (is_epd && take_word(text, "hmvc")) {
+            WF_TRY(parse_counter(text, "halfmove clock", &board->halfmove_clock, err));
+            continue;
+        }
+        field opcode = take_field(text);
+        if (!is_epd || strspn(opcode.text, LETTERS DIGITS "_") != opcode.length)
+            return wf_fail(err, WF_INVALID,
+                           "'%.*s' follows the position; moves come after the word 'moves', and an "
+                           "EPD operation ends with ';'",
+                           shown(opcode), opcode.text);
+        WF_TRY(skip_operands(text, err));
+    }
+    return WF_OK;
+}
+
+/* It also takes UCI's whole command, as engines' logs have it. */
+static wf_status parse(const char **text, wf_board *board, wf_error *err) {
+    if (strncmp(*text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        *text += strlen(BYTE_ORDER_MARK);
+    WF_TRY(check_characters(*text, err));
+    take_word(text, "position");
+    take_word(text, "fen");
+    if (take_word(text, "startpos")) {
+        const char *start = START_FEN;
+        WF_TRY(parse_fields(&start, board, err));
+    } else {
+        WF_TRY(parse_fields(text, board, err));
+        WF_TRY(parse_counters(text, board, err));
+    }
+    return parse_operations(text, board, err);
+}
+
+wf_status wf_board_from_fen(const char *fen, wf_board *out, const char **moves, wf_error *err) {
     *out = (wf_board){.castling_rook = {{WF_NO_SQUARE, WF_NO_SQUARE}, {WF_NO_SQUARE, WF_NO_SQUARE}},
                       .en_passant = WF_NO_SQUARE};
-    wf_status status = parse(fen, out, err);
+    *moves = fen;
+    wf_status status = parse(moves, out, err);
     if (status != WF_OK)
         wf_error_prefix(err, "illegal FEN");
     return status;

@@ -89,16 +89,28 @@ static void add_castling(const wf_board *board, int wing, wf_board_moves *out) {
     add_if_legal(board, (wf_board_move){king, rook, WF_EMPTY}, out);
 }
 
+static void add_plain_moves(const wf_board *board, int from, wf_board_moves *out) {
+    if (is_empty(board, from) || is_enemy(board, from))
+        return;
+    if (board->squares[from].kind == WF_PAWN)
+        add_pawn_moves(board, from, out);
+    else
+        add_piece_moves(board, from, out);
+}
+
 void wf_board_legal_moves(const wf_board *board, wf_board_moves *out) {
     out->count = 0;
-    for (int from = 0; from < 64; from++) {
-        if (is_empty(board, from) || is_enemy(board, from))
-            continue;
-        if (board->squares[from].kind == WF_PAWN)
-            add_pawn_moves(board, from, out);
-        else
-            add_piece_moves(board, from, out);
-    }
+    for (int from = 0; from < 64; from++)
+        add_plain_moves(board, from, out);
     add_castling(board, WF_KINGSIDE, out);
     add_castling(board, WF_QUEENSIDE, out);
+}
+
+void wf_board_legal_moves_from(const wf_board *board, int from, wf_board_moves *out) {
+    out->count = 0;
+    add_plain_moves(board, from, out);
+    if (wf_board_holds(board, from, board->mover, WF_KING)) {
+        add_castling(board, WF_KINGSIDE, out);
+        add_castling(board, WF_QUEENSIDE, out);
+    }
 }

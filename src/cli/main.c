@@ -29,7 +29,7 @@ static const command commands[] = {
      "Describe a network, and with --plan its passes on a device"},
     {COMMAND_RUN, "run", " NET --input NAME=F.npy ... --output DIR", 1, 1, command_run,
      "Evaluate positions from .npy files and write DIR/NAME.npy for each output"},
-    {COMMAND_CHESS, "chess", " NET \"FEN\"", 2, 2, command_chess,
+    {COMMAND_CHESS, "chess", " NET \"FEN|startpos [moves e2e4 ...]\"", 2, 2, command_chess,
      "Print the likeliest legal moves and the value of a chess position"},
     {COMMAND_BENCH, "bench", " NET", 1, 1, command_bench,
      "Measure speed from host memory to host memory"},

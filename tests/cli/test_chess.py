@@ -64,6 +64,13 @@ class Chess(ProgramTest):
             self.assertEqual(report["value"], value)
             self.assertRegex(self.succeed("chess", TINY, fen, *REFERENCE), rf"\A{word}\nvalue ")
 
+    def test_the_history_counts(self):
+        fen = "rnbqkbnr/pppp1ppp/8/4p3/4P3/8/PPPP1PPP/RNBQKBNR w KQkq - 0 2"
+        alone, played = self.probabilities(fen), self.probabilities("startpos moves e2e4 e7e5")
+        self.assertEqual(played.keys(), alone.keys())
+        self.assertNotEqual(played, alone)
+        self.assertEqual(played, self.probabilities(f"{START_FEN} moves e2e4 e7e5"))
+
     def test_input_types_agree(self):
         fen = "r3k2r/8/8/8/8/8/8/R3K2R b Kq - 17 40"
         packed = self.probabilities(fen)
@@ -82,6 +89,7 @@ class Chess(ProgramTest):
         cases = [
             ("", "FEN"),
             ("hello", "FEN"),
+            ("startpos moves e2e4 e2e4", "move 2"),
             ("8/8/8/8/8/8/8/8 w - - 0 1", "king"),
             ("k7/8/8/8/8/8/8/K6P w - - 0 1", "pawn"),
             ("k7/8/8/8/8/8/8/R6K w - - 0 1", "check"),

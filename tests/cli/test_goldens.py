@@ -80,6 +80,16 @@ class Goldens(ProgramTest):
                         np.array(got[1::2], float), np.array(expected[1::2], float), atol=2e-4
                     )
 
+    def test_chess_with_a_history_and_chess960(self):
+        for name in ("chess-history", "chess-960"):
+            folder, paths = self.case(f"../cases/{name}")
+            for line in (folder / "moves.txt").read_text().splitlines():
+                game, listed = line.split(" | ")
+                report = self.succeed_json("chess", paths["net"], game, "--top=256", *REFERENCE)
+                got = {move["move"]: move["probability"] for move in report["moves"]}
+                for move, expected in zip(listed.split()[::2], listed.split()[1::2], strict=True):
+                    self.assertAlmostEqual(got[move], float(expected), delta=0.003, msg=game)
+
 
 if __name__ == "__main__":
     main()

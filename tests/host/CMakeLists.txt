@@ -18,6 +18,7 @@ wf_test(host_sm90a sm90a.c LABELS host)
 wf_test(host_units units.c LABELS host)
 wf_test(host_chess_rules chess_rules.c LABELS host)
 wf_test(host_chess_encode chess_encode.c LABELS host)
+wf_test(host_chess_history chess_history.c LABELS host)
 wf_test(host_chess_goldens chess_goldens.c LABELS host)
 
 # Few machines have a locale with a decimal comma compiled, but most have its source.

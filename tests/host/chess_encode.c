@@ -160,7 +160,7 @@ static void promotions_have_their_own_logits_except_to_a_knight(void **state) {
     check_move(&p, "b2b1n", "b7b8", WF_POLICY_PLAIN);
 }
 
-static void chess960_needs_a_format_that_marks_rooks(void **state) {
+static void chess960_castles_in_every_format(void **state) {
     (void)state;
     const char *fen = "4k3/8/8/8/8/8/8/1R3K1R w HB -";
     wf_chess_position p = encode(fen, 2);
@@ -169,9 +169,12 @@ static void chess960_needs_a_format_that_marks_rooks(void **state) {
     check_move(&p, "f1b1", "f1b1", WF_POLICY_PLAIN);
     check_move(&p, "f1g1", "f1g1", WF_POLICY_PLAIN);
 
-    wf_error err;
-    assert_int_equal(wf_chess_encode(fen, 1, &p, &err), WF_UNSUPPORTED);
-    require_error(&err, WF_UNSUPPORTED, "Chess960");
+    p = encode(fen, 1);
+    assert_int_equal(p.planes[104].mask & p.planes[105].mask, ALL);
+    check_move(&p, "f1b1", "f1b1", WF_POLICY_PLAIN);
+
+    assert_int_equal(wf_chess_encode_960("4k3/8/8/8/8/8/8/4K2R w K -", 1, &p, NULL), WF_OK);
+    check_move(&p, "e1h1", "e1h1", WF_POLICY_PLAIN);
 }
 
 static void mate_and_stalemate_differ(void **state) {
@@ -203,7 +206,7 @@ int main(void) {
         cmocka_unit_test(canonical_formats_move_the_king_towards_h1),
         cmocka_unit_test(a_king_on_the_diagonal_takes_the_smaller_board),
         cmocka_unit_test(promotions_have_their_own_logits_except_to_a_knight),
-        cmocka_unit_test(chess960_needs_a_format_that_marks_rooks),
+        cmocka_unit_test(chess960_castles_in_every_format),
         cmocka_unit_test(mate_and_stalemate_differ),
         cmocka_unit_test(wrong_arguments_are_refused),
     };

@@ -6,8 +6,9 @@
 
 static wf_board board_of(const char *fen) {
     wf_board board;
+    const char *moves;
     wf_error err;
-    require_ok(wf_board_from_fen(fen, &board, &err), &err);
+    require_ok(wf_board_from_fen(fen, &board, &moves, &err), &err);
     return board;
 }
 
@@ -54,9 +55,15 @@ static void perft_counts_are_the_known_ones(void **state) {
 
 static void spellings_of_one_position_agree(void **state) {
     (void)state;
-    static const char *const spellings[] = {
-        START_PIECES " w KQkq -", START_PIECES " w KQkq - 0", START_PIECES " w qkQK - 0 0",
-        START_PIECES " w HAha - 0 1", "  " START_PIECES "\tw   KQkq  - 0  1 \r\n"};
+    static const char *const spellings[] = {START_PIECES " w KQkq -",
+                                            START_PIECES " w KQkq - 0",
+                                            START_PIECES " w qkQK - 0 0",
+                                            START_PIECES " w HAha - 0 1",
+                                            "  " START_PIECES "\tw   KQkq  - 0  1 \r\n",
+                                            "startpos",
+                                            START_PIECES " w KQkq -;",
+                                            START_PIECES " w KQkq - bm e4 d4; id \"a;b\"",
+                                            START_PIECES " w KQkq - 0 1 ;D1 20 ;D2 400\n"};
     wf_board expected = board_of(START_PIECES " w KQkq - 0 1");
     for (size_t i = 0; i < WF_COUNT(spellings); i++) {
         wf_board board = board_of(spellings[i]);
@@ -76,11 +83,14 @@ static void illegal_fens_are_refused_with_the_cause(void **state) {
         {"", "ends before the pieces"},
         {START_PIECES, "ends before the side to move"},
         {START_PIECES " w KQkq", "ends before the en-passant square"},
-        {START_PIECES " w KQkq - 0 1 moves e2e4", "'moves e2e4' follows"},
+        {START_PIECES " w KQkq - 0 1 e2e4 e7e5", "'e2e4' follows the position"},
+        {START_PIECES " w KQkq - bm e4;\n" START_PIECES " b - - bm e5;", "'rnbqkbnr/ppp"},
+        {START_PIECES " w KQkq - id \"open;", "no closing quote"},
+        {START_PIECES " w KQkq - hmvc;", "halfmove clock is ''"},
         {START_PIECES " white KQkq - 0 1", "side to move is 'white'"},
         {START_PIECES " w KQkq - -1 1", "halfmove clock is '-1'"},
         {START_PIECES " w KQkq - 99999999999 1", "halfmove clock"},
-        {START_PIECES " w KQkq - 0 x", "move number is 'x'"},
+        {START_PIECES " w KQkq - 0 1x", "move number is '1x'"},
         {START_PIECES " w KQxq -", "'x' is not a castling right"},
         {START_PIECES " w KH -", "'H' repeats"},
         {START_PIECES " w B -", "White has no rook there"},
@@ -107,8 +117,9 @@ static void illegal_fens_are_refused_with_the_cause(void **state) {
     };
     for (size_t i = 0; i < WF_COUNT(cases); i++) {
         wf_board board;
+        const char *moves;
         wf_error err = {0};
-        assert_int_equal(wf_board_from_fen(cases[i][0], &board, &err), WF_INVALID);
+        assert_int_equal(wf_board_from_fen(cases[i][0], &board, &moves, &err), WF_INVALID);
         require_error(&err, WF_INVALID, cases[i][1]);
     }
 }

@@ -13,6 +13,8 @@ wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python ENVIRONME
 wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS python
                ENVIRONMENT ${environment}
                            "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/onnx")
+wf_python_test(python_chess test_chess.py NEEDS ${modules} chess LABELS python
+               ENVIRONMENT ${environment})
 if(NOT WINOFUSE_SANITIZE)
     wf_python_test(python_dlpack test_dlpack.py NEEDS ${modules} tvm_ffi LABELS python
                    ENVIRONMENT ${environment} CC=${CMAKE_C_COMPILER})
