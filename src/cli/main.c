@@ -39,6 +39,8 @@ static const command commands[] = {
      "Compare the ways of moving data to and from a device, and recommend one"},
     {COMMAND_TUNE, "tune", " NET", 1, 1, command_tune,
      "Time other plans for a network on a device, and keep the fastest"},
+    {COMMAND_UCI, "uci", " NET", 1, 1, command_uci,
+     "Be a UCI chess engine that plays the policy's move, with no search"},
 };
 
 static const char net_help[] =

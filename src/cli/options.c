@@ -101,13 +101,20 @@ static bool parse_count(const option *spec, const char *text, void *field) {
     return true;
 }
 
-static bool parse_positive(const option *spec, const char *text, void *field) {
+bool read_non_negative(const char *text, double *out) {
     char *end;
-    double value = strtod(text, &end);
-    if (*end || !isfinite(value) || value <= 0)
-        return fail("%s must be a number above 0, not '%s'", spec->name, text);
-    *(double *)field = value;
-    return true;
+    *out = strtod(text, &end);
+    return end != text && !*end && isfinite(*out) && *out >= 0;
+}
+
+static bool parse_non_negative(const option *spec, const char *text, void *field) {
+    return read_non_negative(text, field) ||
+           fail("%s must be a number, 0 or above, not '%s'", spec->name, text);
+}
+
+static bool parse_positive(const option *spec, const char *text, void *field) {
+    return (read_non_negative(text, field) && *(double *)field > 0) ||
+           fail("%s must be a number above 0, not '%s'", spec->name, text);
 }
 
 /* Reads FIRST, FIRST-LAST or FIRST-LAST:STEP. */
@@ -168,8 +175,8 @@ static bool parse_input(const option *spec, const char *text, void *field) {
 }
 
 enum {
-    ON_DEVICE =
-        COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK | COMMAND_TUNE,
+    ON_DEVICE = COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS | COMMAND_BENCH | COMMAND_CHECK |
+                COMMAND_TUNE | COMMAND_UCI,
     ON_POOL = COMMAND_RUN | COMMAND_BENCH,
     EVERYWHERE = ON_DEVICE | COMMAND_DEVICES | COMMAND_TRANSFERS
 };
@@ -189,6 +196,8 @@ static const option table[] = {
      .initial = "5"},
     {"--temperature", "T", COMMAND_CHESS, parse_positive, AT(temperature),
      .help = "divides the policy's logits", .initial = "1"},
+    {"--temperature", "T", COMMAND_UCI, parse_non_negative, AT(temperature),
+     .help = "0 plays the likeliest move, and 1 draws from the policy", .initial = "0"},
     {"--batch", "N", COMMAND_INFO | COMMAND_RUN | COMMAND_CHESS, parse_count, AT(params.max_batch),
      .help = "largest batch to plan for", .largest = MAX_BATCH},
     {"--batch", "N", COMMAND_TUNE, parse_count, AT(params.max_batch),
@@ -252,7 +261,7 @@ static const option table[] = {
      .help = "a file from 'winofuse tune'; default: its own, in the cache folder"},
     {"--tuning", "F|off", COMMAND_TUNE, parse_tuning, AT(params.tuning_file),
      .help = "the file to write; default: one in the cache folder, which is then used"},
-    {"--json", NULL, EVERYWHERE, NULL, AT(json), .help = "print one JSON object"},
+    {"--json", NULL, EVERYWHERE & ~COMMAND_UCI, NULL, AT(json), .help = "print one JSON object"},
     {"--help", NULL, EVERYWHERE, NULL, AT(help), .help = "print this help"},
 };
 

@@ -26,7 +26,8 @@ typedef enum command_id {
     COMMAND_BENCH = 16,
     COMMAND_CHECK = 32,
     COMMAND_TRANSFERS = 64,
-    COMMAND_TUNE = 128
+    COMMAND_TUNE = 128,
+    COMMAND_UCI = 256
 } command_id;
 
 /* In options.params.input_type when --input-type is absent: each command has its own default. */
@@ -86,6 +87,9 @@ extern const char *const self_check_names[];
 /* False means wrong usage. */
 bool options_parse(options *out, command_id command, const char *command_name, int argc,
                    char **argv);
+
+/* Whether the whole text is a finite number that is not negative. It reports nothing. */
+bool read_non_negative(const char *text, double *out);
 
 void options_print_help(command_id command);
 

@@ -12,6 +12,8 @@ foreach(name usage info run chess bench check onnx opencl transfers build_failur
     wf_python_test(cli_${name} test_${name}.py NEEDS numpy LABELS cli
                    ENVIRONMENT "WINOFUSE_FAULTY=$<TARGET_FILE:winofuse_faulty>")
 endforeach()
+wf_python_test(cli_uci test_uci.py NEEDS numpy chess LABELS cli
+               ENVIRONMENT "WINOFUSE_FAULTY=$<TARGET_FILE:winofuse_faulty>")
 # The sanitizers' own memory would break cli_streaming's limit. cli_compare_lc0 is about
 # Python scripts, and runs nothing in the program that cli_bench does not.
 set_property(TEST cli_goldens cli_streaming cli_compare_lc0 APPEND PROPERTY LABELS slow)

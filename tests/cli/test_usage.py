@@ -14,7 +14,8 @@ OWN_OPTIONS = {
     "devices": [],
     "info": ["--plan", "--memory"],
     "run": ["--input", "--output"],
-    "chess": ["--top", "--temperature"],
+    "chess": ["--top"],
+    "uci": [],
     "bench": ["--profile", "--threads", "--deadline"],
     "check": ["--positions", "--report"],
     "tune": ["--from"],
@@ -39,7 +40,7 @@ class Help(ProgramTest):
     def test_each_command_lists_its_own_options_only(self):
         for command in OWN_OPTIONS:
             text = self.succeed(command, "--help")
-            self.assertIn("--json", text)
+            self.assertEqual("--json" in text, command != "uci")
             for owner, options in OWN_OPTIONS.items():
                 for option in options:
                     self.assertEqual(f"\n  {option} " in text, owner == command, (command, option))

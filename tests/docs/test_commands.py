@@ -27,7 +27,7 @@ REASONS = [
     ),
     (r"--address auto", "it needs a Ray cluster; tests/python runs it without one"),
     (PLACEHOLDER, "it is a pattern, with words for the reader to replace"),
-    (rf"^{PROGRAM} (chess|info|run|bench|tune)$", "it names a command"),
+    (rf"^{PROGRAM} (chess|info|run|bench|tune|uci)$", "it names a command"),
     (r"random:\d{3}x\d{2}", "it takes minutes on a CPU"),
 ]
 RUNS = rf"{PROGRAM} |cc |export |cmake --install "
@@ -113,7 +113,7 @@ class Commands(unittest.TestCase):
                         self.assertRegex(command.text, rf"^{VARIABLES}({RUNS})", "add to REASONS")
                         done.add(command.text)
                         script = exports + shortened(command.text)
-                        output = run("bash", "-ec", script, cwd=folder, env=environment)
+                        output = run("bash", "-ec", script, cwd=folder, env=environment, input="")
                         print(f"ran {command}")
                         if command.output and "maia-1900" in command.text and MAIA:
                             self.assert_prints(output, command.output)

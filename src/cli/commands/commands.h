@@ -11,3 +11,4 @@ bool command_bench(const options *opts);
 bool command_check(const options *opts);
 bool command_transfers(const options *opts);
 bool command_tune(const options *opts);
+bool command_uci(const options *opts);

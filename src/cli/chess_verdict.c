@@ -1,0 +1,116 @@
+#include "chess_verdict.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+#include "tensor.h"
+
+enum {
+    SQUARES = 64
+};
+
+/* Indices of the model's outputs; -1 for one that it lacks. */
+typedef struct heads {
+    int policy;
+    int value;
+    int moves_left;
+} heads;
+
+static int find_output(const session *s, const char *name) {
+    for (uint32_t i = 0; i < s->info->output_count; i++)
+        if (strcmp(wf_model_output(s->model, i)->name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+static heads find_heads(const session *s) {
+    return (heads){find_output(s, "policy"), find_output(s, "value"), find_output(s, "moves_left")};
+}
+
+bool chess_load(session *s, const options *opts) {
+    if (!session_load(s, opts->operands[0]))
+        return false;
+    heads at = find_heads(s);
+    if (!s->info->chess_input_format || at.policy < 0 || at.value < 0)
+        return fail(
+            "%s is not a chess network: its format is %s. 'winofuse run' evaluates any network",
+            s->name, s->info->format);
+    return true;
+}
+
+bool chess_compile(session *s, const options *opts) {
+    wf_net_params params = opts->params;
+    params.max_batch = params.max_batch ? params.max_batch : 1;
+    params.slots = params.slots ? params.slots : 1;
+    return session_open_device(s, opts->device) && session_compile(s, params);
+}
+
+static bool evaluate(const session *s, const wf_chess_position *position) {
+    float planes[WF_CHESS_PLANES * SQUARES];
+    for (size_t i = 0; i < COUNT(planes); i++) {
+        const wf_packed_plane *plane = &position->planes[i / SQUARES];
+        planes[i] = plane->mask >> i % SQUARES & 1 ? plane->value : 0;
+    }
+    wf_slot *slot = s->slots[0];
+    wf_error err;
+    return tensor_encode(wf_model_input(s->model, 0), s->params.input_type, planes, 0,
+                         wf_slot_input(slot, 0)) &&
+           succeeded(wf_slot_submit(slot, 1, &err), &err) &&
+           has_outputs(wf_slot_wait(slot, &err), &err) && session_check_slot(s, slot, 0, 0);
+}
+
+static int likeliest_first(const void *left, const void *right) {
+    const ranked_move *a = left, *b = right;
+    if (a->logit != b->logit)
+        return a->logit > b->logit ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* The softmax runs over the legal moves only. */
+static void rank_moves(const wf_chess_position *position, const float *policy, double temperature,
+                       ranked_move *moves) {
+    uint32_t count = position->move_count;
+    for (uint32_t i = 0; i < count; i++)
+        moves[i] =
+            (ranked_move){position->moves[i].name, policy[position->moves[i].policy_index], 0};
+    qsort(moves, count, sizeof *moves, likeliest_first);
+    double sum = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        moves[i].probability = exp((moves[i].logit - moves[0].logit) / temperature);
+        sum += moves[i].probability;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        moves[i].probability /= sum;
+}
+
+/* No network is trained on finished games, and the rules give their value exactly. */
+static void judge_by_rules(const wf_chess_position *position, chess_verdict *out) {
+    out->game_over = position->in_check ? "checkmate" : "stalemate";
+    out->wdl[position->in_check ? LOSS : DRAW] = 1;
+    out->value = out->wdl[WIN] - out->wdl[LOSS];
+}
+
+bool chess_judge(const session *s, const wf_chess_position *position, double temperature,
+                 chess_verdict *out) {
+    heads at = find_heads(s);
+    *out = (chess_verdict){.has_wdl = wf_model_output(s->model, at.value)->elements == WDL_SIZE,
+                           .has_moves_left = at.moves_left >= 0};
+    if (position->move_count == 0) {
+        judge_by_rules(position, out);
+        return true;
+    }
+    if (!evaluate(s, position))
+        return false;
+    wf_slot *slot = s->slots[0];
+    rank_moves(position, wf_slot_output(slot, at.policy), temperature, out->moves);
+    out->move_count = position->move_count;
+    const float *value = wf_slot_output(slot, at.value);
+    for (int i = 0; out->has_wdl && i < WDL_SIZE; i++)
+        out->wdl[i] = value[i];
+    out->value = out->has_wdl ? out->wdl[WIN] - out->wdl[LOSS] : value[0];
+    if (out->has_moves_left)
+        out->plies_left = *wf_slot_output(slot, at.moves_left);
+    return true;
+}
