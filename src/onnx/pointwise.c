@@ -19,8 +19,9 @@
 #define SELU_GAMMA 1.05070102f
 
 /* The first is 0 and the last is the largest. */
-static const double probes[] = {0,    0.01, -0.01, 0.1, -0.1, 0.3, -0.3, 0.7, -0.7, 1.5,  -1.5, 3.1,
-                                -3.1, 6.5,  -6.5,  15,  -15,  30,  -30,  300, -300, -1e9, 1e9};
+static const double probes[] = {0,    1e-7, -1e-7, 1e-5, -1e-5, 1e-3, -1e-3, 0.01, -0.01, 0.1,
+                                -0.1, 0.3,  -0.3,  0.7,  -0.7,  1.5,  -1.5,  3.1,  -3.1,  6.5,
+                                -6.5, 15,   -15,   30,   -30,   300,  -300,  -1e9, 1e9};
 #define PROBES WF_COUNT(probes)
 
 typedef struct curve {

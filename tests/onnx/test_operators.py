@@ -103,6 +103,7 @@ CASES = {
     "a narrow bump": lambda m: m.Add(
         m.Relu(m.x), m.Mul(m.Relu(m.Sub(m.x, 0.8)), m.Relu(m.Sub(1.2, m.x)))
     ),
+    "a steep sigmoid": lambda m: m.Mul(small := m.Mul(m.x, 1e-3), m.Sigmoid(m.Mul(small, 2000.0))),
     "mask": lambda m: m.Mul(m.x, m.Sigmoid(channel_mean(m))),
     "plane added": lambda m: m.conv(m.Add(channel_mean(m), m.x), 4, 2),
     "plain gate": lambda m: m.Mul(m.x, m.Sigmoid(m.GlobalMaxPool(m.x))),

@@ -63,6 +63,7 @@ class UnsupportedTest(OnnxTest):
         for words, case in [
             ("Clip", lambda m: m.Clip(m.x, 0.0, 6.0)),
             ("Equal", lambda m: m.Cast(m.Equal(m.x, 1.0), to=TensorProto.FLOAT)),
+            (r"Greater .*; Where", lambda m: m.Where(m.Greater(m.x, 0.01), m.x, 0.0)),
             ("Elu", lambda m: m.Elu(m.x)),
             ("Selu with these operands", lambda m: m.Selu(m.x, alpha=1.6)),
             ("Div with these operands", lambda m: m.Div(m.x, m.GlobalMaxPool(m.x))),
