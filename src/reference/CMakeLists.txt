@@ -1,1 +1,2 @@
-target_sources(wf_core PRIVATE attention.c conv.c operations.c pooling.c reference.c samples.c)
+target_sources(wf_core PRIVATE
+    attention.c conv.c norm.c operations.c pooling.c reference.c samples.c strip.c team.c)

@@ -5,6 +5,8 @@
 
 #define SELU_SCALE 1.05070098
 #define SELU_ALPHA 1.67326324
+#define TASK_VALUES 4096
+#define VALUE_COST 10 /* in multiply-adds */
 
 static double sigmoid(double x) {
     return 1 / (1 + exp(-x));
@@ -36,16 +38,6 @@ static void activation(const wf_node *node, wf_operand x, double *y) {
         y[i] = activate(node->activation, x.data[i]);
 }
 
-static void dense(const wf_node *node, wf_operand x, double *y) {
-    size_t inputs = wf_shape_elements(x.shape);
-    for (size_t o = 0; o < node->bias.count; o++) {
-        double sum = node->bias.data[o];
-        for (size_t i = 0; i < inputs; i++)
-            sum += node->weights.data[o * inputs + i] * x.data[i];
-        y[o] = sum;
-    }
-}
-
 static void scale_bias(const wf_node *node, wf_operand x, double *y) {
     size_t points = wf_shape_points(x.shape);
     for (size_t c = 0; c < x.shape.channels; c++)
@@ -65,10 +57,11 @@ static void add(wf_operand x, wf_operand z, double *y) {
 
 static void mul(wf_operand x, wf_operand z, double *y) {
     size_t points = wf_shape_points(x.shape), z_points = wf_shape_points(z.shape);
-    for (size_t c = 0; c < x.shape.channels; c++)
+    for (size_t c = 0; c < x.shape.channels; c++) {
+        const double *factors = z.data + c % z.shape.channels * z_points;
         for (size_t p = 0; p < points; p++)
-            y[c * points + p] =
-                x.data[c * points + p] * z.data[c % z.shape.channels * z_points + p % z_points];
+            y[c * points + p] = x.data[c * points + p] * factors[z_points == 1 ? 0 : p];
+    }
 }
 
 static void channel_affine(wf_operand x, wf_operand z, double *y) {
@@ -116,6 +109,7 @@ static void flatten(wf_operand x, wf_operand z, double *y) {
 
 static void scores(const wf_node *node, wf_operand queries, wf_operand keys, double *y) {
     size_t points = wf_shape_points(keys.shape), depth = keys.shape.channels / node->groups;
+    memset(y, 0, wf_shape_elements(node->shape) * sizeof *y);
     for (size_t c = 0; c < keys.shape.channels; c++) {
         double *head = y + c / depth * points * points;
         for (size_t q = 0; q < points; q++) {
@@ -128,6 +122,7 @@ static void scores(const wf_node *node, wf_operand queries, wf_operand keys, dou
 
 static void mix(const wf_node *node, wf_operand weights, wf_operand values, double *y) {
     size_t points = wf_shape_points(values.shape), depth = values.shape.channels / node->groups;
+    memset(y, 0, wf_shape_elements(node->shape) * sizeof *y);
     for (size_t c = 0; c < values.shape.channels; c++) {
         const double *head = weights.data + c / depth * points * points;
         for (size_t q = 0; q < points; q++) {
@@ -158,69 +153,67 @@ static void softmax(const wf_node *node, wf_operand x, double *y) {
                         y + first * points + p);
 }
 
-static void layer_norm_point(const wf_node *node, const double *x, size_t stride, double *y) {
-    uint32_t channels = node->shape.channels;
-    double sum = 0, squares = 0;
-    for (size_t c = 0; c < channels; c++)
-        sum += x[c * stride];
-    double centre = sum / channels;
-    for (size_t c = 0; c < channels; c++)
-        squares += (x[c * stride] - centre) * (x[c * stride] - centre);
-    double deviation = sqrt(squares / channels + node->scalar);
-    for (size_t c = 0; c < channels; c++)
-        y[c * stride] =
-            node->weights.data[c] * (x[c * stride] - centre) / deviation + node->bias.data[c];
+typedef struct by_channel {
+    const wf_node *node;
+    const wf_operand *in;
+    uint32_t step; /* channels in a task */
+    double *y;
+} by_channel;
+
+/* An operand that has a single plane for all channels stays whole. */
+static wf_operand channels_of(wf_operand x, uint32_t first, uint32_t count) {
+    if (x.shape.channels <= 1)
+        return x;
+    x.data += (size_t)first * wf_shape_points(x.shape);
+    x.shape.channels = count;
+    return x;
 }
 
-static void layer_norm(const wf_node *node, wf_operand x, double *y) {
-    size_t points = wf_shape_points(x.shape);
-    for (size_t p = 0; p < points; p++)
-        layer_norm_point(node, x.data + p, points, y + p);
-}
-
-static double point_mean_square(wf_operand x, size_t p) {
-    size_t points = wf_shape_points(x.shape);
-    double sum = 0;
-    for (size_t c = 0; c < x.shape.channels; c++)
-        sum += x.data[c * points + p] * x.data[c * points + p];
-    return sum / x.shape.channels;
-}
-
-static double board_mean_square(wf_operand x, wf_operand on_board) {
-    double sum = 0, count = 0;
-    for (size_t p = 0; p < wf_shape_points(x.shape); p++) {
-        if (on_board.data[p] != 0) {
-            sum += point_mean_square(x, p);
-            count++;
-        }
+static void channels_task(const void *argument, size_t task, uint32_t member) {
+    (void)member;
+    const by_channel *job = argument;
+    wf_node part = *job->node;
+    uint32_t first = (uint32_t)task * job->step, left = part.shape.channels - first;
+    part.shape.channels = left < job->step ? left : job->step;
+    wf_operand x = channels_of(job->in[0], first, part.shape.channels);
+    wf_operand z = channels_of(job->in[1], first, part.shape.channels);
+    double *y = job->y + (size_t)first * wf_shape_points(part.shape);
+    switch (part.op) {
+    case WF_OP_SCALE_BIAS:
+        part.weights.data += first;
+        part.bias.data += first;
+        scale_bias(&part, x, y);
+        break;
+    case WF_OP_ADD: add(x, z, y); break;
+    case WF_OP_MUL: mul(x, z, y); break;
+    case WF_OP_MASK: mask(x, z, y); break;
+    default: activation(&part, x, y); break;
     }
-    return sum / fmax(count, 1);
 }
 
-static void rms_norm(const wf_node *node, wf_operand x, wf_operand z, double *y) {
-    size_t points = wf_shape_points(x.shape);
-    double whole = z.data ? board_mean_square(x, z) : 0;
-    for (size_t p = 0; p < points; p++) {
-        double root = sqrt((z.data ? whole : point_mean_square(x, p)) + node->scalar);
-        for (size_t c = 0; c < x.shape.channels; c++)
-            y[c * points + p] =
-                node->weights.data[c] * x.data[c * points + p] / root + node->bias.data[c];
-    }
+/* For the operations on large tensors in which no channel depends on another. */
+static void share_channels(const wf_node *node, const wf_operand *in, wf_team *team, double *y) {
+    by_channel job = {node, in, wf_ceil_div(TASK_VALUES, wf_shape_points(node->shape)), NULL};
+    job.y = y;
+    double cost = node->op == WF_OP_ACTIVATION ? 5 * VALUE_COST : VALUE_COST;
+    wf_team_run(team, channels_task, &job, wf_ceil_div(node->shape.channels, job.step),
+                cost * (double)wf_shape_elements(node->shape));
 }
 
 wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_OPERANDS],
-                                uint32_t threads, double *y, wf_error *err) {
+                                wf_team *team, double *y, wf_error *err) {
     wf_operand x = in[0], z = in[1];
     switch (node->op) {
     case WF_OP_INPUT: return wf_fail(err, WF_INVALID, "an input has nothing to evaluate");
-    case WF_OP_CONV: return wf_reference_conv(node, x, threads, y, err);
-    case WF_OP_ATTENTION: return wf_reference_attention(node, in, y, err);
+    case WF_OP_CONV: return wf_reference_conv(node, x, team, y, err);
+    case WF_OP_ATTENTION: return wf_reference_attention(node, in, team, y, err);
     case WF_OP_POINT_AFFINE: point_affine(node, x, y); break;
-    case WF_OP_DENSE: dense(node, x, y); break;
-    case WF_OP_SCALE_BIAS: scale_bias(node, x, y); break;
-    case WF_OP_ACTIVATION: activation(node, x, y); break;
-    case WF_OP_ADD: add(x, z, y); break;
-    case WF_OP_MUL: mul(x, z, y); break;
+    case WF_OP_DENSE: wf_reference_dense(node, x, team, y); break;
+    case WF_OP_SCALE_BIAS:
+    case WF_OP_ACTIVATION:
+    case WF_OP_ADD:
+    case WF_OP_MUL:
+    case WF_OP_MASK: share_channels(node, in, team, y); break;
     case WF_OP_MEAN: wf_reference_global_pool(WF_POOL_MEAN, x, y); break;
     case WF_OP_MAX: wf_reference_global_pool(WF_POOL_MAX, x, y); break;
     case WF_OP_POOL: wf_reference_pool(node, x, y); break;
@@ -228,15 +221,14 @@ wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_
     case WF_OP_CONCAT: concat(x, z, y); break;
     case WF_OP_SLICE: slice(node, x, y); break;
     case WF_OP_FLATTEN: flatten(x, z, y); break;
-    case WF_OP_RMS_NORM: rms_norm(node, x, z, y); break;
     case WF_OP_CHANNEL_AFFINE: channel_affine(x, z, y); break;
-    case WF_OP_MASK: mask(x, z, y); break;
     case WF_OP_GATHER: gather(node, x, y); break;
     case WF_OP_SCORES: scores(node, x, z, y); break;
     case WF_OP_MIX: mix(node, x, z, y); break;
     case WF_OP_SOFTMAX:
     case WF_OP_LOG_SOFTMAX: softmax(node, x, y); break;
-    case WF_OP_LAYER_NORM: layer_norm(node, x, y); break;
+    case WF_OP_LAYER_NORM:
+    case WF_OP_RMS_NORM: wf_reference_norm(node, x, z, team, y); break;
     }
     return WF_OK;
 }

@@ -2,21 +2,25 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "reference/team.h"
 
 typedef struct wf_operand {
     const double *data; /* NULL where the node has no such operand */
     wf_shape shape;
 } wf_operand;
 
-/* `y` is zero on entry and overlaps no operand. The node is not an input. */
+/* `y` overlaps no operand. The node is not an input. */
 wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_OPERANDS],
-                                uint32_t threads, double *y, wf_error *err);
+                                wf_team *team, double *y, wf_error *err);
 
-wf_status wf_reference_conv(const wf_node *node, wf_operand x, uint32_t threads, double *y,
+wf_status wf_reference_conv(const wf_node *node, wf_operand x, wf_team *team, double *y,
                             wf_error *err);
+void wf_reference_dense(const wf_node *node, wf_operand x, wf_team *team, double *y);
+void wf_reference_norm(const wf_node *node, wf_operand x, wf_operand mask, wf_team *team,
+                       double *y);
 
 wf_status wf_reference_attention(const wf_node *node, const wf_operand in[WF_MAX_OPERANDS],
-                                 double *y, wf_error *err);
+                                 wf_team *team, double *y, wf_error *err);
 
 void wf_reference_pool(const wf_node *node, wf_operand x, double *y);
 void wf_reference_global_pool(wf_pooling pooling, wf_operand x, double *y);

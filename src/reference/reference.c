@@ -18,6 +18,7 @@ typedef struct walk {
     const void *const *inputs;
     float *const *outputs;
     const wf_reference_options *options;
+    wf_team *team;
     tensor *tensors; /* one for each node */
 } walk;
 
@@ -75,7 +76,7 @@ static void free_if_last_use(const walk *w, wf_node_id id, wf_node_id now) {
 static wf_status run_node(const walk *w, wf_node_id id, size_t position, wf_error *err) {
     const wf_node *node = &w->graph->nodes[id];
     size_t elements = wf_shape_elements(node->shape);
-    double *y = w->tensors[id].data = calloc(elements, sizeof *y);
+    double *y = w->tensors[id].data = malloc(elements * sizeof *y);
     if (!y)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a tensor of %zu values", elements);
     wf_operand in[WF_MAX_OPERANDS];
@@ -84,7 +85,7 @@ static wf_status run_node(const walk *w, wf_node_id id, size_t position, wf_erro
     if (node->op == WF_OP_INPUT)
         read_input(w, id, position, y);
     else
-        WF_TRY(wf_reference_evaluate(node, in, w->options->threads, y, err));
+        WF_TRY(wf_reference_evaluate(node, in, w->team, y, err));
     if (w->options->watch)
         w->options->watch(w->options->user, id, y);
     write_outputs(w, id, position, y);
@@ -131,12 +132,15 @@ wf_status wf_reference_run_with(const wf_graph *graph, wf_input_type type, uint3
         return wf_fail(err, WF_NO_MEMORY, "out of memory for %d tensors", graph->node_count);
     find_last_uses(graph, tensors);
 
-    walk w = {graph, type, inputs, outputs, options, tensors};
+    wf_team team;
+    wf_team_init(&team, options->threads);
+    walk w = {graph, type, inputs, outputs, options, &team, tensors};
     wf_status status = WF_OK;
     for (size_t position = 0; position < batch && status == WF_OK; position++)
         for (wf_node_id id = 0; id < graph->node_count && status == WF_OK; id++)
             status = run_node(&w, id, position, err);
 
+    wf_team_clear(&team);
     for (wf_node_id id = 0; id < graph->node_count; id++)
         free(tensors[id].data);
     free(tensors);

@@ -9,7 +9,7 @@ wf_status wf_reference_run(const wf_graph *graph, wf_input_type type, uint32_t b
                            const void *const *inputs, float *const *outputs, wf_error *err);
 
 typedef struct wf_reference_options {
-    uint32_t threads; /* that share each large convolution; the results do not depend on it */
+    uint32_t threads; /* that share each large operation; the results do not depend on it */
     /* NULL, or called on the caller's thread with each node's values, position after position. */
     void (*watch)(void *user, wf_node_id id, const double *values);
     void *user;

@@ -241,6 +241,96 @@ static void attention(void **state) {
           ARRAY(-5, 1, 5, 2));
 }
 
+static void scale_and_bias_by_point_and_squared_relu(void **state) {
+    (void)state;
+    const float x[] = {1, -2, 3, 300};
+    wf_graph g = with_input((wf_shape){2, 1, 2});
+    check(&g, wf_graph_point_affine(&g, X, ARRAY(2, 3, 0, -1), ARRAY(0, 1, 5, 0.5f)), x, NULL,
+          ARRAY(2, -5, 5, -299.5f));
+    g = with_input((wf_shape){2, 1, 2});
+    check(&g, wf_graph_activation(&g, X, WF_ACT_SQUARED_RELU), x, NULL, ARRAY(1, 0, 9, 90000));
+}
+
+/* The channels of X are the queries, then the keys, then the values. Z is operand `extra`. */
+static wf_node_id attend(wf_graph *g, const uint32_t widths[3], uint32_t heads, float scale,
+                         wf_attention_operand extra, wf_array rotary) {
+    wf_node_id in[WF_MAX_OPERANDS] = {[WF_SCORE_BIAS] = WF_NO_NODE, [WF_KEY_MASK] = WF_NO_NODE};
+    for (uint32_t i = 0, first = 0; i < 3; first += widths[i++])
+        in[i] = wf_graph_slice(g, X, first, widths[i]);
+    if (extra != WF_QUERIES)
+        in[extra] = Z;
+    return wf_graph_attention(g, in, heads, scale, 64, rotary);
+}
+
+/* Scores that differ by LN_3 give weights of 1/4 and 3/4. */
+static void attention_with_shared_heads_and_a_bias(void **state) {
+    (void)state;
+    /* Four heads of width 1 share two heads of keys and values. The largest score is 2200. */
+    wf_graph g = with_input((wf_shape){8, 1, 2});
+    check(&g, attend(&g, (uint32_t[]){4, 2, 2}, 4, LN_3, WF_QUERIES, (wf_array){0}),
+          FLOATS(1, 0, -1, 2000, 1, 0, 0, -1, 0, 1, 1, 0, 0, 4, 40, 80), NULL,
+          ARRAY(3, 2, 1, 4, 50, 60, 60, 70));
+    /* Two heads with queries of 0. The bias is [query][key][head]. */
+    g = with_inputs((wf_shape){6, 1, 2}, (wf_shape){4, 1, 2});
+    check(&g, attend(&g, (uint32_t[]){2, 2, 2}, 2, 1, WF_SCORE_BIAS, (wf_array){0}),
+          FLOATS(0, 0, 0, 0, 1, 2, 3, 4, 0, 4, 40, 80),
+          FLOATS(0, 60000, LN_3 / 64, 0, 0, LN_3 / 64, 0, 0), ARRAY(3, 2, 40, 50));
+}
+
+static void attention_ignores_masked_keys(void **state) {
+    (void)state;
+    const float x[] = {1, 0, -1, 0, NAN, 1, 0, INFINITY, 4};
+    wf_graph g = with_inputs((wf_shape){3, 1, 3}, (wf_shape){1, 1, 3});
+    check(&g, attend(&g, (uint32_t[]){1, 1, 1}, 1, LN_3, WF_KEY_MASK, (wf_array){0}), x,
+          FLOATS(1, 0, -2), ARRAY(3, 2, 1));
+    g = with_inputs((wf_shape){3, 1, 3}, (wf_shape){1, 1, 3});
+    check(&g, attend(&g, (uint32_t[]){1, 1, 1}, 1, LN_3, WF_KEY_MASK, (wf_array){0}), x,
+          FLOATS(0, 0, 0), ARRAY(0, 0, 0));
+}
+
+/* Queries are (0, 1) and keys (1, 0), so a score is the sine of the key's angle less the query's.
+ */
+static void rotary_positions_turn_by_column_then_row(void **state) {
+    (void)state;
+    const float x[] = {0, 0, 1, 1, 1, 1, 0, 0, 0, 4}, quarter = 1.5707963f;
+    const uint32_t widths[] = {2, 2, 1};
+    wf_graph g = with_input((wf_shape){5, 1, 2});
+    check(&g, attend(&g, widths, 1, LN_3, WF_QUERIES, ARRAY(quarter, -quarter)), x, NULL,
+          ARRAY(3, 3));
+    g = with_input((wf_shape){5, 2, 1});
+    check(&g, attend(&g, widths, 1, LN_3, WF_QUERIES, ARRAY(quarter, -quarter)), x, NULL,
+          ARRAY(1, 1));
+}
+
+/* Each operation is large enough to be shared, and no size is a whole number of tasks. */
+static void threads_change_no_bit(void **state) {
+    (void)state;
+    const uint32_t width = 390;
+    const wf_shape shape = {width, 9, 11};
+    const size_t count = wf_shape_elements(shape);
+    wf_array x = small_integers(count, 5);
+    wf_graph g = with_input(shape);
+    wf_node_id y = wf_graph_conv(&g, X, 1, small_integers((size_t)width * width, 3), zeros(width));
+    y = wf_graph_layer_norm(&g, y, small_integers(width, 7), zeros(width), 1);
+    y = wf_graph_attention(&g, (wf_node_id[]){y, X, y, WF_NO_NODE, wf_graph_slice(&g, X, 0, 1)}, 13,
+                           0.01f, 1, small_integers(width, 2));
+    y = wf_graph_scale_bias(&g, y, small_integers(width, 3), small_integers(width, 4));
+    y = wf_graph_add(&g, wf_graph_mul(&g, wf_graph_activation(&g, y, WF_ACT_MISH), y), X);
+    wf_graph_output(&g, "y", wf_graph_dense(&g, y, small_integers(count * 22, 3), zeros(22)));
+    float got[2][22];
+    for (uint32_t i = 0; i < 2; i++) {
+        wf_error err;
+        require_ok(wf_reference_run_with(&g, WF_INPUT_FLOAT32, 1, (const void *[]){x.data},
+                                         (float *[]){got[i]}, &(wf_reference_options){1 + 6 * i},
+                                         &err),
+                   &err);
+    }
+    assert_true(isfinite(got[0][21]) && got[0][21] != 0);
+    assert_memory_equal(got[0], got[1], sizeof got[0]);
+    free(x.data);
+    wf_graph_clear(&g);
+}
+
 static void every_input_type_reads_the_same_batch(void **state) {
     (void)state;
     const float floats[] = {1, 0, 0, 2, 200, 200, 0, 0}, vectors[] = {0.5f, 0, 0, -1};
@@ -292,6 +382,11 @@ int main(void) {
         cmocka_unit_test(activations_hold_at_the_extremes),
         cmocka_unit_test(operations_of_two_tensors),
         cmocka_unit_test(attention),
+        cmocka_unit_test(scale_and_bias_by_point_and_squared_relu),
+        cmocka_unit_test(attention_with_shared_heads_and_a_bias),
+        cmocka_unit_test(attention_ignores_masked_keys),
+        cmocka_unit_test(rotary_positions_turn_by_column_then_row),
+        cmocka_unit_test(threads_change_no_bit),
         cmocka_unit_test(every_input_type_reads_the_same_batch),
         cmocka_unit_test(wrong_inputs_are_refused),
     };
