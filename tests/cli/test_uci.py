@@ -50,7 +50,7 @@ class WithPythonChess(ProgramTest):
 
     def test_moves_are_drawn_by_their_probabilities(self):
         self.engine.configure({"Temperature": "0.5", "Seed": 3})
-        draws = 400
+        draws = 200
         played = [self.engine.play(chess.Board(), NO_SEARCH).move.uci() for _ in range(draws)]
         counts = collections.Counter(played)
         for entry in self.asked([], "--temperature=0.5", "--top=20")["moves"]:

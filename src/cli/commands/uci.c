@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/random.h"
 #include "base/utf8.h"
 #include "chess_verdict.h"
@@ -90,11 +91,7 @@ static const char *find(const char *text, const char *word) {
 
 static bool introduce(engine *e, const char *rest) {
     (void)rest;
-    const char *name = e->session.name;
-    for (const char *c = name; *c; c++)
-        if (strchr(WF_BY_SYSTEM("/", "/", "/\\"), *c))
-            name = c + 1;
-    say("id name winofuse %s %s", wf_version(), name);
+    say("id name winofuse %s %s", wf_version(), wf_file_name(e->session.name));
     say("id author The winofuse authors");
     say("option name Temperature type string default %g", e->opts->temperature);
     say("option name Seed type spin default 0 min 0 max %d", LARGEST_SEED);
