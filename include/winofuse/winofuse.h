@@ -411,13 +411,15 @@ typedef struct wf_transfer_cost {
     double first_seconds;    /* making the buffers, and the first round */
     double round_seconds;    /* the median of later rounds */
     double transfer_seconds; /* the same without the kernel; near 0 if nothing is copied */
+    double p10_seconds;      /* the 10th percentile of the later rounds */
+    double p90_seconds;      /* and the 90th */
 } wf_transfer_cost;
 
 #define WF_TRANSFER_COST_INIT                                                                      \
-    { sizeof(wf_transfer_cost), 0, 0, 0 }
+    { sizeof(wf_transfer_cost), 0, 0, 0, 0, 0 }
 
 /* Moves `bytes`, a multiple of 4096, as a slot would, for about a twentieth of a second and at
- * least four times. Bytes that arrive wrong are WF_DRIVER. A mode that the device lacks is
+ * least six times. Bytes that arrive wrong are WF_DRIVER. A mode that the device lacks is
  * WF_UNSUPPORTED, as is the reference; a size that it cannot hold or pin is WF_NO_MEMORY. Start
  * `out` from WF_TRANSFER_COST_INIT. */
 WF_API wf_status wf_device_measure_transfer(wf_device *device, uint32_t transfer,

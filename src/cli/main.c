@@ -35,8 +35,8 @@ static const command commands[] = {
      "Measure speed from host memory to host memory"},
     {COMMAND_CHECK, "check", " [NET]", 0, 1, command_check,
      "Compare a device with the reference; exit 1 on a mismatch"},
-    {COMMAND_TRANSFERS, "transfers", "", 0, 0, command_transfers,
-     "Compare the ways of moving data to and from a device, and recommend one"},
+    {COMMAND_TRANSFERS, "transfers", " [NET]", 0, 1, command_transfers,
+     "Compare pinned memory with pageable and the other transfer modes, and recommend one"},
     {COMMAND_TUNE, "tune", " NET", 1, 1, command_tune,
      "Time other plans for a network on a device, and keep the fastest"},
     {COMMAND_UCI, "uci", " NET", 1, 1, command_uci,
@@ -69,6 +69,12 @@ static void print_command_help(const command *chosen) {
     options_print_help(chosen->id);
 }
 
+static bool describes_a_net(const options *opts) {
+    const wf_net_params *p = &opts->params;
+    return p->max_batch || p->slots || p->precision || p->input_type != INPUT_TYPE_UNSET ||
+           opts->board.height || opts->seconds > 0;
+}
+
 static bool check_usage(const command *chosen, const options *opts) {
     const char *problem = NULL;
     if (opts->operand_count < chosen->least_operands)
@@ -80,6 +86,8 @@ static bool check_usage(const command *chosen, const options *opts) {
         problem = "--input is missing";
     else if (chosen->id == COMMAND_RUN && !opts->output)
         problem = "--output is missing";
+    else if (chosen->id == COMMAND_TRANSFERS && !opts->operand_count && describes_a_net(opts))
+        problem = "NET is missing, but an option is for it";
     else if (opts->deadline_us && !opts->threads)
         problem = "--deadline needs --threads";
     else if (opts->profile && names_several_devices(opts->device))

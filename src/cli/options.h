@@ -69,6 +69,7 @@ typedef struct options {
     bool plan;
     bool memory;
     bool profile;
+    bool full;
     bool report;
     bool json;
     bool help;

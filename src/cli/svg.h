@@ -15,12 +15,15 @@ typedef struct chart_label {
 typedef struct chart_point {
     double x; /* above zero */
     chart_label label;
-    double y[CHART_SERIES]; /* NaN leaves the point out of that series */
+    double y[CHART_SERIES];                       /* NaN leaves the point out of that series */
+    double low[CHART_SERIES], high[CHART_SERIES]; /* the spread of y, if the chart has bands */
 } chart_point;
 
 typedef struct chart {
     char title[256], subtitle[256];
     const char *x_title;
+    bool log_y; /* all values are above zero then */
+    bool bands;
     chart_label legends[CHART_SERIES];
     size_t series_count;
     chart_point *points; /* at least one; drawing sorts them */

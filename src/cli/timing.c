@@ -40,8 +40,12 @@ static double quantile(const double *sorted, size_t count, double share) {
     return sorted[below] + (rank - (double)below) * (sorted[above] - sorted[below]);
 }
 
+void timing_sort(double *values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+}
+
 void timing_set_latency(timing *out, double *latencies_us, size_t count) {
-    qsort(latencies_us, count, sizeof *latencies_us, ascending);
+    timing_sort(latencies_us, count);
     out->p10_us = quantile(latencies_us, count, 0.1);
     out->latency_us = quantile(latencies_us, count, 0.5);
     out->p90_us = quantile(latencies_us, count, 0.9);

@@ -40,5 +40,7 @@ instant instant_now(void);
 /* Sets the rate and the CPU share. */
 void timing_set_rate(timing *out, double positions, instant begin, instant end);
 
+void timing_sort(double *values, size_t count);
+
 /* Sorts the latencies, of which there is at least one, and sets their quantiles. */
 void timing_set_latency(timing *out, double *latencies_us, size_t count);

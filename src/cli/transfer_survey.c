@@ -69,11 +69,34 @@ static double gain(const survey *s, uint32_t mode, uint32_t other, uint32_t firs
     return count ? exp(sum / count) : 1;
 }
 
-static uint32_t index_of(const survey *s, uint32_t transfer) {
+uint32_t survey_index(const survey *s, uint32_t transfer) {
     uint32_t mode = 0;
     while (mode + 1 < s->mode_count && s->modes[mode] != transfer)
         mode++;
     return mode;
+}
+
+spread survey_rate(const survey_cell *cell, uint32_t size) {
+    double gb = cell->refusal.status == WF_OK ? (double)survey_bytes(size) / 1e9 : NAN;
+    const wf_transfer_cost *cost = &cell->cost;
+    return (spread){gb / cost->round_seconds, gb / cost->p90_seconds, gb / cost->p10_seconds};
+}
+
+contest survey_contest(const survey *s, uint32_t direction, uint32_t size) {
+    const survey_cell *row = s->cells[direction][size];
+    contest c = {.pageable = &row[survey_index(s, WF_TRANSFER_PAGEABLE)],
+                 .pinned = &row[survey_index(s, WF_TRANSFER_PINNED)]};
+    if (c.pageable->refusal.status != WF_OK || c.pinned->refusal.status != WF_OK) {
+        c.missing = c.pinned->refusal.status != WF_OK ? c.pinned : c.pageable;
+        return c;
+    }
+    const wf_transfer_cost *pageable = &c.pageable->cost, *pinned = &c.pinned->cost;
+    c.speedup = pageable->round_seconds / pinned->round_seconds;
+    c.within_noise = spreads_overlap(survey_rate(c.pageable, size), survey_rate(c.pinned, size));
+    if (c.speedup > 1 && !c.within_noise)
+        c.repaid_after = 1 + ceil(fmax(0, pinned->first_seconds - pageable->first_seconds) /
+                                  (pageable->round_seconds - pinned->round_seconds));
+    return c;
 }
 
 static bool is_measured(const survey *s, uint32_t mode, uint32_t size) {
@@ -92,7 +115,7 @@ static uint32_t best_mode(const survey *s, uint32_t usual) {
 }
 
 static void compare_with_pageable(const survey *s, uint32_t mode, advice *out) {
-    uint32_t pageable = index_of(s, WF_TRANSFER_PAGEABLE), last = 0;
+    uint32_t pageable = survey_index(s, WF_TRANSFER_PAGEABLE), last = 0;
     for (uint32_t size = 0; size < s->size_count; size++)
         if (is_measured(s, mode, size) && is_measured(s, pageable, size))
             last = size;
@@ -105,7 +128,7 @@ static void compare_with_pageable(const survey *s, uint32_t mode, advice *out) {
 }
 
 advice survey_advise(const survey *s) {
-    uint32_t usual = index_of(s, s->device->default_transfer), best = best_mode(s, usual);
+    uint32_t usual = survey_index(s, s->device->default_transfer), best = best_mode(s, usual);
     if (best == s->mode_count)
         return (advice){NULL, "No mode works on this device."};
     advice out = {.transfer = wf_transfer_name(s->modes[best])};

@@ -3,7 +3,7 @@
 
 #include "base/sized.h"
 
-#define FEWEST_ROUNDS 3
+#define FEWEST_ROUNDS 5
 #define MOST_ROUNDS 200
 #define LONG_ENOUGH_S 0.05
 
@@ -106,7 +106,9 @@ static wf_status measure(trial *t, wf_transfer_cost *cost, wf_error *err) {
         total += whole[count] = times.whole;
         transfer[count] = times.transfer;
     }
-    cost->round_seconds = wf_median(whole, count);
+    cost->round_seconds = wf_median(whole, count); /* which sorts them */
+    cost->p10_seconds = whole[count / 10];
+    cost->p90_seconds = whole[count - 1 - count / 10];
     cost->transfer_seconds = wf_median(transfer, count);
     return run_checked_round(t, 2, &times, err);
 }

@@ -92,9 +92,24 @@ wf_status __wrap_wf_job_wait(wf_job *job, wf_error *err) {
     return status;
 }
 
+/* Pinned memory moves 4 GB/s up and 0.5 down, and costs 8 ns a byte to make. Others move 1 GB/s.
+ * Every round also takes 0 to 100 us. */
+static void imitate_bus(uint32_t transfer, uint32_t direction, double bytes,
+                        wf_transfer_cost *out) {
+    bool pinned = transfer == WF_TRANSFER_PINNED;
+    out->p10_seconds = bytes / (!pinned ? 1e9 : direction == WF_TO_DEVICE ? 4e9 : 5e8);
+    out->round_seconds = out->transfer_seconds = out->p10_seconds + 50e-6;
+    out->p90_seconds = out->p10_seconds + 100e-6;
+    out->first_seconds = out->round_seconds + (pinned ? 8e-9 * bytes : 0);
+}
+
 wf_status __wrap_wf_device_measure_transfer(wf_device *device, uint32_t transfer,
                                             uint32_t direction, size_t bytes, wf_transfer_cost *out,
                                             wf_error *err) {
+    if (fault_is("bus")) {
+        imitate_bus(transfer, direction, (double)bytes, out);
+        return WF_OK;
+    }
     if (!fault_is("transfers"))
         return __real_wf_device_measure_transfer(device, transfer, direction, bytes, out, err);
     *err = (wf_error){0};
@@ -102,7 +117,7 @@ wf_status __wrap_wf_device_measure_transfer(wf_device *device, uint32_t transfer
         *err = (wf_error){WF_DRIVER, 0, "byte 8 arrived wrong"};
     else if (transfer == WF_TRANSFER_PINNED && bytes >= 1 << 20)
         *err = (wf_error){WF_NO_MEMORY, 0, "cannot pin that much"};
-    out->first_seconds = out->round_seconds = out->transfer_seconds =
-        transfer == WF_TRANSFER_PINNED ? 1e-5 : 2e-5;
+    out->p10_seconds = out->p90_seconds = out->first_seconds = out->round_seconds =
+        out->transfer_seconds = transfer == WF_TRANSFER_PINNED ? 1e-5 : 2e-5;
     return err->status;
 }

@@ -19,7 +19,7 @@ OWN_OPTIONS = {
     "bench": ["--profile", "--threads", "--deadline"],
     "check": ["--positions", "--report"],
     "tune": ["--from"],
-    "transfers": ["--largest"],
+    "transfers": ["--largest", "--full"],
 }
 
 
@@ -80,6 +80,7 @@ class Options(ProgramTest):
             (["bench", "demo", "--device", "all", "--profile"], "--profile takes one device"),
             (["check", "--device", "opencl:0,cuda:0"], "takes one device here"),
             (["transfers", "--device", "all"], "takes one device here"),
+            (["transfers", "--batch", "8"], "NET is missing"),
             (["transfers", "--largest", "512"], "from 1 to 256"),
         ]
         for sizes in ("0", "-1", "1,", "1,,2", "8-4", "4-8:0", "4:2", "4-", "4294967297", "2x"):

@@ -56,7 +56,8 @@ def shortened(text):
     if os.environ.get("WINOFUSE_DOCS") == "full" or not command or command[1] not in SHORTER:
         return text
     end = re.search(r" [|>]|$", text).start()
-    return f"{text[:end]} {SHORTER[command[1]]}{text[end:]}"
+    for_net = " --batch 1 --seconds 0.01" if re.search(r"transfers \w", text) else ""
+    return f"{text[:end]} {SHORTER[command[1]]}{for_net}{text[end:]}"
 
 
 def split_numbers(text):

@@ -130,6 +130,8 @@ static wf_status measure(uint32_t transfer, uint32_t direction, size_t bytes, wf
     require(cost.first_seconds > 0 && cost.transfer_seconds >= 0 &&
                 cost.round_seconds > cost.transfer_seconds && isfinite(cost.round_seconds),
             "%g, %g and %g s", cost.first_seconds, cost.round_seconds, cost.transfer_seconds);
+    assert_true(0 < cost.p10_seconds && cost.p10_seconds <= cost.round_seconds &&
+                cost.round_seconds <= cost.p90_seconds);
     return WF_OK;
 }
 
