@@ -2,19 +2,28 @@
  *
  *     wf_device_adopt_cl -> wf_net_create -> wf_runner_create -> wf_runner_enqueue_cl ...
  *
- * Define CL_TARGET_OPENCL_VERSION before including this, or it is 120. */
+ * Unless CL_TARGET_OPENCL_VERSION is defined first, all of OpenCL 3.0 is declared, and the calls of
+ * 1.2 are not marked as deprecated. The library itself needs only 1.2. */
 #ifndef WINOFUSE_OPENCL_H
 #define WINOFUSE_OPENCL_H
 
 #include "winofuse.h"
 
 #ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 300
+#define WF_CL_DEFAULT_TARGET
+#ifndef CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#endif
 #endif
 #ifdef __APPLE__
 #include <OpenCL/cl.h>
 #else
 #include <CL/cl.h>
+#endif
+#ifdef WF_CL_DEFAULT_TARGET /* a later header of the application may define it again */
+#undef WF_CL_DEFAULT_TARGET
+#undef CL_TARGET_OPENCL_VERSION
 #endif
 
 #ifdef __cplusplus
@@ -58,6 +67,15 @@ WF_API wf_status wf_runner_enqueue_cl(wf_runner *runner, cl_command_queue queue,
                                       const wf_cl_buffer *inputs, const wf_cl_buffer *outputs,
                                       cl_uint wait_count, const cl_event *wait_list,
                                       cl_event *event, wf_error *err);
+
+/* The same, with the events of the evaluation's first and last kernels, which the caller releases.
+ * On a queue with CL_QUEUE_PROFILING_ENABLE, the whole evaluation lasts from
+ * CL_PROFILING_COMMAND_START of `first` to CL_PROFILING_COMMAND_END of `last`. */
+WF_API wf_status wf_runner_enqueue_timed_cl(wf_runner *runner, cl_command_queue queue,
+                                            uint32_t batch, const wf_cl_buffer *inputs,
+                                            const wf_cl_buffer *outputs, cl_uint wait_count,
+                                            const cl_event *wait_list, cl_event *first,
+                                            cl_event *last, wf_error *err);
 
 #ifdef __cplusplus
 }

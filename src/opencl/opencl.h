@@ -26,10 +26,12 @@ struct wf_queue {
     wf_context *context;
     cl_command_queue queue; /* a guest retains that of its latest visit */
     bool is_guest;
-    bool lacks_end;    /* the latest visit could not get its event */
-    bool chains;       /* each command gives an event, for the next to wait for */
-    cl_event last;     /* the end of the latest batch */
-    bool last_is_set;  /* by a transfer, so that a flush needs no marker */
+    bool lacks_end;   /* the latest visit could not get its event */
+    bool chains;      /* each command gives an event, for the next to wait for */
+    cl_event last;    /* the end of the latest batch */
+    bool last_is_set; /* by a transfer, so that a flush needs no marker */
+    cl_event first;   /* of a timed visit, until it ends; retained */
+    bool wants_first;
     cl_event waits[2]; /* for the next command; retained */
     cl_uint wait_count;
     cl_event *held; /* NULL, or where a guest keeps events until they end */

@@ -143,6 +143,9 @@ void wf_cl_chain(wf_queue *queue, cl_event event) {
         let_go(queue, queue->waits[--queue->wait_count]);
     if (event)
         wait_for(queue, event);
+    if (event && queue->wants_first && clRetainEvent(event) == CL_SUCCESS)
+        queue->first = event;
+    queue->wants_first = false;
 }
 
 static wf_status check_queue(const wf_context *context, cl_command_queue queue, wf_error *err) {
@@ -213,7 +216,9 @@ wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
     WF_CL_ASK(clGetCommandQueueInfo, visit->queue, CL_QUEUE_PROPERTIES, properties);
     WF_TRY(wf_cl_check(mark_end(guest), "clEnqueueMarkerWithWaitList", err));
     release_ended(guest);
-    guest->chains = guest->held || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    /* A timed visit must end with a kernel's event: drivers need not time markers. */
+    guest->chains =
+        guest->held || visit->first_event || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 
     /* A batch that has failed is over, and must not fail this one. */
     bool still_works = guest->last && wf_cl_may_run(guest->last);
@@ -223,10 +228,11 @@ wf_status wf_cl_visit_begin(wf_queue *guest, const wf_visit *visit, wf_error *er
     wf_status status = wait_for_all(guest, &guest->last, still_works, err);
     if (status != WF_OK)
         wf_cl_chain(guest, NULL);
+    guest->wants_first = status == WF_OK && visit->first_event;
     return status;
 }
 
-wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
+static wf_status end_visit(wf_queue *guest, const wf_visit *visit, wf_error *err) {
     cl_event end = NULL;
     cl_int code = CL_SUCCESS;
     if (guest->chains && guest->wait_count == 1)
@@ -243,4 +249,19 @@ wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err)
         *(cl_event *)visit->event = end;
     }
     return WF_OK;
+}
+
+wf_status wf_cl_visit_end(wf_queue *guest, const wf_visit *visit, wf_error *err) {
+    cl_event first = guest->first;
+    guest->first = NULL;
+    if (visit->first_event && !first) {
+        end_visit(guest, &(wf_visit){0}, NULL);
+        return wf_cl_check(CL_OUT_OF_RESOURCES, "clRetainEvent", err);
+    }
+    wf_status status = end_visit(guest, visit, err);
+    if (status == WF_OK && visit->first_event)
+        *(cl_event *)visit->first_event = first;
+    else if (first)
+        clReleaseEvent(first);
+    return status;
 }

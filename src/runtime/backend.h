@@ -46,7 +46,8 @@ typedef struct wf_visit {
     void *queue;          /* a cl_command_queue or a CUstream */
     const void *wait_for; /* OpenCL's events */
     uint32_t wait_count;
-    void *event; /* NULL, or where to put OpenCL's event for the end */
+    void *event;       /* NULL, or where to put OpenCL's event for the end */
+    void *first_event; /* likewise for the first command; `event` is then the last one's */
 } wf_visit;
 
 typedef enum wf_buffer_kind {

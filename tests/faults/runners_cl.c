@@ -59,6 +59,17 @@ static void enqueue(const application *app, wf_runner *runner, int queue, cl_uin
         OWN(clReleaseEvent(done));
 }
 
+static void enqueue_timed(const application *app, wf_runner *runner) {
+    const cl_mem *b = app->buffers;
+    const wf_cl_buffer input = {b[0]}, outputs[OUTPUTS] = {{b[1]}, {b[2]}, {b[3]}};
+    cl_event first = NULL, last = NULL;
+    if (STEP(wf_runner_enqueue_timed_cl(runner, app->queues[0], MAX_BATCH, &input, outputs, 0, NULL,
+                                        &first, &last, &err))) {
+        OWN(clReleaseEvent(first));
+        OWN(clReleaseEvent(last));
+    }
+}
+
 /* On a sub-buffer, which the application releases at once. */
 static wf_runner *make_guest(const application *app, wf_net *net) {
     cl_buffer_region region = {WORKSPACE_OFFSET, net ? wf_net_get_memory(net)->workspace_bytes : 1};
@@ -85,7 +96,7 @@ static void run_batches(const application *app, wf_net *net) {
     enqueue(app, guest, 1, 0);
     STEP(wf_net_set_weights(net, models[1], &err));
     wf_net_destroy(net);
-    enqueue(app, second, 0, 0);
+    enqueue_timed(app, second);
     wf_runner_destroy(guest);
     wf_runner_destroy(second);
 }

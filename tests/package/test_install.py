@@ -102,6 +102,15 @@ class Install(ConsumerTest):
                     run(*compiler, f"-I{self.prefix}/include", *flags, input=source)
             self.assertIn('extern "C"', header.read_text(), header.name)
 
+    def test_opencl_h_leaves_the_version_to_the_application(self):
+        include, target = "#include <winofuse/opencl.h>\n", "#define CL_TARGET_OPENCL_VERSION 120\n"
+        old = "void old(void) { clCreateCommandQueue(0, 0, 0, 0); clEnqueueTask(0, 0, 0, 0, 0); }\n"
+        new = "void new(void) { clSVMFree(0, 0); clSetContextDestructorCallback(0, 0, 0); }\n"
+        hidden = "#ifdef CL_VERSION_2_0\n#error\n#endif\n"
+        flags = (f"-I{self.prefix}/include", "-fsyntax-only", "-Wall", "-Werror", "-xc", "-")
+        for source in (include + new, target + include + hidden, include + target):
+            self.assertEqual(run(CC, *flags, input=source + old), "")
+
     def test_the_man_page_has_all_of_the_help(self):
         need("groff")
         page = self.prefix / "share/man/man1/winofuse.1"

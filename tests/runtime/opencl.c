@@ -108,6 +108,43 @@ static void a_batch_honours_its_wait_list_on_any_queue(void **state) {
     }
 }
 
+static cl_ulong time_of(cl_event event, cl_profiling_info what) {
+    cl_ulong ns = 0;
+    assert_cl(clGetEventProfilingInfo(event, what, sizeof ns, &ns, NULL));
+    return ns;
+}
+
+static bool is_kernel(cl_event event) {
+    cl_command_type type = 0;
+    assert_cl(WF_CL_QUERY(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE, type));
+    return type == CL_COMMAND_NDRANGE_KERNEL;
+}
+
+static void a_whole_evaluation_can_be_timed(void **state) {
+    (void)state;
+    device_batch b = start_on(adopted);
+    wf_cl_buffer buffers[2 * PORTS];
+    describe_for_cl(&b, buffers);
+    cl_command_queue queue = clCreateCommandQueue(context, id, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), first, last;
+    assert_fails(wf_runner_enqueue_timed_cl(runner, queue, b.batch, buffers, buffers + PORTS, 0,
+                                            NULL, NULL, &last, &err),
+                 WF_INVALID, "`first`");
+    assert_ok(wf_runner_enqueue_timed_cl(runner, queue, b.batch, buffers, buffers + PORTS, 1, &gate,
+                                         &first, &last, &err));
+    assert_held_back(queue, first);
+    open_gate(gate, CL_COMPLETE);
+    assert_cl(clWaitForEvents(1, &last));
+    assert_batch_holds(&b, &expected);
+    assert_true(is_kernel(first) && is_kernel(last) && first != last);
+    assert_true(time_of(first, CL_PROFILING_COMMAND_START) <
+                time_of(last, CL_PROFILING_COMMAND_START));
+    clReleaseEvent(first);
+    clReleaseEvent(last);
+    clReleaseCommandQueue(queue);
+    free_batch(&b);
+}
+
 static void a_runners_batches_run_in_turn_across_queues(void **state) {
     (void)state;
     device_batch first = start_on(adopted), second = upload_batch(net, 2, expected.inputs);
@@ -346,6 +383,7 @@ static void the_mapped_modes_copy_nothing(void **state) {
 int test_opencl(void) {
     const struct CMUnitTest tests[] = {TEST(a_batch_honours_its_wait_list_on_any_queue),
                                        TEST(a_runners_batches_run_in_turn_across_queues),
+                                       TEST(a_whole_evaluation_can_be_timed),
                                        TEST(failed_and_foreign_events_are_refused),
                                        TEST(foreign_and_unfit_objects_are_refused),
                                        TEST(the_pool_reuses_memory_once_its_work_has_ended),

@@ -38,6 +38,16 @@ wf_status wf_runner_enqueue_cl(wf_runner *runner, cl_command_queue queue, uint32
                                const wf_cl_buffer *inputs, const wf_cl_buffer *outputs,
                                cl_uint wait_count, const cl_event *wait_list, cl_event *event,
                                wf_error *err) {
-    const wf_visit visit = {queue, wait_list, wait_count, event};
+    const wf_visit visit = {queue, wait_list, wait_count, event, NULL};
+    return wf_runner_enqueue(runner, &api, batch, inputs, outputs, &visit, err);
+}
+
+wf_status wf_runner_enqueue_timed_cl(wf_runner *runner, cl_command_queue queue, uint32_t batch,
+                                     const wf_cl_buffer *inputs, const wf_cl_buffer *outputs,
+                                     cl_uint wait_count, const cl_event *wait_list, cl_event *first,
+                                     cl_event *last, wf_error *err) {
+    if (!first || !last)
+        return wf_fail(err, WF_INVALID, "wf_runner_enqueue_timed_cl: `first` or `last` is NULL");
+    const wf_visit visit = {queue, wait_list, wait_count, last, first};
     return wf_runner_enqueue(runner, &api, batch, inputs, outputs, &visit, err);
 }
