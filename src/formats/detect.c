@@ -7,7 +7,6 @@
 
 #define DIGITS "0123456789"
 #define BLANKS " \t\r\n"
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-" DIGITS
 
 #define LC0_MAGIC_FIELD "\x0d\xc0\x01\x00\x00"
 #define UTF16                                                                                      \
@@ -63,14 +62,23 @@ static bool is_html(const char *text) {
     return false;
 }
 
+/* A name is whatever lies between blanks, but for control characters. */
+static bool skip_name(const char **text) {
+    const char *start = *text;
+    while ((unsigned char)**text > ' ' && **text != '\177')
+        ++*text;
+    return *text > start;
+}
+
 /* A name, then the version and the widths of the two inputs. */
 static bool is_katago(const char *text) {
-    if (!skip_run(&text, NAME_CHARACTERS))
+    skip_run(&text, BLANKS);
+    if (!skip_name(&text))
         return false;
     for (int i = 0; i < 3; i++)
         if (!skip_run(&text, BLANKS) || !skip_run(&text, DIGITS))
             return false;
-    return skip_run(&text, BLANKS) && skip_run(&text, NAME_CHARACTERS);
+    return skip_run(&text, BLANKS) && skip_name(&text);
 }
 
 /* Moves past blanks and one line's end, which may be a CR alone, and says whether there was one. */

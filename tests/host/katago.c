@@ -93,11 +93,16 @@ static void a_model_tells_its_ports(void **state) {
     wf_model_destroy(model);
 }
 
-static void a_name_may_be_a_number(void **state) {
+static void a_name_may_be_any_word(void **state) {
     (void)state;
-    wf_model *model = load((katago_options){"", .version = 8, .label = "name", .text = "1"});
-    assert_string_equal(wf_model_get_info(model)->format, "katago");
-    wf_model_destroy(model);
+    static const char *const names[] = {"1",       "1.5",           "my.net-v1.2", "b18+swa(2)",
+                                        "run/s:9", "r\xc3\xa9seau", "\n\nlate"};
+    for (size_t i = 0; i < WF_COUNT(names); i++) {
+        wf_model *model =
+            load((katago_options){"", .version = 8, .label = "name", .text = names[i]});
+        assert_string_equal(wf_model_get_info(model)->format, "katago");
+        wf_model_destroy(model);
+    }
 }
 
 static void check_near(float got, float expected) {
@@ -245,7 +250,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_loads_in_both_flavours),
         cmocka_unit_test(a_model_tells_its_ports),
-        cmocka_unit_test(a_name_may_be_a_number),
+        cmocka_unit_test(a_name_may_be_any_word),
         cmocka_unit_test(a_small_board_gives_the_same_in_any_buffer),
         cmocka_unit_test(shrinking_the_trunk_changes_no_result),
         cmocka_unit_test(each_fault_is_named_with_its_place),
