@@ -8,7 +8,7 @@ endif()
 
 # What differs between systems. The libraries take the objects. All else links the archive, so a
 # test can link both the library's objects and the program's.
-add_library(wf_os_objects OBJECT files_${system}.c os_${system}.c)
+add_library(wf_os_objects OBJECT files_${system}.c os_${system}.c parts.c)
 add_library(wf_os STATIC $<TARGET_OBJECTS:wf_os_objects> program_${system}.c)
 foreach(target wf_os_objects wf_os)
     wf_product_target(${target})

@@ -36,8 +36,16 @@ FILE *wf_fopen(const char *path, const char *mode);
 /* A descriptor for reading, or -1. It does not wait for the writer of a named pipe. */
 int wf_file_open(const char *path, bool follow_link);
 
-/* As mkstemp: creates a new, private file, whose name replaces the "XXXXXX" that ends `path`. */
+/* As mkstemp: creates a new, private file, whose name replaces the "XXXXXX" that ends `path`. The
+ * file is held for as long as the descriptor is open. */
 int wf_file_create_unique(char *path);
+
+/* Removes a file of wf_file_create_unique, unless some process still holds it. */
+void wf_file_remove_unheld(const char *path);
+
+/* Creates the file `out`, which is to replace `path`: rename it before closing it. It first removes
+ * all such files that killed processes have left in that folder. */
+int wf_file_create_part(const char *path, char out[WF_PATH_BYTES]);
 
 /* Renames atomically, over any file that has the name. */
 bool wf_file_replace(const char *from, const char *to);

@@ -1,4 +1,8 @@
-#define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): for realpath */
+/* For realpath and flock. NOLINTBEGIN(bugprone-reserved-identifier) */
+#define _XOPEN_SOURCE 700
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 #include "base/files.h"
 
@@ -7,6 +11,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,8 +44,24 @@ int wf_file_open(const char *path, bool follow_link) {
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | (follow_link ? 0 : O_NOFOLLOW));
 }
 
+/* Until it is locked, a new file looks abandoned, and another process may remove it. On a file
+ * system without locks, none does. */
 int wf_file_create_unique(char *path) {
-    return mkstemp(path);
+    for (char *letters = path + strlen(path) - 6;; memset(letters, 'X', 6)) {
+        int file = mkstemp(path);
+        if (file < 0 || flock(file, LOCK_EX) != 0 || access(path, F_OK) == 0 || errno != ENOENT)
+            return file;
+        close(file);
+    }
+}
+
+void wf_file_remove_unheld(const char *path) {
+    int file = wf_file_open(path, false);
+    if (file < 0)
+        return;
+    if (flock(file, LOCK_SH | LOCK_NB) == 0)
+        unlink(path);
+    close(file);
 }
 
 bool wf_file_replace(const char *from, const char *to) {

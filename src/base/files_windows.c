@@ -135,6 +135,17 @@ int wf_file_create_unique(char *path) {
     return -1;
 }
 
+/* A file that is open cannot be opened again without sharing. */
+void wf_file_remove_unheld(const char *path) {
+    wf_wide_path wide;
+    if (!wf_widen(path, wide))
+        return;
+    HANDLE file = CreateFileW(wide, DELETE, 0, NULL, OPEN_EXISTING,
+                              FILE_FLAG_DELETE_ON_CLOSE | FILE_FLAG_OPEN_REPARSE_POINT, NULL);
+    if (file != INVALID_HANDLE_VALUE)
+        CloseHandle(file);
+}
+
 bool wf_file_replace(const char *from, const char *to) {
     wf_wide_path wide_from, wide_to;
     return checked(wf_widen(from, wide_from) && wf_widen(to, wide_to) &&

@@ -5,7 +5,8 @@
 #include <stdbool.h>
 
 /* Returns the arguments, and sees to it that they and the standard streams are UTF-8 with plain
- * line ends. NULL if memory ran out. */
+ * line ends, and that no file takes the place of a closed stream. NULL, with errno set, on failure.
+ */
 char **wf_program_start(int argc, char **argv);
 
 /* An interrupt or a termination calls `clean_up`, from a signal handler, and then takes effect. A

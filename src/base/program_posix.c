@@ -2,14 +2,22 @@
 
 #include "base/program.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void (*volatile before_ending)(void);
 
+/* A closed standard stream's descriptor would go to the next file that is opened. /dev/null holds
+ * its place, opened the wrong way, so that using the stream still fails. */
 char **wf_program_start(int argc, char **argv) {
     (void)argc;
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 &&
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+            return NULL;
     return argv;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/wide.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <io.h>
 #include <shellapi.h>
@@ -37,6 +38,8 @@ static char **utf8_arguments(int argc) {
         used += strlen(arguments[i]) + 1;
     }
     LocalFree(wide);
+    if (!arguments)
+        errno = ENOMEM;
     return arguments;
 }
 

@@ -135,7 +135,7 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     argv = wf_program_start(argc, argv);
     if (!argv) {
-        report("out of host memory for the arguments");
+        report("cannot start: %s", strerror(errno));
         return EXIT_FAILURE;
     }
     int status = dispatch(argc, argv);

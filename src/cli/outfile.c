@@ -44,10 +44,10 @@ bool outfile_open(outfile *file, const char *path) {
     open_files = file;
     wf_program_on_ending(remove_temporaries);
 
-    char *temporary = concatenate(path, ".part-XXXXXX");
+    char *temporary = allocate(WF_PATH_BYTES, 1);
     if (!temporary)
         return false;
-    int descriptor = wf_file_create_unique(temporary);
+    int descriptor = wf_file_create_part(path, temporary);
     if (descriptor < 0) {
         write_failed(file);
         free(temporary);
@@ -78,9 +78,6 @@ bool outfile_commit(outfile *files, size_t count) {
     for (outfile *file = files; file < files + count; file++) {
         FILE *stream = file->stream;
         if (fflush(stream) != 0 || ferror(stream) || !wf_file_sync(fileno(stream)))
-            return write_failed(file);
-        file->stream = NULL;
-        if (fclose(stream) != 0)
             return write_failed(file);
     }
     for (outfile *file = files; file < files + count; file++) {

@@ -1,5 +1,6 @@
 /* Files that appear whole or not at all: written under a temporary name, then renamed. An
- * interrupt or a termination signal removes the temporary files. */
+ * interrupt or a termination signal removes the temporary files; after a kill, the next writer
+ * does. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
 """`run` on the reference device, against a forward pass in numpy."""
 
+import contextlib
 import gzip
 import os
 import resource
@@ -231,18 +232,49 @@ class Outputs(RunTest):
         self.assert_refused(result, "cannot write .*policy.npy")
         self.assertEqual(self.contents(), older)
 
-    def test_termination_keeps_older_outputs(self):
-        self.evaluate(random_planes(1))
-        older = self.contents()
+    @contextlib.contextmanager
+    def stalled_run(self):
+        """A run that has opened its outputs, and waits for its input's last byte."""
         content = self.save(random_planes(64).astype(np.float64)).read_bytes()
         command = [PROGRAM, *map(os.fspath, self.arguments("/dev/stdin")), "--batch=1"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
             # This is more than a pipe holds, so the program is evaluating when the write returns.
             process.stdin.write(content[:-1])
+            yield process
+
+    def test_termination_keeps_older_outputs(self):
+        self.evaluate(random_planes(1))
+        older = self.contents()
+        with self.stalled_run() as process:
             self.assertGreater(len(list(self.output.iterdir())), len(older))
             process.terminate()
             self.assertEqual(process.wait(), -signal.SIGTERM)
         self.assertEqual(self.contents(), older)
+
+    def test_the_next_run_removes_what_a_killed_one_left(self):
+        with self.stalled_run() as process:
+            unfinished = set(self.output.iterdir())
+            self.succeed(*self.arguments(random_planes(1)))
+            self.assertLess(unfinished, set(self.output.iterdir()))  # their writer still lives
+            process.kill()
+        mine = self.output / "policy.npy.part-backup"
+        mine.touch()
+        self.succeed(*self.arguments(random_planes(1)))
+        mine.unlink()
+        self.assertFalse(unfinished & set(self.output.iterdir()))
+
+    def test_no_file_takes_the_place_of_a_closed_stream(self):
+        planes = random_planes(2)
+        planes[1, 0] = np.nan
+        self.assertIn("NaN", winofuse(*self.arguments(planes)).stderr)
+        expected = self.contents()
+        for closed in ([0, 2], [2], [0, 1], [1, 2], [0, 1, 2]):
+            with self.subTest(closed):
+                result = winofuse(
+                    *self.arguments(planes), preexec_fn=lambda c=closed: list(map(os.close, c))
+                )
+                self.assertEqual(self.contents(), expected)
+                self.assertEqual(result.returncode, 1 in closed)
 
 
 if __name__ == "__main__":

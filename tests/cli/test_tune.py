@@ -35,6 +35,12 @@ class Tune(ProgramTest):
         self.assertEqual(result.returncode, 0)
         self.assertRegex(result.stderr, "warning: .* is for batches '3 to 4', not '5 to 8'")
 
+    def test_what_a_killed_writer_left_is_removed(self):
+        (self.folder / "cache").mkdir()
+        left = [self.write(f"{name}.part-winofuse-a1B2c3", b"") for name in ("x", "cache/y.wfk")]
+        self.succeed(*self.tune, "--tuning", self.folder / "tuning.txt", env=self.env)
+        self.assertEqual([path for path in left if path.exists()], [])
+
     def test_text(self):
         text = self.succeed(*self.tune, "--from=gemm=cublas", "--tuning=off", env=self.env)
         self.assertRegex(text, r"start +\(the defaults\)\n.*rejected +gemm=cublas\n +gemm cublas")

@@ -15,13 +15,12 @@
 #include <zlib.h>
 
 #define HASH_DIGITS 16
-#define UNFINISHED ".XXXXXX"
+#define UNFINISHED ".XXXXXX" /* ended the temporary files of version 0.1 */
 #define MAX_ENTRY_BYTES (WF_CACHE_MAX_BYTES / 4)
 
-static bool entry_path(char path[WF_PATH_BYTES], const char *folder, const char *key,
-                       const char *ending) {
-    int length = snprintf(path, WF_PATH_BYTES, "%s/%0*" PRIx64 WF_CACHE_SUFFIX "%s", folder,
-                          HASH_DIGITS, wf_hash(WF_HASH_START, key, strlen(key)), ending);
+static bool entry_path(char path[WF_PATH_BYTES], const char *folder, const char *key) {
+    int length = snprintf(path, WF_PATH_BYTES, "%s/%0*" PRIx64 WF_CACHE_SUFFIX, folder, HASH_DIGITS,
+                          wf_hash(WF_HASH_START, key, strlen(key)));
     return length > 0 && length < WF_PATH_BYTES;
 }
 
@@ -68,7 +67,7 @@ static bool read_entry(int file, const char *key, wf_binary *out) {
 
 bool wf_cache_read(const char *folder, const char *key, wf_binary *out) {
     char path[WF_PATH_BYTES];
-    int file = entry_path(path, folder, key, "") ? wf_file_open(path, true) : -1;
+    int file = entry_path(path, folder, key) ? wf_file_open(path, true) : -1;
     if (file < 0)
         return false;
     bool found = read_entry(file, key, out);
@@ -156,25 +155,23 @@ static bool write_all(int file, const char *data, size_t bytes) {
     return true;
 }
 
-static bool write_and_close(int file, const char *key, const wf_binary *binary) {
+static bool write_entry(int file, const char *key, const wf_binary *binary) {
     uint32_t sum = checksum(binary->data, binary->bytes);
-    bool written = write_all(file, key, strlen(key) + 1) &&
-                   write_all(file, binary->data, binary->bytes) &&
-                   write_all(file, (const char *)&sum, sizeof sum);
-    return close(file) == 0 && written;
+    return write_all(file, key, strlen(key) + 1) && write_all(file, binary->data, binary->bytes) &&
+           write_all(file, (const char *)&sum, sizeof sum);
 }
 
 void wf_cache_write(const char *folder, const char *key, const wf_binary *binary) {
     char path[WF_PATH_BYTES], unfinished[WF_PATH_BYTES];
-    if (strlen(key) + binary->bytes > MAX_ENTRY_BYTES || !entry_path(path, folder, key, "") ||
-        !entry_path(unfinished, folder, key, UNFINISHED))
+    if (strlen(key) + binary->bytes > MAX_ENTRY_BYTES || !entry_path(path, folder, key))
         return;
     wf_make_parents(path);
-    int file = wf_file_create_unique(unfinished);
+    int file = wf_file_create_part(path, unfinished);
     if (file < 0)
         return;
-    if (!write_and_close(file, key, binary) || !wf_file_replace(unfinished, path))
+    if (!write_entry(file, key, binary) || !wf_file_replace(unfinished, path))
         wf_file_remove(unfinished);
+    close(file);
     trim(folder);
 }
 

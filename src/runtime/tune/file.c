@@ -137,27 +137,18 @@ wf_status wf_tuning_read(const char *path, wf_tuning *out, wf_error *err) {
     return status;
 }
 
-static bool write_and_close(int descriptor, const wf_text *text) {
-    FILE *file = fdopen(descriptor, "wb");
-    if (!file) {
-        close(descriptor);
-        return false;
-    }
-    bool written = fputs(text->chars, file) >= 0 && fflush(file) == 0 && wf_file_sync(descriptor);
-    return fclose(file) == 0 && written;
-}
-
 /* A link stays one, and the file that it points to is replaced. */
 static bool write_file(const char *path, const wf_text *text, bool keep) {
-    char real[WF_PATH_BYTES], unfinished[WF_PATH_BYTES + 8];
+    char real[WF_PATH_BYTES], unfinished[WF_PATH_BYTES];
     path = wf_real_path(path, real) ? real : path;
-    snprintf(unfinished, sizeof unfinished, "%s.XXXXXX", path);
-    int descriptor = wf_file_create_unique(unfinished);
+    int descriptor = wf_file_create_part(path, unfinished);
     if (descriptor < 0)
         return false;
-    bool written =
-        write_and_close(descriptor, text) && (!keep || wf_file_replace(unfinished, path));
+    FILE *file = fdopen(descriptor, "wb");
+    bool written = file && fputs(text->chars, file) >= 0 && fflush(file) == 0 &&
+                   wf_file_sync(descriptor) && (!keep || wf_file_replace(unfinished, path));
     int failure = errno;
+    (void)(file ? fclose(file) : close(descriptor));
     if (!written || !keep)
         wf_file_remove(unfinished);
     errno = failure;
