@@ -11,3 +11,12 @@ double seconds_on(clockid_t clock) {
 double now(void) {
     return seconds_on(CLOCK_MONOTONIC);
 }
+
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare);
+    return values[count / 2];
+}

@@ -22,4 +22,7 @@ static inline void check(int code, const char *call) {
 double seconds_on(clockid_t clock);
 double now(void);
 
+/* Sorts the values. */
+double median(double *values, size_t count);
+
 #endif

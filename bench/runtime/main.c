@@ -16,15 +16,6 @@
 
 static const plain_api *plain = &plain_opencl;
 
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare);
-    return values[count / 2];
-}
-
 static double time_plain_copy(wf_direction direction) {
     double seconds[COPIES];
     for (int i = 0; i < COPIES; i++) {

@@ -25,9 +25,9 @@ typedef struct wf_job wf_job;
 WF_API wf_status wf_pool_create(const char *devices, const wf_model *model,
                                 const wf_net_params *params, wf_pool **out, wf_error *err);
 
-/* Pools the caller's nets, which must be of one model, input type and layout. The pool borrows all
- * their free slots, so destroy it and its batchers before the nets. With none free in some net, the
- * result is WF_BUSY. */
+/* Pools the caller's nets, which must have the same weights, input type and layout. The pool
+ * borrows all their free slots, so destroy it and its batchers before the nets. With none free in
+ * some net, the result is WF_BUSY. */
 WF_API wf_status wf_pool_create_from_nets(wf_net *const *nets, uint32_t count, wf_pool **out,
                                           wf_error *err);
 
@@ -48,8 +48,14 @@ WF_API wf_status wf_pool_submit(wf_pool *pool, size_t count, const void *const *
  * from any thread. */
 WF_API wf_status wf_job_wait(wf_job *job, wf_error *err);
 
-/* The nets in the order of their devices, as for wf_net_set_weights; NULL past the end. They live
- * as long as the pool, which holds their slots. Do not destroy those of wf_pool_create. */
+/* As wf_net_set_weights, for every net. It waits for the jobs and calls of several batches, and
+ * holds new ones back, so none of them mixes old weights and new. A single batch meanwhile gets
+ * either. If the first net refuses them, all keep the old ones; a later one that fails gets no more
+ * work. */
+WF_API wf_status wf_pool_set_weights(wf_pool *pool, const wf_model *model, wf_error *err);
+
+/* The nets in the order of their devices; NULL past the end. They live as long as the pool, which
+ * holds their slots. Do not destroy those of wf_pool_create. */
 WF_API wf_net *wf_pool_net(const wf_pool *pool, uint32_t index);
 
 /* What one net has done. Start from WF_POOL_STATS_INIT. */

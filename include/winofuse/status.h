@@ -6,8 +6,12 @@
  *
  * Lifetimes. Arguments are not needed after the call, and what the library hands out is not the
  * caller's to free, unless a comment says otherwise. Destroy functions accept NULL. No other thread
- * may be using a handle that is being destroyed, except as batcher.h and pool.h allow. Handles do
- * not survive a fork. Callbacks must return: they may not throw or jump out of the library.
+ * may be using a handle that is being destroyed, except as batcher.h and pool.h allow. Callbacks
+ * must return: they may not throw or jump out of the library.
+ *
+ * Forks. A child may use its parent's models. With the parent's devices, and with all that was made
+ * on them, calls fail with WF_UNSUPPORTED and destroy functions do nothing. Nor can the child open
+ * a device of an API whose devices the parent has listed or opened.
  *
  * Later releases. Enums may gain values, and so may wf_status: take an unknown one for a failure.
  * A struct that begins with `size` may gain fields at its end, so start it from its _INIT macro. If
@@ -47,7 +51,8 @@ typedef enum wf_status {
     WF_BUSY = 6,        /* every slot is borrowed, or a polled batch still runs */
     /* The work is done and the outputs are there, but those of some positions hold NaN or infinity:
      * fp16 has overflowed, or their inputs held some. Every finite output is right. */
-    WF_NOT_FINITE = 7
+    WF_NOT_FINITE = 7,
+    WF_STOPPED = 8 /* at the caller's request, with the work unfinished */
 } wf_status;
 
 typedef struct wf_error {

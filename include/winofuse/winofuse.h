@@ -237,23 +237,29 @@ WF_API const char *wf_user_cache_folder(void);
 
 /* Plans the model for the device, compiles its kernels, uploads its weights and checks the results.
  * `params` may be NULL. The model and the device may be destroyed afterwards. Wrong results that no
- * safer plan cures are WF_DRIVER; a model that overflows WF_PRECISION_FP16 is WF_UNSUPPORTED. */
+ * safer plan cures are WF_DRIVER; a model that overflows or underflows WF_PRECISION_FP16 is
+ * WF_UNSUPPORTED. A net that needs more memory than the device has, beside the other nets and
+ * runners of this wf_device, is WF_NO_MEMORY. */
 WF_API wf_status wf_net_create(wf_device *device, const wf_model *model,
                                const wf_net_params *params, wf_net **out, wf_error *err);
 
 /* The same, but takes the weights from `source`, a net on another device, by a copy from GPU to
- * GPU. `model` must be the one whose weights `source` has. Weights come from the model instead
- * where the devices have no peer access or lay them out differently, or if `source` is NULL; see
- * `peer_bytes` in wf_memory_info. Other threads may go on using `source`. */
+ * GPU. They come from the model instead where the devices have no peer access or lay them out
+ * differently, or if `source` is NULL or has other weights; see `peer_bytes` in wf_memory_info.
+ * Other threads may go on using `source`. */
 WF_API wf_status wf_net_create_from(wf_device *device, const wf_model *model,
                                     const wf_net_params *params, wf_net *source, wf_net **out,
                                     wf_error *err);
 
-/* Replaces the weights by those of a model of the same structure, and compiles nothing. With any
- * other model the result is WF_INVALID, and the old weights stay. Other threads may go on using the
- * net: batches in flight end with the old weights, and new ones wait for the call to return. CUDA
- * graphs that hold a runner's work stay valid, but must not run meanwhile. If the driver fails part
- * way, batches are refused until a later call succeeds. */
+/* Replaces the weights by those of a model of the same structure, and compiles nothing. Inputs or
+ * outputs that share a shape must have the same names too. Any other model is WF_INVALID. Unless
+ * the net's self-check is off, the new weights get a short one, and those that need fp32 are
+ * WF_UNSUPPORTED. After either refusal, the old weights stay.
+ *
+ * Other threads may go on using the net: batches in flight and calls of wf_net_run end with the old
+ * weights, and new ones wait during the upload. CUDA graphs that hold a runner's work stay valid,
+ * but must not run meanwhile. If the driver fails part way, batches are refused until a later call
+ * succeeds. */
 WF_API wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err);
 
 /* Waits for the slots' batches in flight, and for their callbacks. No other thread may be using the
@@ -283,10 +289,20 @@ WF_API size_t wf_net_output_bytes(const wf_net *net, uint32_t index);
 
 /* Evaluates `count` positions, however many, and returns when the outputs are written. `inputs`
  * and `outputs` hold one pointer for each of the model's, in its order; a NULL output is left out.
- * Any number of threads may call this at once. Each waits for a free slot; if callers of
- * wf_net_acquire hold them all, the result is WF_BUSY. With WF_NOT_FINITE, all is written too. */
+ * Any number of threads may call this at once. They get slots in the order of their arrival; if
+ * callers of wf_net_acquire hold them all, the result is WF_BUSY. All of a call's positions get the
+ * same weights. With WF_NOT_FINITE, all is written too. */
 WF_API wf_status wf_net_run(wf_net *net, size_t count, const void *const *inputs,
                             float *const *outputs, wf_error *err);
+
+/* Called on the caller's thread before each batch. It may not use the net. */
+typedef int (*wf_stop_fn)(void *user);
+
+/* The same, but once `stop` gives anything but 0, it waits for at most one batch and returns
+ * WF_STOPPED. The outputs are then incomplete, and the net is sound. `stop` may be NULL. */
+WF_API wf_status wf_net_run_until(wf_net *net, size_t count, const void *const *inputs,
+                                  float *const *outputs, wf_stop_fn stop, void *user,
+                                  wf_error *err);
 
 /* ---- Memory ---- */
 
@@ -358,7 +374,8 @@ WF_API const float *wf_slot_output(wf_slot *slot, uint32_t index);
 
 /* Gives the slot back, after waiting for a batch in flight, or for its callback to return if that
  * is running on another thread. If a callback is still due, this returns at once, and the slot goes
- * back after the callback. Accepts NULL. */
+ * back after the callback. From now on, wf_slot_submit_callback refuses the slot with WF_INVALID,
+ * which ends a chain of callbacks. Accepts NULL. */
 WF_API void wf_slot_release(wf_slot *slot);
 
 /* ---- Runners ----

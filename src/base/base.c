@@ -34,6 +34,15 @@ void wf_error_prefix(wf_error *err, const char *format, ...) {
     wf_error_set(err, cause.status, cause.driver_code, "%s: %s", context, cause.message);
 }
 
+wf_status wf_check_fork(uint32_t forks, wf_error *err) {
+    if (forks == wf_forks())
+        return WF_OK;
+    return wf_fail(err, WF_UNSUPPORTED,
+                   "this process was forked from one that had devices in use, and they do not "
+                   "survive a fork; use multiprocessing's 'spawn' start method, or fork before "
+                   "listing or opening any device");
+}
+
 uint64_t wf_hash(uint64_t hash, const void *data, size_t bytes) {
     for (size_t i = 0; i < bytes; i++)
         hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3u;

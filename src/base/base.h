@@ -30,6 +30,10 @@ void wf_error_prefix(wf_error *err, const char *format, ...) WF_PRINTF(2, 3);
 /* Fills `err` and yields `status`. A macro, so that static analysis sees the result. */
 #define wf_fail(err, status, ...) (wf_error_set(err, status, 0, __VA_ARGS__), status)
 
+/* Refuses what a parent process made or started when wf_forks gave `forks`. Its threads are not in
+ * this process, nor are the driver's, and its locks may be held. Destructors leave it alone. */
+wf_status wf_check_fork(uint32_t forks, wf_error *err);
+
 static inline uint32_t wf_max(uint32_t a, uint32_t b) {
     return a > b ? a : b;
 }

@@ -37,6 +37,9 @@ uint32_t wf_usable_cores(void);
 /* Signals are the application's, so the new thread takes none. */
 bool wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* How many forks lie between this process and the one that first called this. */
+uint32_t wf_forks(void);
+
 /* A condition variable whose waits can end at a time of wf_seconds. */
 void wf_timed_cond_init(pthread_cond_t *cond);
 void wf_timed_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock, double time_s);

@@ -56,6 +56,22 @@ bool wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     return started;
 }
 
+static uint32_t forks; /* changes only in a new child, which has one thread */
+
+static void count_fork(void) {
+    forks++;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+uint32_t wf_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    return forks;
+}
+
 #ifdef __APPLE__ /* which cannot choose a condition variable's clock */
 void wf_timed_cond_init(pthread_cond_t *cond) {
     pthread_cond_init(cond, NULL);

@@ -49,6 +49,10 @@ bool wf_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     return pthread_create(thread, NULL, run, argument) == 0;
 }
 
+uint32_t wf_forks(void) {
+    return 0;
+}
+
 void wf_timed_cond_init(pthread_cond_t *cond) {
     pthread_cond_init(cond, NULL);
 }

@@ -103,6 +103,7 @@ wf_status wf_net_measure_ceilings(wf_net *net, double *bytes_per_s, double *flop
                                   wf_error *err) {
     if (!net || !bytes_per_s || !flops_per_s)
         return wf_fail(err, WF_INVALID, "wf_net_measure_ceilings: an argument is NULL");
+    WF_TRY(wf_device_check_fork(net->device, err));
     if (!net->backend)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no ceilings to measure");
     const wf_device_desc *desc = &net->device->found.desc;

@@ -8,6 +8,7 @@ static wf_status new_device(const wf_found *found, wf_device **out, wf_error *er
     if (!device)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a device");
     atomic_init(&device->references, 1);
+    device->forks = wf_forks();
     pthread_mutex_init(&device->lock, NULL);
     pthread_cond_init(&device->kernel_settled, NULL);
     device->found = *found;
@@ -45,6 +46,7 @@ wf_status wf_device_open(const char *id, wf_device **out, wf_error *err) {
 wf_status wf_device_adopt(const wf_backend *backend, const char *api, void *native_context,
                           void *native_device, wf_device **out, wf_error *err) {
     wf_device *device;
+    WF_TRY(wf_claim_driver(api, err));
     WF_TRY(new_device(&(wf_found){.backend = backend}, &device, err));
     wf_found *found = &device->found;
     wf_status status = backend->adopt(native_context, native_device, &device->context, &found->desc,
@@ -69,7 +71,8 @@ wf_device *wf_device_retain(wf_device *device) {
 }
 
 void wf_device_destroy(wf_device *device) {
-    if (!device || atomic_fetch_sub(&device->references, 1) > 1)
+    if (!device || wf_device_check_fork(device, NULL) != WF_OK ||
+        atomic_fetch_sub(&device->references, 1) > 1)
         return;
     for (uint32_t i = 0; i < device->kernels.count; i++)
         device->backend->kernel_destroy(device->kernels.at[i].kernel);

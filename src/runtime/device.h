@@ -22,6 +22,8 @@ typedef struct wf_compiled {
 
 struct wf_device {
     atomic_uint references;
+    uint32_t forks;
+    atomic_size_t held_bytes; /* by its nets and runners */
     wf_found found;
     const wf_backend *backend;
     wf_context *context;
@@ -30,6 +32,10 @@ struct wf_device {
     pthread_cond_t kernel_settled;
     WF_LIST(wf_compiled) kernels;
 };
+
+static inline wf_status wf_device_check_fork(const wf_device *device, wf_error *err) {
+    return wf_check_fork(device->forks, err);
+}
 
 /* A device on an application's context of `api`, which is "opencl" or "cuda". */
 wf_status wf_device_adopt(const wf_backend *backend, const char *api, void *native_context,
@@ -54,6 +60,9 @@ wf_kernel *wf_device_ready_kernel(wf_device *device, const wf_kernel_spec *spec)
 
 /* Finds the device of that id, asking no other API; or with NULL, the fastest. */
 wf_status wf_find_device(const char *id, wf_found *out, wf_error *err);
+
+/* Notes that this process uses the API's driver, or refuses if a parent process has. */
+wf_status wf_claim_driver(const char *api, wf_error *err);
 
 /* Points `info` at the struct's own strings. */
 void wf_found_describe(wf_found *found);

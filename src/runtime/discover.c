@@ -27,17 +27,36 @@ static const wf_found reference = {.id = "reference",
                                             .default_transfer = WF_TRANSFER_PAGEABLE,
                                             .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1}}};
 
+/* 1 + wf_forks() of the process that started each driver; 0 if none has. */
+static atomic_uint started[API_COUNT];
+
+static wf_status check_driver(int api, wf_error *err) {
+    return started[api] ? wf_check_fork(started[api] - 1, err) : WF_OK;
+}
+
+wf_status wf_claim_driver(const char *api, wf_error *err) {
+    for (int i = 0; i < API_COUNT; i++) {
+        if (strcmp(api, api_names[i]) == 0) {
+            WF_TRY(check_driver(i, err));
+            started[i] = 1 + wf_forks();
+        }
+    }
+    return WF_OK;
+}
+
 static void add_api(wf_device_list *list, int api) {
     const wf_backend *backend = &wf_opencl_backend;
     wf_device_desc descs[WF_MAX_DEVICES] = {0};
     uint32_t count = 0;
     wf_error *note = &list->notes[list->note_count];
-    if ((api == API_CUDA && wf_load_cuda_module(&backend, note) != WF_OK) ||
+    if (check_driver(api, note) != WF_OK ||
+        (api == API_CUDA && wf_load_cuda_module(&backend, note) != WF_OK) ||
         backend->enumerate(descs, &count, note) != WF_OK) {
         wf_error_prefix(note, "%s", api_names[api]);
         list->note_count++;
         return;
     }
+    started[api] = 1 + wf_forks();
     for (uint32_t i = 0; i < count; i++) {
         wf_found *found = &list->devices[list->device_count++];
         *found = (wf_found){.backend = backend, .index = i, .desc = descs[i]};
@@ -133,6 +152,8 @@ static wf_status explain_absence(const wf_device_list *list, const char *id, wf_
 }
 
 wf_status wf_find_device(const char *id, wf_found *out, wf_error *err) {
+    for (int api = 0; !id && api < API_COUNT; api++) /* the next best would be a silent fallback */
+        WF_TRY(check_driver(api, err));
     wf_device_list *list = discover(id, !id);
     if (!list)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for the list of devices");

@@ -3,10 +3,6 @@
 
 #include <string.h>
 
-/* Reading all the weights would take as long as the upload that a fingerprint is to save. */
-#define SAMPLES 256
-#define SAMPLE_BYTES 16
-
 #define MIX(hash, value) (hash) = wf_hash(hash, &(value), sizeof(value))
 
 /* Four chains of multiplications run side by side, at the speed of memory. */
@@ -70,7 +66,18 @@ uint64_t wf_hash_graph(const wf_graph *graph) {
     return hash;
 }
 
+static void note_ports(const wf_graph *graph, const wf_port *ports, uint32_t count,
+                       wf_known_port *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        memcpy(out[i].name, ports[i].name, sizeof out[i].name);
+        out[i].info = wf_port_info(graph, &ports[i]);
+        out[i].info.name = out[i].name;
+    }
+}
+
 wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err) {
+    note_ports(graph, graph->inputs, graph->input_count, net->inputs);
+    note_ports(graph, graph->outputs, graph->output_count, net->outputs);
     for (wf_node_id id = 0; id <= graph->node_count; id++) {
         uint64_t hash = id < graph->node_count ? hash_node(&graph->nodes[id]) : hash_ports(graph);
         if (!wf_list_append(&net->structure, hash))
@@ -79,7 +86,39 @@ wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err) {
     return WF_OK;
 }
 
+static bool same_shape(const wf_tensor_info *a, const wf_tensor_info *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, sizeof a->dims) == 0;
+}
+
+/* Exporters number the tensors that have no name, so a name may change. But where two ports have
+ * one shape, only their names can show that they have changed places. */
+static wf_status check_ports(const wf_graph *graph, const char *kind, const wf_port *ports,
+                             const wf_known_port *known, uint32_t count, wf_error *err) {
+    for (uint32_t i = 0; i < count; i++) {
+        wf_tensor_info info = wf_port_info(graph, &ports[i]);
+        const uint32_t *dims = known[i].info.dims;
+        if (!same_shape(&info, &known[i].info))
+            return wf_fail(err, WF_INVALID,
+                           "the model's structure differs: its %s '%s' is %ux%ux%u, and the net's "
+                           "'%s' is %ux%ux%u",
+                           kind, info.name, info.dims[0], info.dims[1], info.dims[2], known[i].name,
+                           dims[0], dims[1], dims[2]);
+        for (uint32_t other = 0; other < count; other++)
+            if (other != i && same_shape(&info, &known[other].info) &&
+                strcmp(info.name, known[i].name) != 0)
+                return wf_fail(err, WF_INVALID,
+                               "the model's %s %u is '%s', and the net's is '%s'; %ss of one shape "
+                               "must keep their names and their order",
+                               kind, i, info.name, known[i].name, kind);
+    }
+    return WF_OK;
+}
+
 wf_status wf_check_structure(const wf_net *net, const wf_graph *graph, wf_error *err) {
+    if (graph->input_count == net->input_count && graph->output_count == net->output_count) {
+        WF_TRY(check_ports(graph, "input", graph->inputs, net->inputs, net->input_count, err));
+        WF_TRY(check_ports(graph, "output", graph->outputs, net->outputs, net->output_count, err));
+    }
     int32_t count = (int32_t)net->structure.count - 1;
     if (graph->node_count != count)
         return wf_fail(err, WF_INVALID,
@@ -157,15 +196,6 @@ uint64_t wf_hash_schedule(const wf_schedule *schedule) {
 
 /* ---- Constants ---- */
 
-static uint64_t mix_sample(uint64_t hash, const void *data, size_t bytes) {
-    size_t step = bytes / SAMPLES;
-    if (step <= SAMPLE_BYTES)
-        return wf_hash(hash, data, bytes);
-    for (size_t i = 0; i < SAMPLES; i++)
-        hash = wf_hash(hash, (const uint8_t *)data + i * step, SAMPLE_BYTES);
-    return hash;
-}
-
 void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out) {
     for (uint32_t i = 0; i < schedule->constants.count; i++) {
         out[i] = WF_HASH_START;
@@ -179,8 +209,7 @@ void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out) {
         MIX(*hash, fill->offset_bytes);
         MIX(*hash, fill->bytes);
         MIX(*hash, fill->packing);
-        /* The planner's tables may differ in one word, so they are read whole. */
-        *hash = (fill->owned ? wf_hash : mix_sample)(*hash, fill->data[0], fill->bytes[0]);
-        *hash = mix_sample(*hash, fill->data[1], fill->bytes[1]);
+        if (fill->owned) /* the planner's tables can differ from device to device */
+            *hash = wf_hash_quickly(*hash, fill->data[0], fill->bytes[0]);
     }
 }

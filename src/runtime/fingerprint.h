@@ -12,12 +12,12 @@ uint64_t wf_hash_graph(const wf_graph *graph);
 /* Of the kernels and the passes. */
 uint64_t wf_hash_schedule(const wf_schedule *schedule);
 
-/* Fills in `net->structure`. */
+/* Fills in the net's `structure`, `inputs` and `outputs`. */
 wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err);
 wf_status wf_check_structure(const wf_net *net, const wf_graph *graph, wf_error *err);
 
 /* Whether two schedules differ in their fills' values at most. */
 bool wf_same_schedule(const wf_schedule *a, const wf_schedule *b);
 
-/* One for each constant. They cover its layout and a sample of its values. */
+/* One for each constant. With the same weights, equal ones mean equal contents. */
 void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out);

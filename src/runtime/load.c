@@ -2,6 +2,7 @@
 #include "runtime/load.h"
 #include "runtime/check/self_check.h"
 #include "runtime/exec/slot.h"
+#include "runtime/fingerprint.h"
 #include "runtime/tune/file.h"
 
 #include <string.h>
@@ -102,34 +103,27 @@ static wf_status compile(wf_net *net, wf_error *err) {
 
 static wf_status realise(wf_net *net, wf_net *source, wf_answers *answers, wf_verdict *verdict,
                          wf_error *err) {
+    WF_TRY(wf_check_room(net->device, "the net", wf_peak_bytes(net), err));
     WF_TRY(compile(net, err));
     WF_TRY(wf_create_constants(net, source, err));
     WF_TRY(init_slots(net, err));
     return answers ? wf_self_check_run(net, answers, verdict, err) : wf_warm_up(net, err);
 }
 
-static wf_status obey(const wf_net *net, const wf_verdict *verdict, wf_error *err) {
-    if (verdict->outcome == WF_PASSED || (verdict->outcome == WF_UNDECIDED && !wf_needs_proof(net)))
-        return WF_OK;
-    wf_status status = verdict->outcome == WF_WRONG ? WF_DRIVER : WF_UNSUPPORTED;
-    return wf_fail(err, status, "the self-check %s%s", verdict->text,
-                   verdict->cached ? " (cached; self-check fresh repeats it)" : "");
-}
-
 /* A plan that is known to be wrong is not even compiled. */
 wf_status wf_net_try(wf_net *net, wf_net *source, wf_answers *answers, wf_verdict *verdict,
                      wf_error *err) {
     *verdict = (wf_verdict){.outcome = WF_UNCHECKED, .text = "is off"};
-    if (net->trusted || (net->params.self_check == WF_SELF_CHECK_OFF && !wf_needs_proof(net)))
+    if (!wf_is_checked(net))
         return realise(net, source, NULL, verdict, err);
     wf_verdict_key key = wf_verdict_key_of(net, &answers->model->graph);
     if (net->params.self_check != WF_SELF_CHECK_FRESH && wf_verdict_recall(net, &key, verdict)) {
-        WF_TRY(obey(net, verdict, err));
+        WF_TRY(wf_verdict_obey(net, verdict, err));
         return realise(net, source, NULL, verdict, err);
     }
     WF_TRY(realise(net, source, answers, verdict, err));
     wf_verdict_keep(net, &key, verdict);
-    return obey(net, verdict, err);
+    return wf_verdict_obey(net, verdict, err);
 }
 
 /* Of several wrong plans the first is reported, since nobody asked for the others. */
@@ -148,8 +142,10 @@ static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answer
         const wf_error *told = cause.status == WF_DRIVER ? &first : &cause;
         const char *ending =
             tries > 1 ? "; no safer plan is right either" : "; the options leave no safer plan";
-        wf_error_set(err, told->status, told->driver_code, "%s%s", told->message,
-                     told == &first && verdict->outcome == WF_WRONG ? ending : "");
+        bool wrong = told == &first && verdict->outcome == WF_WRONG;
+        bool half = asked.params.precision == WF_PRECISION_FP16;
+        wf_error_set(err, told->status, told->driver_code, "%s%s%s", told->message,
+                     wrong ? ending : "", wrong && half ? "; try precision fp32" : "");
         return told->status;
     }
     return WF_OK;
@@ -179,9 +175,11 @@ static wf_status set_up_reference(wf_net *net, const wf_model *model, wf_error *
 }
 
 wf_status wf_net_load(wf_net *net, const wf_model *model, wf_net *source, wf_error *err) {
+    net->identity = wf_hash_graph(&model->graph);
     WF_TRY(net->backend ? set_up_device(net, model, source, err)
                         : set_up_reference(net, model, err));
     if (net->description.failed)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a net's description");
+    net->loaded = true;
     return WF_OK;
 }

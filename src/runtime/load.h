@@ -31,5 +31,10 @@ size_t wf_scratch_bytes(const wf_schedule *schedule, int index);
 /* Allocates the constants, and fills them from `source` where it can, which may be NULL. */
 wf_status wf_create_constants(wf_net *net, wf_net *source, wf_error *err);
 
-/* Overwrites them from a schedule that equals the net's, once the work in flight has ended. */
+/* Overwrites them from a schedule that equals the net's, once the work in flight has ended, and
+ * sets `weights_mixed` if it stops part way. The caller holds `batches` exclusively. */
 wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_error *err);
+
+/* Copies them to the host, and back. The caller frees `*saved`, even after a failure. */
+wf_status wf_save_constants(const wf_net *net, char **saved, wf_error *err);
+wf_status wf_restore_constants(const wf_net *net, char *saved, wf_error *err);

@@ -2,6 +2,8 @@
 #include "runtime/memory.h"
 #include "runtime/load.h"
 
+#include <stdio.h>
+
 wf_status wf_check_place(const wf_net *net, wf_place place, wf_use use, size_t bytes, size_t align,
                          wf_extent *out, wf_error *err) {
     size_t offset = place.offset_bytes;
@@ -20,7 +22,7 @@ wf_status wf_check_place(const wf_net *net, wf_place place, wf_use use, size_t b
     return WF_OK;
 }
 
-wf_status wf_net_alloc(const wf_net *net, size_t bytes, wf_buffer **out, wf_error *err) {
+static wf_status allocate(const wf_net *net, size_t bytes, wf_buffer **out, wf_error *err) {
     const wf_net_params *params = &net->params;
     if (!params->allocate)
         return net->backend->alloc(net->device->context, bytes, out, err);
@@ -40,7 +42,14 @@ wf_status wf_net_alloc(const wf_net *net, size_t bytes, wf_buffer **out, wf_erro
     return status;
 }
 
+wf_status wf_net_alloc(const wf_net *net, size_t bytes, wf_buffer **out, wf_error *err) {
+    WF_TRY(allocate(net, bytes, out, err));
+    net->device->held_bytes += (*out)->bytes;
+    return WF_OK;
+}
+
 void wf_net_free(const wf_net *net, wf_buffer *buffer) {
+    net->device->held_bytes -= buffer ? buffer->bytes : 0;
     if (!net->params.allocate) {
         net->backend->free(buffer);
     } else if (buffer) {
@@ -132,4 +141,22 @@ void wf_count_memory(wf_net *net) {
     size_t fit = cap / memory->transfer_bytes;
     memory->fallback_slots = fit < net->slot_count ? net->slot_count - fit : 0;
     memory->pinned_bytes = (net->slot_count - memory->fallback_slots) * memory->transfer_bytes;
+}
+
+size_t wf_peak_bytes(const wf_net *net) {
+    const wf_memory_info *memory = &net->memory;
+    size_t slots = net->slot_count * (memory->workspace_bytes + memory->transfer_bytes);
+    return memory->weight_bytes + (slots > memory->loading_bytes ? slots : memory->loading_bytes);
+}
+
+wf_status wf_check_room(const wf_device *device, const char *what, size_t bytes, wf_error *err) {
+    size_t held = device->held_bytes, all = device->found.desc.memory_bytes;
+    if (bytes + held <= all)
+        return WF_OK;
+    char others[64] = "";
+    if (held)
+        snprintf(others, sizeof others, ", of which nets and runners hold %zu MB", held >> 20);
+    return wf_fail(err, WF_NO_MEMORY,
+                   "%s needs %zu MB, and %s has %zu MB%s; lower max_batch or slots", what,
+                   ((bytes - 1) >> 20) + 1, device->found.id, all >> 20, others);
 }

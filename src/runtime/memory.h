@@ -34,3 +34,10 @@ wf_status wf_prepare_queue(const wf_net *net, wf_queue *queue, const wf_workspac
 
 /* Fills in `net->memory` from the schedule, as if no pinning fails. */
 void wf_count_memory(wf_net *net);
+
+/* The most that the net takes on the device while it is made. */
+size_t wf_peak_bytes(const wf_net *net);
+
+/* Refuses more bytes than the device has beside its nets and runners. Some drivers accept any
+ * amount, and abort when it is used. */
+wf_status wf_check_room(const wf_device *device, const char *what, size_t bytes, wf_error *err);

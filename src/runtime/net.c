@@ -1,6 +1,7 @@
 /* A net's life and death, and what can be asked of it. */
 #include "runtime/exec/slot.h"
 #include "runtime/fingerprint.h"
+#include "runtime/identity.h"
 #include "runtime/load.h"
 
 #include "base/sized.h"
@@ -9,7 +10,7 @@
 static const wf_sized sized_memory = WF_SIZED(wf_memory_info, WF_MEMORY_INFO_INIT, peer_bytes);
 
 void wf_report_progress(const wf_net *net, const char *stage, uint32_t done, uint32_t total) {
-    if (net->params.progress)
+    if (net->params.progress && !net->loaded)
         net->params.progress(net->params.progress_user, stage, done, total);
 }
 
@@ -24,6 +25,8 @@ void wf_warn(wf_net *net, const char *given_up, const char *reason) {
 
 wf_status wf_net_new(wf_device *device, const wf_model *model, const wf_net_params *params,
                      wf_net **out, wf_error *err) {
+    *out = NULL;
+    WF_TRY(wf_device_check_fork(device, err));
     wf_net *net = *out = calloc(1, sizeof *net);
     if (!net)
         return wf_fail(err, WF_NO_MEMORY, "out of memory for a net");
@@ -31,10 +34,9 @@ wf_status wf_net_new(wf_device *device, const wf_model *model, const wf_net_para
     net->device = wf_device_retain(device);
     net->backend = device->backend;
     net->caps = device->found.desc.caps;
-    pthread_rwlock_init(&net->weights_lock, NULL);
-    pthread_mutex_init(&net->turnstile, NULL);
+    wf_gate_init(&net->long_calls);
+    wf_gate_init(&net->batches);
     pthread_mutex_init(&net->lock, NULL);
-    pthread_cond_init(&net->slot_freed, NULL);
     pthread_cond_init(&net->callbacks.changed, NULL);
     WF_TRY(wf_read_params(net, params, &model->graph, err));
     net->trial_batch = wf_trial_batch(net, model);
@@ -51,6 +53,8 @@ static wf_status create(wf_device *device, const wf_model *model, const wf_net_p
         *out = NULL;
     if (!device || !model || !out)
         return wf_fail(err, WF_INVALID, "wf_net_create: the device, the model or `out` is NULL");
+    if (source)
+        WF_TRY(wf_device_check_fork(source->device, err));
     wf_net *net;
     wf_status status = wf_net_new(device, model, params, &net, err);
     if (status == WF_OK && overrides) {
@@ -109,17 +113,16 @@ void wf_net_release(wf_net *net) {
     free(net->structure.at);
     free(net->description.chars);
     pthread_cond_destroy(&net->callbacks.changed);
-    pthread_cond_destroy(&net->slot_freed);
     pthread_mutex_destroy(&net->lock);
-    pthread_mutex_destroy(&net->turnstile);
-    pthread_rwlock_destroy(&net->weights_lock);
+    wf_gate_clear(&net->batches);
+    wf_gate_clear(&net->long_calls);
     wf_model_destroy(net->model);
     wf_device_destroy(net->device);
     free(net);
 }
 
 void wf_net_destroy(wf_net *net) {
-    if (!net)
+    if (!net || wf_device_check_fork(net->device, NULL) != WF_OK)
         return;
     wf_stop_callbacks(net);
     wf_clear_slots(net);
@@ -130,6 +133,10 @@ void wf_net_destroy(wf_net *net) {
 
 const wf_net_params *wf_net_get_params(const wf_net *net) {
     return net ? &net->params : NULL;
+}
+
+uint64_t wf_net_identity(const wf_net *net) {
+    return net->identity;
 }
 
 const wf_memory_info *wf_net_get_memory(const wf_net *net) {

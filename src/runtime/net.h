@@ -12,6 +12,21 @@ typedef struct wf_callbacks {
     wf_slot *first, *last, *running;
 } wf_callbacks;
 
+/* A lock that many can share. All pass the turnstile first, so they cannot starve a writer. */
+typedef struct wf_gate {
+    pthread_rwlock_t lock;
+    pthread_mutex_t turnstile;
+} wf_gate;
+
+/* An input or output of the model that the net was made from. */
+typedef struct wf_known_port {
+    wf_tensor_info info;
+    char name[sizeof((wf_port *)0)->name];
+} wf_known_port;
+
+/* A call of wf_net_run that waits for a slot. */
+typedef struct wf_waiter wf_waiter;
+
 struct wf_net {
     atomic_uint references; /* the caller's, and one for each runner */
     wf_device *device;
@@ -22,6 +37,7 @@ struct wf_net {
     wf_caps caps;         /* the device's, less what had to be given up */
     bool trusted;         /* a test's net, which gets no self-check */
     bool tuned;           /* a tuning has changed `params` or `overrides` */
+    bool loaded;          /* the call that made it has returned */
     uint32_t trial_batch; /* most positions that the self-check gives a plan */
     uint32_t input_count, output_count, slot_count;
     size_t input_bytes[WF_MAX_PORTS], input_align[WF_MAX_PORTS];
@@ -31,22 +47,26 @@ struct wf_net {
     wf_kernel **kernels;
     wf_kernel_spec unbuilt; /* the last one that failed to build; its name is NULL if none has */
     wf_buffer **constants;
-    uint64_t *fingerprints;      /* of the constants' contents */
+    uint64_t *fingerprints; /* of the constants' layouts */
+    _Atomic uint64_t
+        identity; /* wf_hash_graph of the model whose weights it has, from wf_net_load on */
     WF_LIST(uint64_t) structure; /* a hash for each node, and one for the ports */
+    wf_known_port inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
     wf_text description;
     WF_LIST(wf_error) warnings;
     wf_memory_info memory;
 
-    /* Held for reading while a batch is enqueued, and for writing to change weights or `runners`.
-     * Both pass the turnstile first, so that readers cannot starve a writer. */
-    pthread_rwlock_t weights_lock;
-    pthread_mutex_t turnstile;
+    /* Shared for the whole of a call of several batches, and exclusive to change weights. It is
+     * entered before a slot is taken, and before `batches`. */
+    wf_gate long_calls;
+    /* Shared while a batch is enqueued, and exclusive to change weights or `runners`. */
+    wf_gate batches;
     wf_runner *runners;
     bool weights_mixed; /* setting them has failed part way */
 
     wf_slot *slots;
     pthread_mutex_t lock;
-    pthread_cond_t slot_freed;
+    wf_waiter *first_waiter, *last_waiter; /* none while a slot is free */
     uint32_t slots_running; /* taken by wf_net_run, which is sure to give them back */
     wf_callbacks callbacks;
 };
@@ -90,10 +110,12 @@ wf_status wf_read_params(wf_net *net, const wf_net_params *given, const wf_graph
 
 wf_status wf_check_batch(const wf_net *net, uint32_t batch, wf_error *err);
 
-/* ---- weights_lock.c ---- */
+/* ---- gate.c ---- */
 
-void wf_lock_weights(wf_net *net, bool exclusive);
-void wf_unlock_weights(wf_net *net);
+void wf_gate_init(wf_gate *gate);
+void wf_gate_clear(wf_gate *gate);
+void wf_gate_enter(wf_gate *gate, bool exclusive);
+void wf_gate_leave(wf_gate *gate);
 
-/* Takes the shared lock to enqueue a batch, unless the net has no whole set of weights. */
+/* Enters `batches` to enqueue a batch, unless the net has no whole set of weights. */
 wf_status wf_use_weights(wf_net *net, wf_error *err);

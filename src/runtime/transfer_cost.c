@@ -117,6 +117,7 @@ static wf_status check_request(const wf_device *device, uint32_t direction, size
                                const wf_transfer_cost *out, wf_error *err) {
     if (!device || !out)
         return wf_fail(err, WF_INVALID, "wf_device_measure_transfer: the device or `out` is NULL");
+    WF_TRY(wf_device_check_fork(device, err));
     WF_TRY(wf_sized_check(sized_cost, out, err));
     if (direction > WF_TO_HOST)
         return wf_fail(err, WF_INVALID, "direction is %u, which is no wf_direction", direction);

@@ -88,12 +88,13 @@ static void copy_from_peer(const upload *u, wf_net *source, bool *copied) {
         !net->backend->reach(net->device->context, source->device->context) ||
         wf_use_weights(source, NULL) != WF_OK)
         return;
-    for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
+    bool same_weights = source->identity == net->identity;
+    for (uint32_t i = 0; same_weights && i < u->schedule->constants.count; i++) {
         wf_buffer *twin = find_twin(net, i, source);
         copied[i] = twin && net->backend->copy(u->queue, net->constants[i], twin, NULL) == WF_OK;
     }
     bool arrived = net->backend->finish(u->queue, NULL) == WF_OK;
-    wf_unlock_weights(source);
+    wf_gate_leave(&source->batches);
     for (uint32_t i = 0; i < u->schedule->constants.count; i++) {
         copied[i] &= arrived;
         net->memory.peer_bytes += copied[i] ? net->constants[i]->bytes : 0;
@@ -144,7 +145,6 @@ static void drain(const wf_net *net) {
 /* In place, because recordings hold the constants' addresses. */
 static wf_status overwrite(const upload *u, wf_error *err) {
     drain(u->net);
-    wf_fingerprint_constants(u->schedule, u->net->fingerprints);
     for (uint32_t i = 0; i < u->schedule->fills.count; i++)
         WF_TRY(apply_fill(u, &u->schedule->fills.at[i], err));
     return u->net->backend->finish(u->queue, err);
@@ -154,13 +154,38 @@ wf_status wf_replace_constants(wf_net *net, const wf_schedule *schedule, wf_erro
     upload u = {.net = net, .schedule = schedule};
     wf_status status = begin(&u, err);
     if (status == WF_OK) {
-        wf_lock_weights(net, true);
         status = overwrite(&u, err);
         net->weights_mixed = status != WF_OK;
-        wf_unlock_weights(net);
-        if (status != WF_OK)
-            wf_error_prefix(err, "the weights are only partly replaced");
     }
     end(&u);
     return status;
+}
+
+static wf_status move_constants(const wf_net *net, wf_direction direction, char *host,
+                                wf_error *err) {
+    const wf_backend *backend = net->backend;
+    wf_queue *queue = NULL;
+    wf_status status = backend->queue_create(net->device->context, WF_QUEUE_PLAIN, &queue, err);
+    for (uint32_t i = 0; status == WF_OK && i < net->schedule.constants.count; i++) {
+        size_t bytes = net->schedule.constants.at[i].bytes;
+        status = direction == WF_TO_HOST
+                     ? backend->read(queue, net->constants[i], 0, host, bytes, err)
+                     : backend->write(queue, net->constants[i], 0, host, bytes, err);
+        host += bytes;
+    }
+    if (status == WF_OK)
+        status = backend->finish(queue, err);
+    backend->queue_destroy(queue);
+    return status;
+}
+
+wf_status wf_save_constants(const wf_net *net, char **saved, wf_error *err) {
+    *saved = malloc(net->memory.weight_bytes + 1);
+    if (!*saved)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for a copy of the old weights");
+    return move_constants(net, WF_TO_HOST, *saved, err);
+}
+
+wf_status wf_restore_constants(const wf_net *net, char *saved, wf_error *err) {
+    return move_constants(net, WF_TO_DEVICE, saved, err);
 }

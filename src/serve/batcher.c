@@ -225,6 +225,7 @@ wf_status wf_batcher_run(wf_batcher *batcher, const void *const *inputs, float *
                          wf_error *err) {
     if (!batcher)
         return wf_fail(err, WF_INVALID, "wf_batcher_run: the batcher is NULL");
+    WF_TRY(wf_pool_check_fork(batcher->pool, err));
     wf_callers_enter(&batcher->callers);
     wf_status status = wf_pool_check_ports(batcher->pool, inputs, outputs, "wf_batcher_run", err);
     if (status == WF_OK)
@@ -234,7 +235,7 @@ wf_status wf_batcher_run(wf_batcher *batcher, const void *const *inputs, float *
 }
 
 void wf_batcher_flush(wf_batcher *batcher) {
-    if (!batcher)
+    if (!batcher || wf_pool_check_fork(batcher->pool, NULL) != WF_OK)
         return;
     wf_callers_enter(&batcher->callers);
     batch *b = batcher->open;
@@ -246,6 +247,7 @@ void wf_batcher_flush(wf_batcher *batcher) {
 wf_status wf_batcher_get_stats(wf_batcher *batcher, wf_batcher_stats *out, wf_error *err) {
     if (!batcher || !out)
         return wf_fail(err, WF_INVALID, "wf_batcher_get_stats: the batcher or `out` is NULL");
+    WF_TRY(wf_pool_check_fork(batcher->pool, err));
     pthread_mutex_lock(&batcher->lock);
     wf_batcher_stats stats = {sizeof stats, batcher->positions, batcher->batches, batcher->waiting};
     pthread_mutex_unlock(&batcher->lock);
@@ -270,6 +272,7 @@ wf_status wf_batcher_create_on_pool(wf_pool *pool, const wf_batcher_params *para
         *out = NULL;
     if (!pool || !out)
         return wf_fail(err, WF_INVALID, "wf_batcher_create_on_pool: the pool or `out` is NULL");
+    WF_TRY(wf_pool_check_fork(pool, err));
     wf_batcher_params own;
     WF_TRY(read_params(params, pool, &own, err));
     wf_batcher *batcher = allocate_lines(sizeof *batcher);
@@ -300,7 +303,7 @@ wf_status wf_batcher_create(wf_net *net, const wf_batcher_params *params, wf_bat
 }
 
 void wf_batcher_destroy(wf_batcher *batcher) {
-    if (!batcher)
+    if (!batcher || wf_pool_check_fork(batcher->pool, NULL) != WF_OK)
         return;
     batcher->closing = true;
     wf_batcher_flush(batcher);

@@ -161,11 +161,12 @@ static void record_success(wf_pool *pool, wf_lane *lane, uint32_t batch, double 
         lane->outputs[i] = (const char *)wf_slot_output(lane->slot, i);
 }
 
-static void retire(wf_pool *pool, wf_member *member, const wf_error *cause) {
+void wf_member_retire(wf_pool *pool, wf_member *member, const wf_error *cause) {
     pthread_mutex_lock(&pool->lock);
     if (!has_failed(member)) {
         member->failure = *cause;
         wf_error_prefix(&member->failure, "%s", wf_net_get_device_info(member->net)->id);
+        answer_requests(pool);
     }
     pthread_mutex_unlock(&pool->lock);
 }
@@ -186,7 +187,7 @@ wf_status wf_lane_evaluate(wf_pool *pool, wf_lane **lane, uint32_t batch, wf_fil
                 *err = cause;
             return status;
         }
-        retire(pool, (*lane)->member, &cause);
+        wf_member_retire(pool, (*lane)->member, &cause);
         wf_lane_release(pool, *lane);
         WF_TRY(wf_lane_acquire(pool, batch, lane, err));
         fill(user, *lane);
@@ -221,7 +222,7 @@ wf_status wf_pool_calibrate(wf_pool *pool, wf_error *err) {
     for (wf_member *m = pool->members; m < pool->members + pool->member_count; m++) {
         wf_error cause;
         if (calibrate(pool, m, &cause) != WF_OK)
-            retire(pool, m, &cause);
+            wf_member_retire(pool, m, &cause);
         m->speed.recent_positions = m->speed.recent_s = 0;
     }
     return all_failed(pool) ? report_no_device(pool, err) : WF_OK;

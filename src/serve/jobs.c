@@ -66,8 +66,11 @@ static void advance(wf_pool *pool, wf_job *job) {
             job->result = cause;
     }
     job->finished += p.count;
-    if (job->finished == job->count)
-        pthread_cond_signal(&job->done);
+    if (job->finished < job->count)
+        return;
+    pthread_cond_signal(&job->done);
+    if (--pool->crew.unfinished == 0)
+        pthread_cond_broadcast(&pool->crew.settled);
 }
 
 static void *work(void *argument) {
@@ -121,6 +124,7 @@ static void enqueue(wf_pool *pool, wf_job *job) {
     job->next = NULL;
     *(crew->first ? &crew->last->next : &crew->first) = job;
     crew->last = job;
+    crew->unfinished++;
     pool->pending += job->count;
     if (job->count > pool->max_batch)
         pthread_cond_broadcast(&crew->work_added);
@@ -128,9 +132,30 @@ static void enqueue(wf_pool *pool, wf_job *job) {
         pthread_cond_signal(&crew->work_added);
 }
 
+static void lock_unpaused(wf_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    while (pool->crew.paused)
+        pthread_cond_wait(&pool->crew.settled, &pool->lock);
+}
+
+void wf_crew_pause(wf_pool *pool) {
+    lock_unpaused(pool);
+    pool->crew.paused = true;
+    while (pool->crew.unfinished)
+        pthread_cond_wait(&pool->crew.settled, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void wf_crew_resume(wf_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    pool->crew.paused = false;
+    pthread_cond_broadcast(&pool->crew.settled);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 static wf_status submit(wf_pool *pool, size_t count, const void *const *inputs,
                         float *const *outputs, wf_job **out, wf_error *err) {
-    pthread_mutex_lock(&pool->lock);
+    lock_unpaused(pool);
     wf_status status = take_spare_job(pool, out, err);
     if (status == WF_OK) {
         wf_job *job = *out;
@@ -154,6 +179,7 @@ wf_status wf_pool_submit(wf_pool *pool, size_t count, const void *const *inputs,
         *out = NULL;
     if (!pool || !out)
         return wf_fail(err, WF_INVALID, "wf_pool_submit: the pool or `out` is NULL");
+    WF_TRY(wf_pool_check_fork(pool, err));
     if (count)
         WF_TRY(wf_pool_check_ports(pool, inputs, outputs, "wf_pool_submit", err));
     wf_callers_enter(&pool->callers);
@@ -166,6 +192,7 @@ wf_status wf_job_wait(wf_job *job, wf_error *err) {
     if (!job)
         return wf_fail(err, WF_INVALID, "wf_job_wait: the job is NULL");
     wf_pool *pool = job->pool;
+    WF_TRY(wf_pool_check_fork(pool, err));
     wf_callers_enter(&pool->callers);
     pthread_mutex_lock(&pool->lock);
     while (job->finished < job->count)
@@ -200,6 +227,7 @@ wf_status wf_pool_run(wf_pool *pool, size_t count, const void *const *inputs, fl
                       wf_error *err) {
     if (!pool)
         return wf_fail(err, WF_INVALID, "wf_pool_run: the pool is NULL");
+    WF_TRY(wf_pool_check_fork(pool, err));
     if (!count)
         return WF_OK;
     WF_TRY(wf_pool_check_ports(pool, inputs, outputs, "wf_pool_run", err));
@@ -211,6 +239,7 @@ wf_status wf_pool_run(wf_pool *pool, size_t count, const void *const *inputs, fl
 
 void wf_crew_init(wf_crew *crew) {
     pthread_cond_init(&crew->work_added, NULL);
+    pthread_cond_init(&crew->settled, NULL);
 }
 
 void wf_crew_clear(wf_pool *pool) {
@@ -227,5 +256,6 @@ void wf_crew_clear(wf_pool *pool) {
         pthread_cond_destroy(&job->done);
         free(job);
     }
+    pthread_cond_destroy(&crew->settled);
     pthread_cond_destroy(&crew->work_added);
 }

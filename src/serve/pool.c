@@ -2,6 +2,7 @@
 #include "serve/pool.h"
 
 #include "base/sized.h"
+#include "runtime/identity.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,16 +40,25 @@ static wf_status check_nets(wf_net *const *nets, uint32_t count, wf_error *err) 
             return wf_fail(err, WF_INVALID,
                            "net %u differs from net 0 in its inputs, outputs, input type or layout",
                            i);
+        if (wf_net_identity(nets[i]) != wf_net_identity(nets[0]))
+            return wf_fail(err, WF_INVALID,
+                           "net %u has other weights than net 0, so an answer would depend on the "
+                           "device that gives it",
+                           i);
     }
     return WF_OK;
+}
+
+static bool is_half(const wf_net *net) {
+    return wf_net_get_params(net)->precision == WF_PRECISION_FP16 &&
+           wf_net_get_device_info(net)->kind != WF_DEVICE_REFERENCE;
 }
 
 static wf_status add_member(wf_pool *pool, wf_net *net, wf_error *err) {
     const wf_net_params *params = wf_net_get_params(net);
     if (params->max_batch < pool->max_batch)
         pool->max_batch = params->max_batch;
-    pool->half |= params->precision == WF_PRECISION_FP16 &&
-                  wf_net_get_device_info(net)->kind != WF_DEVICE_REFERENCE;
+    pool->half |= is_half(net);
     wf_member *member = &pool->members[pool->member_count++];
     member->net = net;
     uint32_t slots = params->slots == WF_NO_SLOTS ? 0 : params->slots;
@@ -56,7 +66,11 @@ static wf_status add_member(wf_pool *pool, wf_net *net, wf_error *err) {
     if (!member->lanes)
         return out_of_memory(err);
     wf_slot *slot;
-    while (member->lane_count < slots && wf_net_acquire(net, &slot, NULL) == WF_OK) {
+    while (member->lane_count < slots) {
+        wf_status status = wf_net_acquire(net, &slot, err);
+        if (status == WF_BUSY)
+            break;
+        WF_TRY(status);
         wf_lane *lane = &member->lanes[member->lane_count++];
         *lane = (wf_lane){.member = member, .slot = slot, .next_free = member->free_lanes};
         member->free_lanes = lane;
@@ -90,6 +104,7 @@ wf_status wf_pool_create_from_nets(wf_net *const *nets, uint32_t count, wf_pool 
     if (!pool)
         return out_of_memory(err);
     atomic_init(&pool->references, 1);
+    pool->forks = wf_forks();
     wf_callers_init(&pool->callers);
     pthread_mutex_init(&pool->lock, NULL);
     wf_crew_init(&pool->crew);
@@ -121,11 +136,52 @@ void wf_pool_release(wf_pool *pool) {
 }
 
 void wf_pool_destroy(wf_pool *pool) {
-    if (!pool)
+    if (!pool || wf_pool_check_fork(pool, NULL) != WF_OK)
         return;
     wf_callers_close(&pool->callers);
     wf_crew_clear(pool);
     wf_pool_release(pool);
+}
+
+static wf_error failure_of(wf_pool *pool, const wf_member *member) {
+    pthread_mutex_lock(&pool->lock);
+    wf_error failure = member->failure;
+    pthread_mutex_unlock(&pool->lock);
+    return failure;
+}
+
+/* Nets in fp16 go first: they are the ones that may refuse weights, and nothing has changed by
+ * then. */
+static wf_status set_weights(wf_pool *pool, const wf_model *model, wf_error *cause) {
+    bool changed = false;
+    for (int half = 1; half >= 0; half--) {
+        for (wf_member *m = pool->members; m < pool->members + pool->member_count; m++) {
+            if (is_half(m->net) != half || (*cause = failure_of(pool, m)).status != WF_OK)
+                continue;
+            wf_status status = wf_net_set_weights(m->net, model, cause);
+            if (status != WF_OK && !changed)
+                return status;
+            if (status != WF_OK)
+                wf_member_retire(pool, m, cause);
+            changed = true;
+        }
+    }
+    return changed ? WF_OK : cause->status;
+}
+
+wf_status wf_pool_set_weights(wf_pool *pool, const wf_model *model, wf_error *err) {
+    if (!pool || !model)
+        return wf_fail(err, WF_INVALID, "wf_pool_set_weights: the pool or the model is NULL");
+    WF_TRY(wf_pool_check_fork(pool, err));
+    wf_callers_enter(&pool->callers);
+    wf_crew_pause(pool);
+    wf_error cause = {0};
+    wf_status status = set_weights(pool, model, &cause);
+    wf_crew_resume(pool);
+    wf_callers_leave(&pool->callers);
+    if (status != WF_OK && err)
+        *err = cause;
+    return status;
 }
 
 wf_net *wf_pool_net(const wf_pool *pool, uint32_t index) {
@@ -135,6 +191,7 @@ wf_net *wf_pool_net(const wf_pool *pool, uint32_t index) {
 wf_status wf_pool_get_stats(wf_pool *pool, uint32_t index, wf_pool_stats *out, wf_error *err) {
     if (!pool || !out)
         return wf_fail(err, WF_INVALID, "wf_pool_get_stats: the pool or `out` is NULL");
+    WF_TRY(wf_pool_check_fork(pool, err));
     if (index >= pool->member_count)
         return wf_fail(err, WF_INVALID, "the pool has %u nets, and none at index %u",
                        pool->member_count, index);

@@ -1,4 +1,4 @@
-/* A pool's parts. They use nets through the public API alone. */
+/* A pool's parts. They use nets through the public API and identity.h alone. */
 #pragma once
 
 #include <winofuse/pool.h>
@@ -45,11 +45,14 @@ typedef struct wf_crew {
     pthread_cond_t work_added;
     wf_job *first, *last; /* those with batches that no thread has taken */
     wf_job *spare, *all;
-    bool stopping;
+    uint32_t unfinished;    /* jobs */
+    pthread_cond_t settled; /* `unfinished` has reached 0, or `paused` has ended */
+    bool paused, stopping;
 } wf_crew;
 
 struct wf_pool {
     atomic_uint references;
+    uint32_t forks;
     wf_callers callers;
     bool owns_nets;
     bool half; /* some net computes in fp16 */
@@ -71,6 +74,10 @@ typedef void (*wf_fill_fn)(void *user, const wf_lane *lane);
 
 void wf_pool_retain(wf_pool *pool);
 void wf_pool_release(wf_pool *pool);
+
+static inline wf_status wf_pool_check_fork(const wf_pool *pool, wf_error *err) {
+    return wf_check_fork(pool->forks, err);
+}
 
 /* `call` names the public function in the message. */
 wf_status wf_pool_check_ports(const wf_pool *pool, const void *const *inputs, float *const *outputs,
@@ -104,12 +111,19 @@ void wf_lane_release(wf_pool *pool, wf_lane *lane);
 wf_status wf_lane_evaluate(wf_pool *pool, wf_lane **lane, uint32_t batch, wf_fill_fn fill,
                            void *user, wf_error *err);
 
+/* The member gets no more work. */
+void wf_member_retire(wf_pool *pool, wf_member *member, const wf_error *cause);
+
 /* Gives each member its first measurements, before any other thread knows the pool. */
 wf_status wf_pool_calibrate(wf_pool *pool, wf_error *err);
 
 /* ---- jobs.c ---- */
 
 void wf_crew_init(wf_crew *crew);
+
+/* Waits until all jobs are finished. New ones, and other pauses, wait for wf_crew_resume. */
+void wf_crew_pause(wf_pool *pool);
+void wf_crew_resume(wf_pool *pool);
 
 /* Finishes the jobs, ends the threads and frees it all. */
 void wf_crew_clear(wf_pool *pool);

@@ -67,6 +67,19 @@ void check_self(const scenario *s) {
     end(&b);
 }
 
+/* The wrong weights are uploaded, found out and taken back. */
+void check_new_weights(const scenario *s) {
+    bench b = begin(s);
+    wf_net *net = NULL;
+    current.armed = false;
+    STEP(wf_net_create(b.device, b.right, &b.params, &net, &err));
+    arm();
+    STEP(wf_net_set_weights(net, b.right, &err));
+    STEP(found_out(wf_net_set_weights(net, b.wrong, &err)));
+    wf_net_destroy(net);
+    end(&b);
+}
+
 static int count_trial(void *user, const wf_tune_trial *turn) {
     return ++*(int *)user >= TUNING_TRIALS;
 }

@@ -25,6 +25,7 @@ static const scenario common[] = {
     {"new weights", change_weights},
     {"cache", use_cache, .params.slots = 1},
     {"self-check", check_self, .params.slots = 1, .work_varies = true},
+    {"self-check of new weights", check_new_weights, .params.slots = 1, .work_varies = true},
     {"tuning", tune, .card = {"NVIDIA CUDA", 90, .fast_clock = true}, .params.slots = 1,
      .work_varies = true},
     {"reports", report, .params.slots = 1, .work_varies = true},

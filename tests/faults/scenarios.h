@@ -62,6 +62,7 @@ void measure(const scenario *s);
 /* ---- checking.c ---- */
 
 void check_self(const scenario *s);
+void check_new_weights(const scenario *s);
 void tune(const scenario *s);
 void report(const scenario *s);
 

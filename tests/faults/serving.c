@@ -30,6 +30,7 @@ void use_pool(const scenario *s) {
     note_if(STEP(wf_pool_run(pool, POSITIONS, test_inputs, outputs[1], &err)), 0, policies[1],
             POSITIONS);
     note_if(STEP(wf_job_wait(job, &err)), 1, policies[0], 1);
+    STEP(wf_pool_set_weights(pool, models[1], &err));
     STEP(wf_pool_submit(pool, 1, test_inputs, outputs[2], &forgotten, &err));
     wf_pool_destroy(pool);
 }

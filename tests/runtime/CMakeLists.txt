@@ -1,7 +1,7 @@
 # The runtime as an application uses it. One program, so that each kernel is compiled once.
 
-add_executable(test_application async.c batches.c counters.c main.c memory.c opencl.c runners.c
-               shared.c transfers.c weights.c)
+add_executable(test_application async.c batches.c counters.c forks.c main.c memory.c opencl.c
+               runners.c shared.c transfers.c weights.c)
 target_link_libraries(test_application PRIVATE wf_device_harness wf_core)
 # counters.c stands in front of the OpenCL loader for CLBlast too, and in front of malloc for us.
 set_target_properties(test_application PROPERTIES ENABLE_EXPORTS ON)
@@ -20,3 +20,4 @@ foreach(kind reference opencl-cpu opencl-gpu cuda)
 endforeach()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/runtime bench)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench/contention contention)

@@ -1,4 +1,4 @@
-/* Polls, the ways to wait, and callbacks. */
+/* Polls, the ways to wait, the line for a slot, and callbacks. */
 #include "runtime/shared.h"
 
 #include <semaphore.h>
@@ -44,6 +44,79 @@ static void spinning_and_sleeping_last_until_the_batch_ends(void **state) {
     }
     wf_net *refused;
     assert_fails(wf_net_create(device, model, &params, &refused, &err), WF_INVALID, "wait is 3");
+}
+
+/* ---- Calls of wf_net_run ---- */
+
+static int stop_after_two(void *batches) {
+    return ++*(int *)batches > 2;
+}
+
+static void a_long_call_can_be_stopped(void **state) {
+    (void)state;
+    make_net();
+    test_data got = make_data(model, POSITIONS, 1);
+    int batches = 0;
+    assert_fails(wf_net_run_until(net, POSITIONS, (const void *const *)got.inputs, got.outputs,
+                                  stop_after_two, &batches, &err),
+                 WF_STOPPED, "of 12 positions");
+    free_data(&got);
+    assert_int_equal(batches, 3);
+    assert_ok(wf_net_set_weights(net, other_model, &err));
+    assert_net_gives(net, &other_expected);
+    for (size_t i = 0; i < SLOTS; i++)
+        acquire();
+}
+
+static sem_t first_is_running, all_are_waiting;
+static _Thread_local char caller;
+static char order[16];
+
+static wf_status note_caller(wf_queue *queue, wf_error *err) {
+    if (caller && !*order) {
+        sem_post(&first_is_running);
+        sem_wait(&all_are_waiting);
+    }
+    order[strlen(order)] = caller;
+    return unhooked->finish(queue, err);
+}
+
+static void *run_as(void *name) {
+    caller = *(char *)name;
+    for (int calls = caller == 'a' ? 2 : 1; calls > 0; calls--)
+        wf_net_run(net, 1, (const void *const *)expected.inputs, (float *[PORTS]){NULL}, NULL);
+    return NULL;
+}
+
+static const void *last_in_line(void) {
+    pthread_mutex_lock(&net->lock);
+    const void *last = net->last_waiter;
+    pthread_mutex_unlock(&net->lock);
+    return last;
+}
+
+/* The first is still awake when it calls again, so it could take the slot before any other. */
+static void callers_get_a_slot_in_the_order_of_their_arrival(void **state) {
+    (void)state;
+    params.slots = 1;
+    make_net();
+    hooked.finish = note_caller;
+    sem_init(&first_is_running, 0, 0);
+    sem_init(&all_are_waiting, 0, 0);
+    char names[] = {'a', 'b', 'c', 'd', 'e', 'f'};
+    pthread_t threads[sizeof names];
+    for (size_t i = 0; i < sizeof names; i++) {
+        const void *before = last_in_line();
+        assert_int_equal(pthread_create(&threads[i], NULL, run_as, &names[i]), 0);
+        if (i == 0)
+            sem_wait(&first_is_running);
+        while (i > 0 && last_in_line() == before)
+            wf_sleep(1e-4);
+    }
+    sem_post(&all_are_waiting);
+    for (size_t i = 0; i < sizeof names; i++)
+        pthread_join(threads[i], NULL);
+    assert_string_equal(order, "abcdefa");
 }
 
 /* ---- Callbacks ---- */
@@ -168,6 +241,28 @@ static void destroying_a_net_ends_an_endless_chain_of_callbacks(void **state) {
     }
 }
 
+static void a_release_ends_a_chain_of_callbacks(void **state) {
+    (void)state;
+    start_errands();
+    sem_t hold;
+    sem_init(&hold, 0, 0);
+    errand errands[] = {{.hold = &hold}, {.rounds_left = 100}, {.release = true}};
+    send_errand(&errands[0]);
+    wf_slot *chained = send_errand(&errands[1]);
+    send_errand(&errands[2]);
+    wf_slot_release(chained);
+    sem_post(&hold);
+    for (size_t i = 0; i < WF_COUNT(errands); i++)
+        sem_wait(&finished);
+    assert_int_equal(errands[1].right, 1);
+    require_error(&errands[1].failure, WF_INVALID, "has been released");
+
+    errand next = {.rounds_left = 2};
+    assert_ptr_equal(send_errand(&next), chained);
+    sem_wait(&finished);
+    assert_int_equal(next.right, 3);
+}
+
 static wf_status lost_poll(wf_queue *queue, wf_error *err) {
     WF_TRY(unhooked->finish(queue, err));
     return wf_fail(err, WF_DRIVER, "the device is lost");
@@ -192,11 +287,14 @@ int test_async(void) {
     const struct CMUnitTest anywhere[] = {
         TEST(a_poll_takes_the_place_of_a_wait),
         TEST(spinning_and_sleeping_last_until_the_batch_ends),
+        TEST(a_long_call_can_be_stopped),
+        TEST(a_release_ends_a_chain_of_callbacks),
         TEST(callbacks_may_submit_again_and_release),
         TEST(a_slot_is_not_the_callers_until_its_callback),
         TEST(a_refused_submission_has_no_callback),
         TEST(destroying_a_net_ends_an_endless_chain_of_callbacks)};
-    const struct CMUnitTest on_devices[] = {TEST(a_failure_reaches_the_poll_and_the_callback)};
+    const struct CMUnitTest on_devices[] = {TEST(callers_get_a_slot_in_the_order_of_their_arrival),
+                                            TEST(a_failure_reaches_the_poll_and_the_callback)};
     return cmocka_run_group_tests(anywhere, NULL, NULL) +
            (device->backend ? cmocka_run_group_tests(on_devices, NULL, NULL) : 0);
 }

@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
     if (status)
         return status;
     make_models();
-    int failures = test_async() + test_transfers() + test_weights() + test_runners();
+    int failures = test_async() + test_transfers() + test_weights() + test_runners() + test_forks();
     if (device->backend)
         failures += test_memory();
     if (device->backend && !is_cuda())

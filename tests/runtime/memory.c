@@ -91,6 +91,38 @@ static void a_plan_of_memory_checks_its_arguments(void **state) {
                  "together");
 }
 
+static void what_the_device_cannot_hold_is_refused_before_any_allocation(void **state) {
+    (void)state;
+    use_allocator();
+    uint64_t *has = &device->found.desc.memory_bytes, had = *has;
+    wf_error failures[3] = {0};
+    wf_memory_info need = WF_MEMORY_INFO_INIT;
+    wf_net *second = NULL;
+    assert_ok(wf_net_plan_memory(device, model, &params, &need, &err));
+    size_t too_few = need.weight_bytes + SLOTS * (need.workspace_bytes + need.transfer_bytes) - 1;
+    *has = too_few;
+    wf_net_create(device, model, &params, &net, &failures[0]);
+    size_t taken = heap.peak_bytes;
+    ++*has;
+    wf_net_destroy(net);
+    wf_status fits = wf_net_create(device, model, &params, &net, NULL);
+    wf_net_create(device, model, &params, &second, &failures[1]);
+    *has = device->held_bytes + need.workspace_bytes - 1;
+    wf_runner_create(net, &runner, &failures[2]);
+    *has = had;
+    char figures[128];
+    snprintf(figures, sizeof figures, "the net needs %zu MB, and %s has %zu MB",
+             (too_few >> 20) + 1, device->found.id, too_few >> 20);
+    require_error(&failures[0], WF_NO_MEMORY, figures);
+    assert_int_equal(taken, 0);
+    assert_int_equal(fits, WF_OK);
+    require_error(&failures[1], WF_NO_MEMORY, "of which nets and runners hold");
+    require_error(&failures[2], WF_NO_MEMORY, "a runner needs");
+    wf_net_destroy(net);
+    net = NULL;
+    assert_int_equal(device->held_bytes, 0);
+}
+
 static void an_allocator_may_return_nothing_at_any_time(void **state) {
     (void)state;
     use_allocator();
@@ -200,10 +232,12 @@ static void steady_state_allocates_and_compiles_nothing(void **state) {
 }
 
 int test_memory(void) {
-    const struct CMUnitTest tests[] = {TEST(the_plan_foretells_what_the_allocator_is_asked_for),
-                                       TEST(a_plan_of_memory_checks_its_arguments),
-                                       TEST(an_allocator_may_return_nothing_at_any_time),
-                                       TEST(a_runner_works_in_the_callers_workspace),
-                                       TEST(steady_state_allocates_and_compiles_nothing)};
+    const struct CMUnitTest tests[] = {
+        TEST(the_plan_foretells_what_the_allocator_is_asked_for),
+        TEST(a_plan_of_memory_checks_its_arguments),
+        TEST(what_the_device_cannot_hold_is_refused_before_any_allocation),
+        TEST(an_allocator_may_return_nothing_at_any_time),
+        TEST(a_runner_works_in_the_callers_workspace),
+        TEST(steady_state_allocates_and_compiles_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,6 +81,7 @@ void reset_counters(void);
 
 int test_async(void);
 int test_cuda(void);
+int test_forks(void);
 int test_memory(void);
 int test_opencl(void);
 int test_runners(void);

@@ -1,5 +1,7 @@
 #include "serve/fake_net.h"
 
+#include "runtime/identity.h"
+
 #include <stdatomic.h>
 #include <time.h>
 
@@ -27,6 +29,7 @@ struct wf_net {
     fake_fault fault;
     double busy_until_s;
     bool held;
+    atomic_uint weights;
     atomic_bool misused;
 };
 
@@ -74,6 +77,11 @@ void fake_set_fault(wf_net *net, fake_fault fault, uint32_t after_batches) {
 
 void fake_set_input_type(wf_net *net, wf_input_type type) {
     net->params.input_type = type;
+}
+
+void fake_set_precision(wf_net *net, wf_precision precision) {
+    net->params.precision = precision;
+    net->device.kind = WF_DEVICE_DISCRETE_GPU;
 }
 
 void fake_hold(wf_net *net, bool held) {
@@ -153,6 +161,21 @@ const wf_device_info *wf_net_get_device_info(const wf_net *net) {
     return &net->device;
 }
 
+uint64_t wf_net_identity(const wf_net *net) {
+    return net->weights;
+}
+
+/* Any model adds one to the weights, which change no answer. */
+wf_status wf_net_set_weights(wf_net *net, const wf_model *model, wf_error *err) {
+    (void)model;
+    if (read_locked(net, &net->in_flight))
+        net->misused = true;
+    if (net->fault == FAKE_REFUSES_WEIGHTS)
+        return wf_fail(err, WF_UNSUPPORTED, "these weights need precision fp32");
+    net->weights++;
+    return WF_OK;
+}
+
 size_t wf_net_input_bytes(const wf_net *net, uint32_t index) {
     return net && index < 2 ? input_floats[index] * sizeof(float) : 0;
 }
@@ -196,7 +219,8 @@ wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err) {
     if (slot->in_flight || slot->broken || batch < 1 || batch > net->params.max_batch)
         net->misused = true;
     pthread_mutex_lock(&net->lock);
-    fake_fault fault = net->sound_batches ? FAKE_SOUND : net->fault;
+    fake_fault fault =
+        net->sound_batches || net->fault == FAKE_REFUSES_WEIGHTS ? FAKE_SOUND : net->fault;
     net->sound_batches -= net->sound_batches > 0;
     slot->done = false;
     slot->in_flight = fault == FAKE_SOUND || fault == FAKE_WAIT_BREAKS;

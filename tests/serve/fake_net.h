@@ -16,7 +16,8 @@ typedef enum fake_fault {
     FAKE_SOUND,
     FAKE_SUBMIT_BREAKS, /* as a lost device does */
     FAKE_WAIT_BREAKS,
-    FAKE_REFUSES /* an error that leaves the slot usable */
+    FAKE_REFUSES, /* an error that leaves the slot usable */
+    FAKE_REFUSES_WEIGHTS
 } fake_fault;
 
 /* A batch takes `batch_us`, and batches run one after another. */
@@ -28,6 +29,7 @@ void fake_destroy(wf_net *net);
 /* The fault sets in after that many more batches. */
 void fake_set_fault(wf_net *net, fake_fault fault, uint32_t after_batches);
 void fake_set_input_type(wf_net *net, wf_input_type type);
+void fake_set_precision(wf_net *net, wf_precision precision);
 
 /* No batch ends while the net is held. */
 void fake_hold(wf_net *net, bool held);

@@ -1,6 +1,7 @@
 /* The pool, on fake nets. */
 #include "serve/pool.h"
 
+#include "runtime/identity.h"
 #include "serve/fake_net.h"
 
 enum {
@@ -229,6 +230,44 @@ static void a_device_that_fails_at_once_is_left_out(void **state) {
     finish();
 }
 
+static const wf_model *const any_model = (const wf_model *)&err;
+
+/* The fakes complain of new weights while they have a batch in flight. */
+static void new_weights_wait_for_the_jobs(void **state) {
+    (void)state;
+    start(200, 200);
+    for (uint32_t round = 1; round <= 5; round++) {
+        fake_work work = fake_work_create(100, round);
+        wf_job *job = submit(&work);
+        require_ok(wf_pool_set_weights(pool, any_model, &err), &err);
+        assert_true(fake_work_finish(&work));
+        require_ok(wf_job_wait(job, &err), &err);
+        assert_true(wf_net_identity(nets[0]) == round && wf_net_identity(nets[1]) == round);
+    }
+    finish();
+}
+
+static void the_nets_in_use_never_differ_in_their_weights(void **state) {
+    (void)state;
+    start(0, 0);
+    fake_set_precision(nets[1], WF_PRECISION_FP16);
+    fake_set_fault(nets[1], FAKE_REFUSES_WEIGHTS, 0);
+    wf_pool_set_weights(pool, any_model, &err);
+    require_error(&err, WF_UNSUPPORTED, "need precision fp32");
+    assert_int_equal(wf_net_identity(nets[0]), 0);
+
+    fake_set_precision(nets[1], WF_PRECISION_FP32);
+    require_ok(wf_pool_set_weights(pool, any_model, &err), &err);
+    assert_int_equal(stats_of(1).failure.status, WF_UNSUPPORTED);
+    assert_true(runs_right(50, 0));
+    assert_int_equal(stats_of(1).positions, 0);
+
+    wf_pool_destroy(pool);
+    wf_pool_create_from_nets(nets, 2, &pool, &err);
+    require_error(&err, WF_INVALID, "net 1 has other weights than net 0");
+    finish();
+}
+
 static void wrong_arguments_are_named(void **state) {
     (void)state;
     start(0, 0);
@@ -271,6 +310,8 @@ int main(void) {
         cmocka_unit_test(jobs_can_be_awaited_in_any_order),
         cmocka_unit_test(destroying_finishes_the_work_in_flight),
         cmocka_unit_test(a_device_that_fails_at_once_is_left_out),
+        cmocka_unit_test(new_weights_wait_for_the_jobs),
+        cmocka_unit_test(the_nets_in_use_never_differ_in_their_weights),
         cmocka_unit_test(wrong_arguments_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* The self-check at load, on a device that is made to compute wrongly. */
 #include "runtime/check/self_check.h"
 #include "cache/folder.h"
+#include "device/cases.h"
 #include "runtime/load.h"
 #include "verify/fixture.h"
 
@@ -211,6 +212,82 @@ static void a_network_that_overflows_fp16_is_refused_or_widened(void **state) {
     assert_int_equal(wf_net_get_params(net)->precision, WF_PRECISION_FP32);
 }
 
+/* The results of the first three convolutions are so many times larger. With ReLU, and with the
+ * first and the last factor equal, the outputs are the same but for that factor. */
+static wf_model *rescaled(const float *factors) {
+    kernel_case without_se = tiny_case;
+    without_se.extra = 0;
+    wf_model *made = build_case(&without_se);
+    size_t count = 0;
+    for (wf_node *node = made->graph.nodes; count < 3; node++) {
+        if (node->op != WF_OP_CONV)
+            continue;
+        scale_layer(node, factors[count] / (count ? factors[count - 1] : 1));
+        for (size_t i = 0; i < node->bias.count; i++)
+            node->bias.data[i] *= factors[count];
+        count++;
+    }
+    return made;
+}
+
+static void new_weights_are_refused_where_the_first_would_be(void **state) {
+    (void)state;
+    use_own_kernels();
+    static const struct {
+        float factors[3];
+        const char *words;
+    } cases[] = {{{1, 1e-7f, 1}, "overflows fp16: its weights"},
+                 {{1e-7f, 1e-7f, 1e-7f}, "underflows fp16"},
+                 {{1, 1e7f, 1}, "overflows fp16: its activations"}};
+    wf_model_destroy(model);
+    model = rescaled((float[]){1, 1, 1});
+    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+        wf_model *extreme = rescaled(cases[i].factors);
+        params.slots = i == 2 ? WF_NO_SLOTS : 1;
+        params.precision = WF_PRECISION_FP32;
+        assert_ok(create(&err));
+        assert_ok(wf_net_set_weights(net, extreme, &err));
+
+        params.precision = WF_PRECISION_FP16;
+        assert_ok(create(&err));
+        reference_steps = 0;
+        assert_fails(wf_net_set_weights(net, extreme, &err), WF_UNSUPPORTED, cases[i].words);
+        assert_int_equal(reference_steps, 0); /* progress belongs to the making of a net */
+        if (net->slot_count)
+            check_net(net, model, BATCH, "with the old weights");
+        wf_net *refused;
+        assert_fails(wf_net_create(device, extreme, &params, &refused, &err), WF_UNSUPPORTED,
+                     "needs precision fp32");
+        wf_model_destroy(extreme);
+    }
+}
+
+static wf_array filled(size_t count, float value) {
+    wf_array array = {allocate(count, sizeof(float)), count};
+    for (size_t i = 0; i < count; i++)
+        array.data[i] = value;
+    return array;
+}
+
+/* The exact results are 0, and a device gives the rounding error of the mean, enlarged. */
+static void a_layer_norm_of_a_constant_is_no_alarm(void **state) {
+    (void)state;
+    use_own_kernels();
+    const size_t width = 1000;
+    wf_graph graph = {0};
+    wf_node_id x = wf_graph_input(&graph, "x", (wf_shape){4, 1, 1});
+    x = wf_graph_dense(&graph, x, filled(4 * width, 0), filled(width, 0.3f));
+    x = wf_graph_layer_norm(&graph, x, filled(width, 1), filled(width, 0), 1e-5f);
+    wf_graph_output(&graph, "norm", x);
+    x = wf_graph_activation(&graph, x, WF_ACT_TANH);
+    wf_graph_output(&graph, "later",
+                    wf_graph_dense(&graph, x, filled(2 * width, 0.01f), filled(2, 0)));
+    wf_model_destroy(model);
+    assert_ok(wf_model_from_graph(&graph, &(wf_model_info){"test", "constant"}, &model, &err));
+    assert_ok(create(&err));
+    assert_null(wf_net_warning(net, 0));
+}
+
 static void a_network_that_overflows_fp32_is_not_blamed_on_the_device(void **state) {
     (void)state;
     for (wf_node_id id = 0; id < model->graph.node_count; id++)
@@ -263,6 +340,8 @@ int run_self_check_tests(void) {
         TEST(a_cached_failure_stands_until_a_fresh_check),
         TEST(a_network_that_overflows_fp16_is_refused_or_widened),
         TEST(a_network_that_overflows_fp32_is_not_blamed_on_the_device),
+        TEST(new_weights_are_refused_where_the_first_would_be),
+        TEST(a_layer_norm_of_a_constant_is_no_alarm),
         TEST(an_output_near_zero_is_no_alarm),
         TEST(untested_instructions_need_the_self_check),
     };

@@ -15,6 +15,7 @@
 #define FP16_LIMIT 5e-2
 
 #define HALF_MAX 65504.0
+#define HALF_FAINT 1e-5   /* a half of this size has 7 bits left, and transforms shrink weights */
 #define TRANSFORM_GAIN 32 /* Winograd's input transforms enlarge a value by less than this */
 
 uint32_t wf_trial_batch(const wf_net *net, const wf_model *model) {
@@ -87,7 +88,7 @@ static wf_status run(const trial *t, wf_error *err) {
     wf_slot *slot = t->slot;
     const wf_net *net = slot->net;
     const wf_plan *plan = &net->schedule.plans.at[t->plan];
-    uint32_t most = t->answers ? net->trial_batch : 1;
+    uint32_t most = !t->answers ? 1 : net->loaded ? t->answers->count : net->trial_batch;
     slot->batch = plan->max_batch < most ? plan->max_batch : most;
     for (uint32_t input = 0; input < net->input_count; input++)
         wf_write_samples(net, t->answers, input, slot->batch, t->plan, slot->inputs[input].host);
@@ -116,7 +117,8 @@ static double error_at(const trial *t, uint32_t output, uint32_t position) {
         return INFINITY;
     /* Below this, floats have too few digits, or none where a device flushes them to zero. */
     double scale = fmax(t->answers->scales[sample][output], FLT_MIN / FLT_EPSILON);
-    return sqrt(squares / (double)port->elements) / scale;
+    return fmax(sqrt(squares / (double)port->elements) - t->answers->noises[sample][output], 0) /
+           scale;
 }
 
 typedef struct finding {
@@ -155,13 +157,16 @@ static wf_status run_plans(wf_slot *slot, const wf_answers *answers, finding *wo
     return WF_OK;
 }
 
+/* A loaded net's slots may be borrowed. But a workspace holds nothing between batches. */
 static wf_status run_on_any_slot(wf_net *net, const wf_answers *answers, finding *worst,
                                  wf_error *err) {
-    if (net->slot_count)
+    if (net->slot_count && !net->loaded)
         return run_plans(&net->slots[0], answers, worst, err);
-    wf_slot passing = {0};
-    wf_status status =
-        wf_slot_init(&passing, net, net->trial_batch, WF_TRANSFER_PAGEABLE, NULL, err);
+    wf_slot passing = {.borrows_workspace = net->slot_count > 0};
+    if (passing.borrows_workspace)
+        passing.workspace = net->slots[0].workspace;
+    uint32_t capacity = net->loaded ? WF_MAX_SAMPLES : net->trial_batch;
+    wf_status status = wf_slot_init(&passing, net, capacity, WF_TRANSFER_PAGEABLE, NULL, err);
     if (status == WF_OK)
         status = run_plans(&passing, answers, worst, err);
     wf_slot_clear(&passing);
@@ -189,6 +194,16 @@ static void conclude(const wf_net *net, const wf_answers *answers, finding worst
                  "found that this network overflows fp16: its activations reach %.3g, so it needs "
                  "precision fp32",
                  answers->peak);
+    else if (net->schedule.half && answers->largest_weight > HALF_MAX)
+        CONCLUDE(out, WF_OVERFLOWS,
+                 "found that this network overflows fp16: its weights reach %.3g, so it needs "
+                 "precision fp32",
+                 answers->largest_weight);
+    else if (net->schedule.half && answers->faintest < HALF_FAINT)
+        CONCLUDE(out, WF_OVERFLOWS,
+                 "found that this network underflows fp16: a layer's weights or activations are as "
+                 "small as %.3g, so it needs precision fp32",
+                 answers->faintest);
     else if (answers->peak > FLT_MAX / TRANSFORM_GAIN)
         CONCLUDE(out, WF_UNDECIDED, "cannot tell: this network overflows fp32 on its inputs");
     else

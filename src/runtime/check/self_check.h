@@ -15,10 +15,15 @@ typedef struct wf_answers {
     float *inputs[WF_MAX_PORTS], *outputs[WF_MAX_PORTS]; /* NCHW */
     /* What the root mean square of an output's error is measured against. */
     double scales[WF_MAX_SAMPLES][WF_MAX_PORTS];
+    /* The part of that error which even fp32 cannot avoid, where a norm enlarges its rounding. */
+    double noises[WF_MAX_SAMPLES][WF_MAX_PORTS];
     double peak; /* the largest magnitude in any tensor; infinite if one holds NaN */
+    /* Of convolutions and dense layers: the least root mean square above 0 of their weights, inputs
+     * and results, and the largest weight. */
+    double faintest, largest_weight;
 } wf_answers;
 
-/* Does nothing the second time. The net is for reporting progress. */
+/* Does nothing the second time. Progress goes to the net; one that is loaded gets fewer samples. */
 wf_status wf_answers_compute(wf_answers *answers, const wf_net *net, wf_error *err);
 void wf_answers_clear(wf_answers *answers);
 
@@ -29,7 +34,7 @@ typedef enum wf_outcome {
     WF_UNCHECKED = 0,
     WF_PASSED = 'p',
     WF_WRONG = 'w',
-    WF_OVERFLOWS = 'o', /* wrong, in fp16, and the activations are too large for that */
+    WF_OVERFLOWS = 'o', /* wrong, in fp16, and some values are too large or too small for that */
     WF_UNDECIDED = 'u'  /* the samples overflow even fp32 */
 } wf_outcome;
 
@@ -42,7 +47,8 @@ typedef struct wf_verdict {
 
 uint32_t wf_trial_batch(const wf_net *net, const wf_model *model);
 
-/* Runs each plan of a net that is on its device. A mismatch is a verdict, not an error. */
+/* Runs each plan of a net that is on its device. A mismatch is a verdict, not an error. A
+ * loaded net runs just the samples, and its slots keep their contents; no batch may be running. */
 wf_status wf_self_check_run(wf_net *net, wf_answers *answers, wf_verdict *out, wf_error *err);
 
 /* Writes a batch of input `input` as the net takes it. `turn` changes the order of the samples. */
@@ -62,7 +68,14 @@ static inline bool wf_needs_proof(const wf_net *net) {
     return net->schedule.half && wf_matrix_needs_proof(net->schedule.matrix);
 }
 
+static inline bool wf_is_checked(const wf_net *net) {
+    return !net->trusted && (net->params.self_check != WF_SELF_CHECK_OFF || wf_needs_proof(net));
+}
+
 /* ---- verdict.c ---- */
+
+/* The error for a verdict that the net may not run with. */
+wf_status wf_verdict_obey(const wf_net *net, const wf_verdict *verdict, wf_error *err);
 
 typedef struct wf_verdict_key {
     char text[2048]; /* empty if the net has no cache */

@@ -1,4 +1,4 @@
-/* The self-check's verdicts in the cache. An entry is the outcome's letter, and then the text. */
+/* The self-check's verdicts. One in the cache is the outcome's letter, and then the text. */
 #include "runtime/check/self_check.h"
 #include "runtime/fingerprint.h"
 
@@ -11,7 +11,15 @@
 #include <string.h>
 
 /* Raise it when the samples, the limits or the layout of an entry change. */
-#define VERDICT_FORMAT 1
+#define VERDICT_FORMAT 2
+
+wf_status wf_verdict_obey(const wf_net *net, const wf_verdict *verdict, wf_error *err) {
+    if (verdict->outcome == WF_PASSED || (verdict->outcome == WF_UNDECIDED && !wf_needs_proof(net)))
+        return WF_OK;
+    wf_status status = verdict->outcome == WF_WRONG ? WF_DRIVER : WF_UNSUPPORTED;
+    return wf_fail(err, status, "the self-check %s%s", verdict->text,
+                   verdict->cached ? " (cached; self-check fresh repeats it)" : "");
+}
 
 static uint64_t hash_sources(void) {
     uint64_t hash = WF_HASH_START;
@@ -43,8 +51,8 @@ wf_verdict_key wf_verdict_key_of(const wf_net *net, const wf_graph *graph) {
                  ", schedule %" PRIx64 ", network %" PRIx64 ", input type %u, layout %u, batch %u",
                  WF_VERSION, VERDICT_FORMAT, device->found.desc.name, device->found.desc.driver,
                  device->compiler.identity, gemm, hash_sources(), wf_hash_schedule(&net->schedule),
-                 wf_hash_graph(graph), net->params.input_type, net->params.layout,
-                 net->trial_batch);
+                 net->identity ? net->identity : wf_hash_graph(graph), net->params.input_type,
+                 net->params.layout, net->trial_batch);
     return key;
 }
 

@@ -58,6 +58,8 @@ wf_status wf_slot_submit_callback(wf_slot *slot, uint32_t batch, wf_done_fn done
     WF_TRY(wf_slot_check(slot, batch, err));
     if (!done)
         return wf_fail(err, WF_INVALID, "wf_slot_submit_callback: `done` is NULL");
+    if (slot->released) /* or a chain of callbacks could keep it for ever */
+        return wf_fail(err, WF_INVALID, "the slot has been released");
     wf_net *net = slot->net;
     WF_TRY(ensure_thread(net, err));
     WF_TRY(wf_slot_submit(slot, batch, err));
@@ -76,11 +78,12 @@ wf_status wf_slot_submit_callback(wf_slot *slot, uint32_t batch, wf_done_fn done
 }
 
 void wf_slot_release(wf_slot *slot) {
-    if (!slot)
+    if (!slot || wf_device_check_fork(slot->net->device, NULL) != WF_OK)
         return;
     wf_net *net = slot->net;
     wf_callbacks *callbacks = &net->callbacks;
     pthread_mutex_lock(&net->lock);
+    slot->released = true;
     if (callbacks->running == slot && pthread_equal(callbacks->thread, pthread_self()))
         callbacks->running = NULL; /* whoever borrows it next need not wait for this callback */
     while (callbacks->running == slot && !slot->callback_due)

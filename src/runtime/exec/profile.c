@@ -41,7 +41,7 @@ wf_status wf_slot_profile(wf_slot *slot, uint32_t batch, wf_profile_fn report, v
         net->backend->queue_create(net->device->context, WF_QUEUE_TIMED, &queue, err);
     if (status == WF_OK && (status = wf_use_weights(slot->net, err)) == WF_OK) {
         status = time_runs(slot, queue, plan, batch, seconds, err);
-        wf_unlock_weights(slot->net);
+        wf_gate_leave(&slot->net->batches);
     }
     net->backend->queue_destroy(queue);
 

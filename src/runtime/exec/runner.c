@@ -17,10 +17,10 @@ static wf_status set_up(wf_runner *runner, const wf_place *callers, wf_error *er
     WF_TRY(create_workspace(runner, callers, err));
     WF_TRY(net->backend->queue_create(net->device->context, WF_QUEUE_GUEST, &runner->guest, err));
     WF_TRY(wf_prepare_queue(net, runner->guest, &runner->workspace, err));
-    wf_lock_weights(net, true);
+    wf_gate_enter(&net->batches, true);
     runner->next = net->runners;
     net->runners = runner;
-    wf_unlock_weights(net);
+    wf_gate_leave(&net->batches);
     return WF_OK;
 }
 
@@ -43,6 +43,7 @@ static wf_status check_creation(const wf_net *net, wf_runner **out, wf_error *er
         *out = NULL;
     if (!net || !out)
         return wf_fail(err, WF_INVALID, "wf_runner_create: the net or `out` is NULL");
+    WF_TRY(wf_device_check_fork(net->device, err));
     if (!net->backend)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no queues, and so no runners");
     return WF_OK;
@@ -50,6 +51,7 @@ static wf_status check_creation(const wf_net *net, wf_runner **out, wf_error *er
 
 wf_status wf_runner_create(wf_net *net, wf_runner **out, wf_error *err) {
     WF_TRY(check_creation(net, out, err));
+    WF_TRY(wf_check_room(net->device, "a runner", net->memory.workspace_bytes, err));
     return create(net, NULL, out, err);
 }
 
@@ -76,10 +78,10 @@ wf_status wf_runner_create_on(wf_net *net, const wf_api *api, const void *worksp
 }
 
 void wf_runner_destroy(wf_runner *runner) {
-    if (!runner)
+    if (!runner || wf_device_check_fork(runner->net->device, NULL) != WF_OK)
         return;
     wf_net *net = runner->net;
-    wf_lock_weights(net, true);
+    wf_gate_enter(&net->batches, true);
     wf_runner **link = &net->runners;
     while (*link && *link != runner)
         link = &(*link)->next;
@@ -89,7 +91,7 @@ void wf_runner_destroy(wf_runner *runner) {
     if (net->params.allocate && runner->guest)
         net->backend->finish(runner->guest, NULL);
     net->backend->queue_destroy(runner->guest);
-    wf_unlock_weights(net);
+    wf_gate_leave(&net->batches);
     wf_workspace_clear(&runner->workspace, net);
     free(runner);
     wf_net_release(net);
@@ -149,6 +151,7 @@ wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch
     if (!runner || !inputs || !outputs)
         return wf_fail(err, WF_INVALID, "the runner, `inputs` or `outputs` is NULL");
     wf_net *net = runner->net;
+    WF_TRY(wf_device_check_fork(net->device, err));
     WF_TRY(wf_check_api(net->device, api->name, err));
     WF_TRY(wf_check_batch(net, batch, err));
     wf_task task = {
@@ -161,6 +164,6 @@ wf_status wf_runner_enqueue(wf_runner *runner, const wf_api *api, uint32_t batch
     WF_TRY(check_places(&task, err));
     WF_TRY(wf_use_weights(net, err));
     wf_status status = pay_visit(&task, visit, err);
-    wf_unlock_weights(net);
+    wf_gate_leave(&net->batches);
     return status;
 }

@@ -9,6 +9,7 @@ static wf_status create_staging(wf_slot *slot, wf_staging *staging, size_t bytes
                                 wf_error *err) {
     *staging =
         (wf_staging){.bytes = bytes, .transfer = transfer, .is_input = staging != &slot->output};
+    slot->net->device->held_bytes += bytes;
     if (slot->net->backend)
         return slot->net->backend->staging_create(slot->queue, staging, err);
     staging->host = malloc(bytes);
@@ -29,6 +30,7 @@ static void destroy_stagings(wf_slot *slot) {
     const wf_net *net = slot->net;
     for (uint32_t i = 0; i <= net->input_count; i++) {
         wf_staging *staging = i < net->input_count ? &slot->inputs[i] : &slot->output;
+        net->device->held_bytes -= staging->bytes;
         if (!net->backend)
             free(staging->host);
         else if (staging->bytes)
@@ -45,7 +47,8 @@ static wf_status create_queue(wf_slot *slot, wf_error *err) {
         if (!slot->recordings)
             return wf_fail(err, WF_NO_MEMORY, "out of memory for a slot");
     }
-    WF_TRY(wf_workspace_init(&slot->workspace, net, slot->queue, NULL, err));
+    if (!slot->borrows_workspace)
+        WF_TRY(wf_workspace_init(&slot->workspace, net, slot->queue, NULL, err));
     return wf_prepare_queue(net, slot->queue, &slot->workspace, err);
 }
 
@@ -72,7 +75,8 @@ void wf_slot_clear(wf_slot *slot) {
     destroy_stagings(slot);
     if (slot->queue)
         net->backend->queue_destroy(slot->queue);
-    wf_workspace_clear(&slot->workspace, net);
+    if (!slot->borrows_workspace)
+        wf_workspace_clear(&slot->workspace, net);
     free(slot->recordings);
     memset(slot, 0, sizeof *slot);
 }
@@ -80,6 +84,7 @@ void wf_slot_clear(wf_slot *slot) {
 wf_status wf_slot_check(const wf_slot *slot, uint32_t batch, wf_error *err) {
     if (!slot)
         return wf_fail(err, WF_INVALID, "the slot is NULL");
+    WF_TRY(wf_device_check_fork(slot->net->device, err));
     if (slot->callback_due || slot->state == WF_SLOT_IN_FLIGHT)
         return wf_fail(err, WF_INVALID, "the slot has a batch in flight; wait for it first");
     if (slot->state == WF_SLOT_BROKEN)
@@ -99,7 +104,7 @@ wf_status wf_slot_submit(wf_slot *slot, uint32_t batch, wf_error *err) {
     WF_TRY(wf_use_weights(net, err));
     slot->batch = batch;
     wf_status status = net->backend ? wf_start_batch(slot, err) : wf_run_on_reference(slot, err);
-    wf_unlock_weights(net);
+    wf_gate_leave(&net->batches);
     if (net->params.wait == WF_WAIT_SLEEP)
         slot->submitted_at = wf_seconds();
     slot->state = status == WF_OK ? WF_SLOT_IN_FLIGHT

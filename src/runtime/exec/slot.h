@@ -32,6 +32,7 @@ struct wf_slot {
     wf_net *net;
     wf_queue *queue;
     wf_workspace workspace;
+    bool borrows_workspace;                  /* if the two are set before wf_slot_init */
     wf_staging inputs[WF_MAX_PORTS], output; /* the outputs lie one after another */
     wf_recorded *recordings;
     wf_slot_state state;
@@ -41,6 +42,7 @@ struct wf_slot {
     double submitted_at, seconds_per_position;
 
     atomic_bool callback_due; /* set and cleared under the net's lock, as are the rest */
+    atomic_bool released;     /* by its borrower, but it is not back yet */
     bool taken, release_due;
     wf_done_fn done;
     void *done_user;

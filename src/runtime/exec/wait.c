@@ -51,6 +51,8 @@ wf_status wf_slot_await(wf_slot *slot, wf_error *err) {
 }
 
 static wf_status check_in_flight(const wf_slot *slot, wf_error *err) {
+    if (slot)
+        WF_TRY(wf_device_check_fork(slot->net->device, err));
     if (slot && slot->callback_due)
         return wf_fail(err, WF_INVALID, "the slot's batch ends in a callback, not in a wait");
     if (!slot || slot->state != WF_SLOT_IN_FLIGHT)

@@ -47,6 +47,7 @@ static void write_caps(const wf_writer *w, const wf_device *device) {
 wf_status wf_report_device(wf_device *device, wf_line_fn write, void *user, wf_error *err) {
     if (!device || !write)
         return wf_fail(err, WF_INVALID, "wf_report_device: the device or `write` is NULL");
+    WF_TRY(wf_device_check_fork(device, err));
     const wf_writer w = {write, user};
     wf_write_line(&w,
                   "winofuse %s for %s on " MACHINE ", built by compiler " __VERSION__ "; %u cores",

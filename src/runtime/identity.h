@@ -1,0 +1,7 @@
+/* What a pool needs to know of a net, beyond the public API. */
+#pragma once
+
+#include "base/base.h"
+
+/* Equal for nets of one structure that have the same weights now. */
+uint64_t wf_net_identity(const wf_net *net);
