@@ -31,7 +31,8 @@ static PyObject *net_info(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_net *net;
     if (!PyArg_ParseTuple(args, "O&", as_net, &net))
         return NULL;
-    return Py_BuildValue("Iy", wf_net_get_params(net)->precision, wf_net_describe(net));
+    const wf_net_params *params = wf_net_get_params(net);
+    return Py_BuildValue("IIy", params->precision, params->max_batch, wf_net_describe(net));
 }
 
 static PyObject *net_warning(PyObject *Py_UNUSED(self), PyObject *args) {
@@ -76,11 +77,16 @@ static void give_back(borrowed *arrays) {
         PyBuffer_Release(&arrays->views[--arrays->count]);
 }
 
+/* Another thread sets the first byte of a bytearray, which never changes its size. */
+static int is_set(void *flag) {
+    return *(volatile const char *)flag;
+}
+
 static PyObject *net_run(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_net *net;
     Py_ssize_t count;
-    PyObject *input_list, *output_list, *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&nOO", as_net, &net, &count, &input_list, &output_list))
+    PyObject *input_list, *output_list, *stop = NULL, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&nOO|Y", as_net, &net, &count, &input_list, &output_list, &stop))
         return NULL;
     borrowed inputs, outputs;
     inputs.count = outputs.count = 0;
@@ -88,8 +94,10 @@ static PyObject *net_run(PyObject *Py_UNUSED(self), PyObject *args) {
         borrow(output_list, PyBUF_WRITABLE, &outputs)) {
         wf_error err;
         wf_status status;
-        WITHOUT_GIL(status = wf_net_run(net, (size_t)count, (const void *const *)inputs.pointers,
-                                        (float *const *)outputs.pointers, &err));
+        char *flag = stop ? PyByteArray_AsString(stop) : NULL;
+        WITHOUT_GIL(status = wf_net_run_until(
+                        net, (size_t)count, (const void *const *)inputs.pointers,
+                        (float *const *)outputs.pointers, flag ? is_set : NULL, flag, &err));
         result = none_or_raise(status, &err);
     }
     give_back(&inputs);

@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import threading
+import time
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 from . import _native
 from ._device import Device
 from ._errors import InvalidError
+from ._interrupts import PATIENCE_S, interruptibly
 from ._model import Model, Shape
 from ._options import PACKED_PLANE, choices
 
@@ -71,13 +73,30 @@ class Compiled:
             if not (warning := _native.net_warning(self.handle, index)):
                 break
             warnings.warn(f"{device.info.id}: {warning}", RuntimeWarning, stacklevel=4)
-        precision, plans = _native.net_info(self.handle)
+        precision, self._max_batch, plans = _native.net_info(self.handle)
         self.precision = choices("precision")[precision]
         self.plans = os.fsdecode(plans)
         self.inputs = input_ports(model, params)
         self.outputs = _ports(model.outputs, choices("layout")[params["layout"]], "float32")
         self._runner: _native.Runner | None = None
         self._runner_lock = threading.Lock()
+        self._position_s = math.inf  # what one position took in the latest call of several batches
+
+    def run(self, count: int, inputs: list[Any], outputs: list[Any]) -> None:
+        """Evaluates host arrays. Only a call that may be long pays for being interruptible."""
+        if count <= self._max_batch:
+            _native.net_run(self.handle, count, inputs, outputs)
+            return
+        start = time.perf_counter()
+        if count * self._position_s < PATIENCE_S:
+            _native.net_run(self.handle, count, inputs, outputs)
+        else:
+            interruptibly(lambda stop: _native.net_run(self.handle, count, inputs, outputs, stop))
+        self._position_s = (time.perf_counter() - start) / count
+
+    def refuse_child(self) -> None:
+        """Raises in a forked child, where a lock may be held by a thread that is not there."""
+        _native.net_run(self.handle, 0, [], [])
 
     def enqueue(self, call: Any, count: int, memories: list[int], *rest: object) -> Any:
         """Makes one of the runner's calls. Only nets that meet device arrays pay for a runner."""

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
 from ._compiled import FLOAT32, Compiled, Port
 from ._errors import InvalidError, NotFiniteError
 from ._model import Shape
@@ -45,7 +44,7 @@ class HostArrays:
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
         outputs = [np.empty(shape, FLOAT32) for shape in shapes]
         try:
-            _native.net_run(net.handle, count, arrays, outputs)
+            net.run(count, arrays, outputs)
         except NotFiniteError as error:
             error.outputs = {port.name: y for port, y in zip(net.outputs, outputs, strict=True)}
             finite = [np.isfinite(y).reshape(count, -1).all(axis=1) for y in outputs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import os
@@ -118,13 +119,19 @@ class Net:
     def set_weights(self, source: Source | Model) -> None:
         """Takes the weights of a network of the same structure, and compiles nothing.
 
-        With any other network it raises InvalidError, and the old weights stay.
+        Any other network raises InvalidError, and weights that need fp32 raise UnsupportedError in
+        fp16. The old weights then stay.
         """
         model = source if isinstance(source, Model) else Model(source)
-        with self._lock:
-            models = {net: on_board(model, board) for (_, board), net in self._nets.items()}
-            for net, resized in models.items():
+        self._home.refuse_child()
+        with self._lock, contextlib.ExitStack() as undo:
+            for net, board in {net: board for (_, board), net in self._nets.items()}.items():
+                resized = on_board(model, board) if model.any_board else model
                 _native.net_set_weights(net.handle, resized._handle)
+                undo.callback(
+                    _native.net_set_weights, net.handle, on_board(self._model, board)._handle
+                )
+            undo.pop_all()
             self._model = on_board(model, self._board)
 
     def _in_order(self, arrays: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
@@ -191,6 +198,7 @@ class Net:
 
     def _compile(self, site: Site | None, board: Shape, inputs: list[Any]) -> Compiled:
         """A net for a board or a context that is met for the first time."""
+        self._home.refuse_child()
         with self._lock:
             if (site, board) not in self._nets:
                 model = on_board(self._model, board)

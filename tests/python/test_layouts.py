@@ -1,4 +1,4 @@
-"""The NHWC layout on ONNX models that have their channels last already."""
+"""The shapes of ONNX models: channels that are last already, and another board."""
 
 import os
 from pathlib import Path
@@ -66,6 +66,12 @@ class Layouts(NetTest):
                 self.assert_outputs(
                     load(4, make, layout="nhwc")(planes.transpose(LAST)), expected, 0
                 )
+
+    def test_weights_for_another_board(self):
+        other = Model(4, 6, 6, batch=1)
+        net = load(4, lambda m: m.conv(m.x, 4, 2))
+        with self.assertRaisesRegex(winofuse.InvalidError, "its input .* 4x6x6, .* net's .* 4x4x4"):
+            net.set_weights(other.finish(other.conv(other.x, 4, 2)).SerializeToString())
 
     def test_the_keras_case(self):
         if not KERAS.exists():
