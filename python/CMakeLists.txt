@@ -11,7 +11,7 @@ if(NOT Python_FOUND)
     return()
 endif()
 
-set(sources device.c dlpack.c model.c module.c net.c runner.c)
+set(sources arrays.c device.c dlpack.c model.c module.c net.c runner.c serve.c)
 list(TRANSFORM sources PREPEND native/)
 
 # The stable ABI has the buffer protocol from 3.11 on; one build then serves every later Python.

@@ -36,6 +36,7 @@ Py_ssize_t tensor_count(PyObject *list) {
 #define DEFINE_HANDLE(name)                                                                        \
     static void destroy_##name(PyObject *capsule) {                                                \
         wf_##name##_destroy(PyCapsule_GetPointer(capsule, "wf_" #name));                           \
+        Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));                                     \
     }                                                                                              \
     PyObject *name##_result(wf_status status, wf_##name *handle, const wf_error *err) {            \
         if (status != WF_OK)                                                                       \
@@ -53,6 +54,8 @@ DEFINE_HANDLE(model)
 DEFINE_HANDLE(device)
 DEFINE_HANDLE(net)
 DEFINE_HANDLE(runner)
+DEFINE_HANDLE(pool)
+DEFINE_HANDLE(batcher)
 
 int as_pointer(PyObject *number, void *out) {
     void *pointer = PyLong_AsVoidPtr(number);
@@ -68,6 +71,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                    PyModule_AddFunctions(module, device_functions) < 0 ||
                    PyModule_AddFunctions(module, net_functions) < 0 ||
                    PyModule_AddFunctions(module, runner_functions) < 0 ||
+                   PyModule_AddFunctions(module, serve_functions) < 0 ||
                    PyModule_AddFunctions(module, dlpack_functions) < 0))
         Py_CLEAR(module);
     return module;

@@ -8,7 +8,7 @@
 #include <Python.h>
 
 #include <stdbool.h>
-#include <winofuse/winofuse.h>
+#include <winofuse/batcher.h>
 
 #define MAX_TENSORS 64
 
@@ -31,7 +31,20 @@ void append(PyObject **list, PyObject *item);
 /* The length of a list of tensors; -1 with an exception if it is no list, or too long. */
 Py_ssize_t tensor_count(PyObject *list);
 
-/* NAME_result takes over a new handle, or raises. as_NAME is a converter for the format "O&". */
+/* The memory of a call's arrays. While it is borrowed, no thread can free or resize it. */
+typedef struct host_arrays {
+    const void *inputs[MAX_TENSORS];
+    float *outputs[MAX_TENSORS];
+    Py_buffer views[2 * MAX_TENSORS];
+    Py_ssize_t count; /* of the views */
+} host_arrays;
+
+/* Takes two lists. After a failure there is an exception, and nothing to give back. */
+bool borrow_arrays(PyObject *inputs, PyObject *outputs, host_arrays *out);
+void give_back_arrays(host_arrays *arrays);
+
+/* NAME_result takes over a new handle, or raises. as_NAME is a converter for the format "O&". A
+ * capsule's context is NULL, or a reference that it drops after destroying its handle. */
 #define DECLARE_HANDLE(name)                                                                       \
     PyObject *name##_result(wf_status status, wf_##name *handle, const wf_error *err);             \
     int as_##name(PyObject *capsule, void *out)
@@ -40,6 +53,8 @@ DECLARE_HANDLE(model);
 DECLARE_HANDLE(device);
 DECLARE_HANDLE(net);
 DECLARE_HANDLE(runner);
+DECLARE_HANDLE(pool);
+DECLARE_HANDLE(batcher);
 
 /* A converter for the format "O&", from an int. */
 int as_pointer(PyObject *number, void *out);
@@ -48,6 +63,6 @@ int as_pointer(PyObject *number, void *out);
     { #name, name, METH_VARARGS, NULL }
 
 extern PyMethodDef model_functions[], device_functions[], net_functions[], runner_functions[],
-    dlpack_functions[];
+    dlpack_functions[], serve_functions[];
 
 #endif

@@ -54,29 +54,6 @@ static PyObject *net_set_weights(PyObject *Py_UNUSED(self), PyObject *args) {
     return none_or_raise(status, &err);
 }
 
-/* The memory of a list of arrays. While it is borrowed, no thread can free or resize it. */
-typedef struct borrowed {
-    Py_buffer views[MAX_TENSORS];
-    void *pointers[MAX_TENSORS];
-    Py_ssize_t count;
-} borrowed;
-
-static bool borrow(PyObject *arrays, int flags, borrowed *out) {
-    Py_ssize_t count = tensor_count(arrays);
-    for (; out->count < count; out->count++) {
-        Py_buffer *view = &out->views[out->count];
-        if (PyObject_GetBuffer(PyList_GetItem(arrays, out->count), view, flags) < 0)
-            return false;
-        out->pointers[out->count] = view->buf;
-    }
-    return count >= 0;
-}
-
-static void give_back(borrowed *arrays) {
-    while (arrays->count)
-        PyBuffer_Release(&arrays->views[--arrays->count]);
-}
-
 /* Another thread sets the first byte of a bytearray, which never changes its size. */
 static int is_set(void *flag) {
     return *(volatile const char *)flag;
@@ -85,24 +62,18 @@ static int is_set(void *flag) {
 static PyObject *net_run(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_net *net;
     Py_ssize_t count;
-    PyObject *input_list, *output_list, *stop = NULL, *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&nOO|Y", as_net, &net, &count, &input_list, &output_list, &stop))
+    PyObject *inputs, *outputs, *stop = NULL;
+    host_arrays arrays;
+    if (!PyArg_ParseTuple(args, "O&nOO|Y", as_net, &net, &count, &inputs, &outputs, &stop) ||
+        !borrow_arrays(inputs, outputs, &arrays))
         return NULL;
-    borrowed inputs, outputs;
-    inputs.count = outputs.count = 0;
-    if (borrow(input_list, PyBUF_SIMPLE, &inputs) &&
-        borrow(output_list, PyBUF_WRITABLE, &outputs)) {
-        wf_error err;
-        wf_status status;
-        char *flag = stop ? PyByteArray_AsString(stop) : NULL;
-        WITHOUT_GIL(status = wf_net_run_until(
-                        net, (size_t)count, (const void *const *)inputs.pointers,
-                        (float *const *)outputs.pointers, flag ? is_set : NULL, flag, &err));
-        result = none_or_raise(status, &err);
-    }
-    give_back(&inputs);
-    give_back(&outputs);
-    return result;
+    wf_error err;
+    wf_status status;
+    char *flag = stop ? PyByteArray_AsString(stop) : NULL;
+    WITHOUT_GIL(status = wf_net_run_until(net, (size_t)count, arrays.inputs, arrays.outputs,
+                                          flag ? is_set : NULL, flag, &err));
+    give_back_arrays(&arrays);
+    return none_or_raise(status, &err);
 }
 
 PyMethodDef net_functions[] = {FUNCTION(net_create),      FUNCTION(net_info), FUNCTION(net_warning),

@@ -5,6 +5,7 @@ outputs = net(planes)  # {"policy": ..., "value": ...}
 """
 
 from . import _native
+from ._batcher import Batcher
 from ._chess import ChessBatch, ChessPosition, encode_fen
 from ._device import DeviceInfo, devices
 from ._errors import (
@@ -19,14 +20,17 @@ from ._errors import (
 from ._model import Model
 from ._net import Net, load
 from ._options import PACKED_PLANE, Options
+from ._pool import DeviceStats, Pool
 
 __version__: str = _native.version
 
 __all__ = [
     "PACKED_PLANE",
+    "Batcher",
     "ChessBatch",
     "ChessPosition",
     "DeviceInfo",
+    "DeviceStats",
     "DriverError",
     "Error",
     "FileError",
@@ -36,6 +40,7 @@ __all__ = [
     "NotFiniteError",
     "Options",
     "OutOfMemoryError",
+    "Pool",
     "UnsupportedError",
     "devices",
     "encode_fen",

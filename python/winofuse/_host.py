@@ -1,5 +1,6 @@
 """Arrays in the host's memory."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,25 @@ def _cast(array: NDArray[Any], port: Port) -> NDArray[Any]:
     return cast
 
 
+def evaluate(
+    run: Callable[[int, list[Any], list[Any]], None],
+    ports: list[Port],
+    count: int,
+    arrays: list[Any],
+    shapes: list[Shape],
+) -> list[Any]:
+    """Has `run` fill new outputs. A NotFiniteError takes them along."""
+    outputs = [np.empty(shape, FLOAT32) for shape in shapes]
+    try:
+        run(count, arrays, outputs)
+    except NotFiniteError as error:
+        error.outputs = {port.name: y for port, y in zip(ports, outputs, strict=True)}
+        finite = [np.isfinite(y).reshape(count, -1).all(axis=1) for y in outputs]
+        error.positions = np.flatnonzero(~np.all(finite, axis=0)).tolist()
+        raise
+    return outputs
+
+
 class HostArrays:
     def site(self, array: Any) -> None:
         return None
@@ -42,12 +62,4 @@ class HostArrays:
         return np.ascontiguousarray(array) if array.dtype == port.dtype else _cast(array, port)
 
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
-        outputs = [np.empty(shape, FLOAT32) for shape in shapes]
-        try:
-            net.run(count, arrays, outputs)
-        except NotFiniteError as error:
-            error.outputs = {port.name: y for port, y in zip(net.outputs, outputs, strict=True)}
-            finite = [np.isfinite(y).reshape(count, -1).all(axis=1) for y in outputs]
-            error.positions = np.flatnonzero(~np.all(finite, axis=0)).tolist()
-            raise
-        return outputs
+        return evaluate(net.run, net.outputs, count, arrays, shapes)

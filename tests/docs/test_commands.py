@@ -25,6 +25,7 @@ REASONS = [
         r"^((python3 )?bench/|build/(bench_|soak))",
         "it is a benchmark, of minutes or against another program",
     ),
+    (r"^examples/self_play", "it needs PyTorch; tests/python runs it where that is installed"),
     (r"--address auto", "it needs a Ray cluster; tests/python runs it without one"),
     (PLACEHOLDER, "it is a pattern, with words for the reader to replace"),
     (rf"^{PROGRAM} (chess|info|run|bench|tune|uci)$", "it names a command"),

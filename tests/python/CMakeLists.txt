@@ -17,6 +17,11 @@ wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS pytho
                            "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/onnx")
 wf_python_test(python_chess test_chess.py NEEDS ${modules} chess LABELS python
                ENVIRONMENT ${environment})
+wf_python_test(python_serving test_serving.py NEEDS ${modules} LABELS python
+               ENVIRONMENT ${environment})
+# This reports a skip even where tools are required: it needs PyTorch.
+wf_python_test(python_self_play test_self_play.py NEEDS ${modules} LABELS python slow
+               ENVIRONMENT ${environment})
 if(NOT WINOFUSE_SANITIZE)
     wf_python_test(python_dlpack test_dlpack.py NEEDS ${modules} tvm_ffi LABELS python
                    ENVIRONMENT ${environment} CC=${CMAKE_C_COMPILER})
