@@ -47,7 +47,8 @@ typedef enum wf_nonlinearity {
     WF_TANH = 4,
     WF_SILU = 5,
     WF_SIGMOID = 6,
-    WF_SOFTPLUS = 7
+    WF_SOFTPLUS = 7,
+    WF_SQUARED_RELU = 8
 } wf_nonlinearity;
 
 /* As a padding: half the window, rounded down. With an odd window and stride 1, the board stays. */
@@ -122,6 +123,57 @@ WF_API wf_value wf_builder_gather(wf_builder *builder, wf_value x, const int32_t
 /* Over the channels, at each point. Flatten a board first to take all its values together. */
 WF_API wf_value wf_builder_softmax(wf_builder *builder, wf_value x);
 WF_API wf_value wf_builder_log_softmax(wf_builder *builder, wf_value x);
+
+/* ---- Transformers: a point is a token, and a linear layer is a convolution of size 1 ---- */
+
+/* At each point, over the channels. `gamma` and `beta` have a value for each, or are absent. */
+WF_API wf_value wf_builder_layer_norm(wf_builder *builder, wf_value x, wf_floats gamma,
+                                      wf_floats beta, float epsilon);
+/* The same with no mean taken off. `mask` is WF_NO_VALUE, or one plane: the mean square is then one
+ * number, over all channels at all points where that plane is not 0. */
+WF_API wf_value wf_builder_rms_norm(wf_builder *builder, wf_value x, wf_value mask, wf_floats gamma,
+                                    wf_floats beta, float epsilon);
+
+/* scale * x + bias. Each has the shape of `x`, as a position embedding does, or is absent. */
+WF_API wf_value wf_builder_point_affine(wf_builder *builder, wf_value x, wf_floats scale,
+                                        wf_floats bias);
+
+/* As wf_builder_gather, with an index for each value of a board. */
+WF_API wf_value wf_builder_gather_board(wf_builder *builder, wf_value x, const int32_t *indices,
+                                        uint32_t channels, uint32_t height, uint32_t width);
+
+/* The step `conv`, a result of wf_builder_conv, on another value. The weights are stored once. */
+WF_API wf_value wf_builder_conv_again(wf_builder *builder, wf_value x, wf_value conv);
+
+/* Start from WF_ATTENTION_PARAMS_INIT. With T tokens, each head h gives, at token i, the sum over j
+ * of
+ *
+ *     softmax(scale * queries[i] . keys[j] + bias_scale * bias[i * T + j][h]) * values[j]
+ *
+ * A head is a run of channels. Keys and values may have fewer heads, each of which then serves a
+ * run of neighbouring query heads. A head of values may be of another width. */
+typedef struct wf_attention_params {
+    size_t size; /* sizeof this struct in the caller's build */
+    wf_value queries, keys, values;
+    uint32_t heads;   /* of the queries; default 1 */
+    float scale;      /* default 0, which means 1 / sqrt(the width of a query head) */
+    wf_value mask;    /* optional: one plane. Keys where it is 0 are left out */
+    wf_value bias;    /* optional: T * T channels on a board of 1 x heads */
+    float bias_scale; /* default 1. A larger one lets fp16 hold a bias beyond its range */
+    /* Optional RoPE: [heads of the keys][width / 2][2]. Channels 2k and 2k + 1 of each head of
+     * queries and keys turn by the angle column * rotary[head][k][0] + row * rotary[head][k][1]. */
+    wf_floats rotary;
+} wf_attention_params;
+
+#define WF_ATTENTION_PARAMS_INIT                                                                   \
+    {                                                                                              \
+        sizeof(wf_attention_params), WF_NO_VALUE, WF_NO_VALUE, WF_NO_VALUE, 1, 0, WF_NO_VALUE,     \
+            WF_NO_VALUE, 1, {                                                                      \
+            NULL, 0                                                                                \
+        }                                                                                          \
+    }
+
+WF_API wf_value wf_builder_attention(wf_builder *builder, const wf_attention_params *params);
 
 /* ---- Building blocks: models from one input, "planes", to one output, "output" ---- */
 

@@ -146,14 +146,20 @@ wf_value wf_builder_flatten(wf_builder *builder, wf_value x) {
     return STEP(wf_graph_flatten(&builder->graph, x, WF_NO_NODE));
 }
 
-static wf_node_id gather(wf_graph *graph, wf_node_id x, const int32_t *indices, uint32_t count) {
+static wf_node_id gather(wf_graph *graph, wf_node_id x, const int32_t *indices, wf_shape shape) {
     WF_REQUIRE(graph, indices, "the indices are NULL");
-    return wf_graph_gather(graph, x, indices, count);
+    return wf_graph_gather_as(graph, x, indices, shape);
 }
 
 wf_value wf_builder_gather(wf_builder *builder, wf_value x, const int32_t *indices,
                            uint32_t count) {
-    return STEP(gather(&builder->graph, x, indices, count));
+    return STEP(gather(&builder->graph, x, indices, (wf_shape){count, 1, 1}));
+}
+
+wf_value wf_builder_gather_board(wf_builder *builder, wf_value x, const int32_t *indices,
+                                 uint32_t channels, uint32_t height, uint32_t width) {
+    wf_shape shape = {channels, height, width};
+    return STEP(gather(&builder->graph, x, indices, shape));
 }
 
 wf_value wf_builder_softmax(wf_builder *builder, wf_value x) {
@@ -162,4 +168,28 @@ wf_value wf_builder_softmax(wf_builder *builder, wf_value x) {
 
 wf_value wf_builder_log_softmax(wf_builder *builder, wf_value x) {
     return STEP(wf_graph_log_softmax(&builder->graph, x, 1));
+}
+
+wf_value wf_builder_layer_norm(wf_builder *builder, wf_value x, wf_floats gamma, wf_floats beta,
+                               float epsilon) {
+    return STEP(
+        wf_layers_affine(&builder->graph, WF_OP_LAYER_NORM, x, WF_NO_NODE, gamma, beta, epsilon));
+}
+
+wf_value wf_builder_rms_norm(wf_builder *builder, wf_value x, wf_value mask, wf_floats gamma,
+                             wf_floats beta, float epsilon) {
+    return STEP(wf_layers_affine(&builder->graph, WF_OP_RMS_NORM, x, mask, gamma, beta, epsilon));
+}
+
+wf_value wf_builder_point_affine(wf_builder *builder, wf_value x, wf_floats scale, wf_floats bias) {
+    return STEP(
+        wf_layers_affine(&builder->graph, WF_OP_POINT_AFFINE, x, WF_NO_NODE, scale, bias, 0));
+}
+
+wf_value wf_builder_conv_again(wf_builder *builder, wf_value x, wf_value conv) {
+    return STEP(wf_graph_conv_again(&builder->graph, x, conv));
+}
+
+wf_value wf_builder_attention(wf_builder *builder, const wf_attention_params *params) {
+    return STEP(wf_layers_attention(&builder->graph, params));
 }

@@ -10,13 +10,15 @@ typedef struct note {
     uint32_t depth;    /* steps on the longest way from an input */
     wf_node_id stands; /* the node that computes this one: itself, unless it was folded */
     wf_node_id number; /* its new one, once it has it */
+    bool lends;        /* its arrays, to another node */
+    wf_node_id holder; /* the new number of the node that now owns its arrays, or 0 */
 } note;
 
 static void count_uses(const wf_graph *graph, note *notes) {
     for (uint32_t i = 0; i < graph->output_count; i++)
         notes[graph->outputs[i].node].uses++;
     for (wf_node_id id = graph->node_count - 1; id >= 0; id--)
-        for (int i = 0; i < 2 && notes[id].uses; i++)
+        for (int i = 0; i < WF_MAX_OPERANDS && notes[id].uses; i++)
             if (graph->nodes[id].in[i] != WF_NO_NODE)
                 notes[graph->nodes[id].in[i]].uses++;
 }
@@ -44,6 +46,8 @@ static void fold_scaling(wf_graph *graph, wf_node *layer, const wf_node *scaling
 }
 
 static void fold_scalings(wf_graph *graph, note *notes) {
+    for (wf_node_id id = 0; id < graph->node_count; id++)
+        notes[graph->nodes[id].owner].lends = true;
     for (wf_node_id id = 0; id < graph->node_count; id++) {
         wf_node *node = &graph->nodes[id];
         notes[id].stands = id;
@@ -56,6 +60,7 @@ static void fold_scalings(wf_graph *graph, note *notes) {
         }
         wf_node_id layer = node->in[0];
         if (node->op == WF_OP_SCALE_BIAS && notes[id].uses && notes[layer].uses == 1 &&
+            !notes[layer].lends && !graph->nodes[layer].owner &&
             takes_scaling(&graph->nodes[layer])) {
             fold_scaling(graph, &graph->nodes[layer], node);
             notes[layer].uses = notes[id].uses;
@@ -64,13 +69,15 @@ static void fold_scalings(wf_graph *graph, note *notes) {
     }
 }
 
-/* The operand to number next. A sum's skip is its shallower operand, and so precedes the branch. */
+/* The operand to number next. A sum's skip is its shallower operand, and so precedes the branch.
+ * Attention's mask and bias come before its three products. */
 static wf_node_id next_operand(const wf_node *node, const note *notes) {
     bool second_first = node->op == WF_OP_ADD
                             ? notes[node->in[1]].depth < notes[node->in[0]].depth
                             : node->op == WF_OP_CHANNEL_AFFINE || node->op == WF_OP_MASK;
     for (int i = 0; i < WF_MAX_OPERANDS; i++) {
-        wf_node_id operand = node->in[i < 2 ? i ^ second_first : i];
+        int place = node->op == WF_OP_ATTENTION ? (i + WF_SCORE_BIAS) % WF_MAX_OPERANDS : i;
+        wf_node_id operand = node->in[place < 2 ? place ^ second_first : place];
         if (operand != WF_NO_NODE && notes[operand].number == WF_NO_NODE)
             return operand;
     }
@@ -84,6 +91,19 @@ typedef struct renumbering {
     wf_node *nodes;
     int32_t count;
 } renumbering;
+
+/* Of the nodes that share arrays, the first to move takes them. The one that had them is left as
+ * its own owner, so that it frees nothing if it is dropped. */
+static void pass_arrays(renumbering *r, wf_node_id id) {
+    wf_node *nodes = r->graph->nodes;
+    wf_node_id lender = nodes[id].owner ? nodes[id].owner : id;
+    wf_node_id holder = r->notes[lender].holder;
+    if (!holder) {
+        r->notes[lender].holder = r->count;
+        nodes[lender].owner = lender;
+    }
+    nodes[id].owner = holder;
+}
 
 /* Moves the port's node to the new list, after all that it needs. */
 static void renumber_port(renumbering *r, wf_port *port) {
@@ -100,6 +120,7 @@ static void renumber_port(renumbering *r, wf_port *port) {
         for (int i = 0; i < WF_MAX_OPERANDS; i++)
             if (node->in[i] != WF_NO_NODE)
                 node->in[i] = r->notes[node->in[i]].number;
+        pass_arrays(r, id);
         r->notes[id].number = r->count;
         r->nodes[r->count++] = *node;
         *node = (wf_node){0};
@@ -141,9 +162,10 @@ static void describe(const wf_graph *graph, wf_text *text) {
                                               [WF_ACT_MISH] = "Mish",
                                               [WF_ACT_SELU] = "SELU",
                                               [WF_ACT_SILU] = "SiLU"};
-    uint32_t convolutions = 0, filters = 0, dense = 0, gates = 0, used = 0;
+    uint32_t convolutions = 0, filters = 0, dense = 0, gates = 0, attentions = 0, used = 0;
     for (const wf_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         convolutions += node->op == WF_OP_CONV;
+        attentions += node->op == WF_OP_ATTENTION;
         dense += node->op == WF_OP_DENSE;
         filters = wf_max(filters, node->op == WF_OP_CONV ? node->shape.channels : 0);
         gates += node->op == WF_OP_CHANNEL_AFFINE &&
@@ -154,6 +176,8 @@ static void describe(const wf_graph *graph, wf_text *text) {
     if (convolutions)
         wf_text_printf(text, " of %s%u filters", convolutions == 1 ? "" : "up to ", filters);
     wf_text_printf(text, ", %u dense layer%s", dense, dense == 1 ? "" : "s");
+    if (attentions)
+        wf_text_printf(text, ", %u attention layer%s", attentions, attentions == 1 ? "" : "s");
     if (gates)
         wf_text_printf(text, ", %u SE", gates);
     for (size_t i = 0; i < WF_COUNT(activations); i++)

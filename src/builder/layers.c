@@ -1,5 +1,6 @@
 #include "builder/layers.h"
 
+#include "base/sized.h"
 #include "builder/finish.h"
 #include "graph/shapes.h"
 
@@ -8,7 +9,8 @@
 
 #define SAME_NUMBER(name) ((int)WF_##name == (int)WF_ACT_##name)
 _Static_assert(SAME_NUMBER(RELU) && SAME_NUMBER(MISH) && SAME_NUMBER(SELU) && SAME_NUMBER(TANH) &&
-                   SAME_NUMBER(SILU) && SAME_NUMBER(SIGMOID) && SAME_NUMBER(SOFTPLUS),
+                   SAME_NUMBER(SILU) && SAME_NUMBER(SIGMOID) && SAME_NUMBER(SOFTPLUS) &&
+                   SAME_NUMBER(SQUARED_RELU),
                "wf_nonlinearity is the public name of wf_activation");
 
 static bool failed(const wf_graph *graph) {
@@ -132,7 +134,7 @@ wf_node_id wf_layers_dense(wf_graph *graph, wf_node_id x, uint32_t outputs,
 
 wf_node_id wf_layers_activation(wf_graph *graph, wf_node_id x, uint32_t activation) {
     wf_layers_shape(graph, x);
-    WF_REQUIRE(graph, activation <= WF_SOFTPLUS, "%u is no wf_nonlinearity", activation);
+    WF_REQUIRE(graph, activation <= WF_SQUARED_RELU, "%u is no wf_nonlinearity", activation);
     return activation == WF_IDENTITY ? x : wf_graph_activation(graph, x, activation);
 }
 
@@ -190,12 +192,54 @@ wf_node_id wf_layers_block(wf_graph *graph, wf_node_id x, const wf_block *block,
     return wf_layers_activation(graph, wf_graph_add(graph, y, x), activation);
 }
 
+static wf_array copy_floats(wf_graph *graph, wf_floats given, size_t count, double otherwise,
+                            const char *what) {
+    check_floats(graph, given, count, what);
+    wf_array copy = zeros(graph, count);
+    for (size_t i = 0; i < copy.count; i++)
+        copy.data[i] = (float)value_of(given, i, otherwise);
+    return copy;
+}
+
+wf_node_id wf_layers_affine(wf_graph *graph, wf_op op, wf_node_id x, wf_node_id mask,
+                            wf_floats scale, wf_floats bias, float epsilon) {
+    bool is_norm = op != WF_OP_POINT_AFFINE;
+    wf_shape shape = wf_layers_shape(graph, x);
+    size_t count = is_norm ? shape.channels : wf_shape_elements(shape);
+    wf_array scales = copy_floats(graph, scale, count, 1, is_norm ? "gamma" : "the scale");
+    wf_array biases = copy_floats(graph, bias, count, 0, is_norm ? "beta" : "the bias");
+    if (op == WF_OP_LAYER_NORM)
+        return wf_graph_layer_norm(graph, x, scales, biases, epsilon);
+    return is_norm ? wf_graph_rms_norm(graph, x, mask, scales, biases, epsilon)
+                   : wf_graph_point_affine(graph, x, scales, biases);
+}
+
+wf_node_id wf_layers_attention(wf_graph *graph, const wf_attention_params *given) {
+    static const wf_sized sized = WF_SIZED(wf_attention_params, WF_ATTENTION_PARAMS_INIT, rotary);
+    wf_attention_params own = WF_ATTENTION_PARAMS_INIT;
+    WF_REQUIRE(graph, given, "params is NULL");
+    if (failed(graph) || wf_sized_read(sized, &own, given, &graph->error) != WF_OK)
+        return WF_NO_NODE;
+    uint32_t width = wf_layers_shape(graph, own.queries).channels;
+    size_t frequencies = own.rotary.count ? wf_layers_shape(graph, own.keys).channels : 0;
+    wf_array rotary = copy_floats(graph, own.rotary, frequencies, 0, "rotary");
+    const wf_node_id in[WF_MAX_OPERANDS] = {
+        own.queries, own.keys, own.values, [WF_SCORE_BIAS] = own.bias, [WF_KEY_MASK] = own.mask};
+    float scale = own.scale != 0 ? own.scale : (float)sqrt((double)own.heads / width);
+    return wf_graph_attention(graph, in, own.heads, scale, own.bias_scale, rotary);
+}
+
 static bool fits_any_board(const wf_graph *graph) {
     bool has_board = false;
     for (const wf_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         has_board |= node->op == WF_OP_INPUT && wf_shape_points(node->shape) > 1;
         if ((node->op == WF_OP_DENSE || node->op == WF_OP_GATHER || node->op == WF_OP_FLATTEN) &&
             wf_shape_points(graph->nodes[node->in[0]].shape) > 1)
+            return false;
+        if (node->op == WF_OP_ATTENTION
+                ? node->in[WF_SCORE_BIAS] != WF_NO_NODE
+                : (node->op == WF_OP_GATHER || node->op == WF_OP_POINT_AFFINE) &&
+                      wf_shape_points(node->shape) > 1)
             return false;
     }
     return has_board;

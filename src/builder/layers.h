@@ -22,5 +22,10 @@ wf_node_id wf_layers_se(wf_graph *graph, wf_node_id x, const wf_weights *squeeze
 wf_node_id wf_layers_block(wf_graph *graph, wf_node_id x, const wf_block *block,
                            uint32_t activation);
 
+/* `op` is WF_OP_LAYER_NORM, WF_OP_RMS_NORM or WF_OP_POINT_AFFINE. */
+wf_node_id wf_layers_affine(wf_graph *graph, wf_op op, wf_node_id x, wf_node_id mask,
+                            wf_floats scale, wf_floats bias, float epsilon);
+wf_node_id wf_layers_attention(wf_graph *graph, const wf_attention_params *given);
+
 /* wf_finish_graph for a graph of these. */
 wf_status wf_layers_finish(wf_graph *graph, wf_model **out, wf_error *err);

@@ -90,6 +90,72 @@ static void small_steps_give_what_they_say(void **state) {
     assert_step(wf_builder_conv(b, x, 1, 1, 1, 0, &(wf_weights){.weights = {two, 2}}), -1, -2);
 }
 
+static void transformers_steps_give_what_they_say(void **state) {
+    (void)state;
+    const wf_floats none = {0}, two = {(const float[]){2, -1}, 2},
+                    four = {(const float[]){1, 2, 3, 4}, 4};
+    assert_step(wf_builder_activation(b, x, WF_SQUARED_RELU), 1, 4, 9, 36);
+    assert_step(wf_builder_layer_norm(b, x, two, none, 1e-9f), -2, -2, -1, -1);
+    assert_step(wf_builder_rms_norm(b, x, WF_NO_VALUE, none, two, 5), 2.316228f, 2.4f, -0.051317f,
+                0.2f);
+    assert_step(wf_builder_rms_norm(b, x, wf_builder_slice(b, x, 0, 1), none, none, 3.5f), 0.25f,
+                0.5f, 0.75f, 1.5f);
+    assert_step(wf_builder_point_affine(b, x, four, none), 1, 4, 9, 24);
+    assert_step(wf_builder_point_affine(b, x, none, four), 2, 4, 6, 10);
+    assert_step(wf_builder_mean(b, wf_builder_gather_board(b, x, (int32_t[]){0, 2, 1, 3}, 2, 2, 1)),
+                2, 4);
+}
+
+/* The arrays outlive the step that brought them, and no scaling is folded into them. */
+static void a_convolution_can_be_used_again(void **state) {
+    (void)state;
+    const wf_weights weights = {.weights = {(const float[]){2, -1}, 2}};
+    const wf_batch_norm tenfold = {.gamma = {(const float[]){10}, 1}};
+    assert_step(wf_builder_conv_again(b, x, wf_builder_conv(b, x, 1, 1, 1, 0, &weights)), -1, -2);
+
+    wf_value x = start(), first = wf_builder_conv(b, x, 1, 1, 1, 0, &weights);
+    wf_value again = wf_builder_conv_again(b, wf_builder_add(b, x, x), first);
+    again = wf_builder_batch_norm(b, again, &tenfold);
+    wf_builder_output(b, "out",
+                      wf_builder_concat(b, again, wf_builder_batch_norm(b, first, &tenfold)));
+    wf_model *model = finish();
+    assert_int_equal(wf_model_get_info(model)->parameters, 3 + 2 + 2);
+    assert_gives(model, (float[]){1, 2, 3, 6}, (float[]){-20, -40, -10, -20}, 4);
+}
+
+/* Of one head of width 2, whose queries, keys and values are all `x`. */
+static wf_attention_params self_attention(wf_value x) {
+    wf_attention_params params = WF_ATTENTION_PARAMS_INIT;
+    params.queries = params.keys = params.values = x;
+    return params;
+}
+
+static void check_attention(wf_attention_params params, float first, float second) {
+    wf_builder_output(b, "out", wf_builder_slice(b, wf_builder_attention(b, &params), 0, 1));
+    assert_gives(finish(), (float[]){0, 1, 1, 1}, (float[]){first, second}, 2);
+}
+
+/* The tokens are (0, 1) and (1, 1), so the result's first channel is the weight of the second. */
+static void attention_takes_each_option(void **state) {
+    (void)state;
+    check_attention(self_attention(start()), 0.5f, 0.6697615f);
+    wf_attention_params params = self_attention(start());
+    params.heads = 2;
+    params.scale = 1.0986123f;
+    check_attention(params, 0.5f, 0.75f);
+    params = self_attention(start());
+    params.mask = wf_builder_slice(b, params.keys, 0, 1);
+    check_attention(params, 1, 1);
+    params = self_attention(start());
+    params.bias = wf_builder_gather(b, params.keys, (int32_t[]){1, -1, -1, -1}, 4);
+    params.bias_scale = 1.0986123f;
+    check_attention(params, 0.25f, 0.6697615f);
+    params = self_attention(start());
+    params.scale = 1;
+    params.rotary = (wf_floats){(const float[]){3.1415927f, 0}, 2};
+    check_attention(params, 0.1192029f, 0.9525741f);
+}
+
 static wf_model *tower(uint32_t channels, uint32_t side, const wf_block *blocks, size_t count) {
     wf_tower_params params = WF_TOWER_PARAMS_INIT;
     params.channels = channels;
@@ -178,6 +244,18 @@ static void errors_name_the_step_and_the_cause(void **state) {
     assert_refused(wf_builder_add(b, x, wf_builder_slice(b, x, 0, 1)),
                    "wf_builder_add (step 3): cannot add");
     assert_refused(wf_builder_gather(b, x, NULL, 2), "the indices are NULL");
+    assert_refused(wf_builder_layer_norm(b, x, good.bias, good.bias, 1),
+                   "gamma must have 2 values, not 3");
+    assert_refused(wf_builder_point_affine(b, x, (wf_floats){0}, good.bias),
+                   "the bias must have 4 values");
+    assert_refused(wf_builder_conv_again(b, x, x), "is not a convolution");
+    assert_refused(wf_builder_attention(b, NULL), "params is NULL");
+    assert_refused(wf_builder_attention(b, &(wf_attention_params){0}),
+                   "wf_attention_params.size is 0");
+    wf_attention_params attention = self_attention(0);
+    attention.rotary = good.bias;
+    assert_refused(wf_builder_attention(b, &attention),
+                   "wf_builder_attention (step 2): rotary must have 2 values");
     assert_refused(wf_builder_input(b, "planes", 1, 1, 1), "'planes' is used twice");
     assert_refused(wf_builder_input(b, NULL, 1, 1, 1), "empty");
 
@@ -220,6 +298,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(layers_match_plain_loops),
         cmocka_unit_test(small_steps_give_what_they_say),
+        cmocka_unit_test(transformers_steps_give_what_they_say),
+        cmocka_unit_test(a_convolution_can_be_used_again),
+        cmocka_unit_test(attention_takes_each_option),
         cmocka_unit_test(a_tower_takes_another_board),
         cmocka_unit_test(towers_are_fused),
         cmocka_unit_test(a_late_shift_and_a_separate_norm_are_fused),

@@ -27,7 +27,8 @@ cl_event planes_ready;
 float *w, *gamma, *beta, *mean, *variance, *weights;
 wf_builder *b;
 wf_block *blocks;
-wf_weights head;
+wf_weights head, *linear;
+wf_value x, board;
 wf_model *build(wf_builder *builder, const float *arrays);
 
 #ifdef WITH_CUDA
