@@ -36,9 +36,28 @@ WF_API wf_status wf_model_load(const char *path, wf_model **out, wf_error *err);
 /* The same for a file held in memory. `data` is not needed after the call. */
 WF_API wf_status wf_model_load_memory(const void *data, size_t size, wf_model **out, wf_error *err);
 
-/* Makes an lc0-shaped network with seeded random weights: convolution policy, WDL value and moves
- * left. `spec` is FILTERSxBLOCKS followed by any of -seWIDTH, -mish and -seedNUMBER, as in
- * "256x20-se32". */
+/* Start from WF_LOAD_PARAMS_INIT. A multi-head lc0 file is run with one policy and one value head.
+ * NULL means the first of each list; any other that the file lacks is WF_INVALID. */
+typedef struct wf_load_params {
+    size_t size;             /* sizeof this struct in the caller's build */
+    const char *policy_head; /* "vanilla", "optimistic", "soft" or "opponent" */
+    const char *value_head;  /* "winner", "q" or "st" */
+} wf_load_params;
+
+#define WF_LOAD_PARAMS_INIT                                                                        \
+    { sizeof(wf_load_params), NULL, NULL }
+
+/* The same two with choices. `params` may be NULL. */
+WF_API wf_status wf_model_load_with(const char *path, const wf_load_params *params, wf_model **out,
+                                    wf_error *err);
+WF_API wf_status wf_model_load_memory_with(const void *data, size_t size,
+                                           const wf_load_params *params, wf_model **out,
+                                           wf_error *err);
+
+/* Makes a network with seeded random weights. `spec` is a shape with options, such as the lc0 tower
+ * "256x20-se32", the lc0 transformer "tf256x10-heads8" or the KataGo transformer
+ * "go384x10-nested2"; or a published transformer's name, such as "bt4-1024x15". docs/formats.md
+ * lists them all. */
 WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err);
 
 /* The same network on another board: inputs and outputs change shape, and the weights are shared,

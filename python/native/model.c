@@ -3,35 +3,39 @@
 
 #include <winofuse/chess.h>
 
-typedef wf_status model_maker(const char *text, wf_model **out, wf_error *err);
-
-static PyObject *make_model(model_maker *make, PyObject *args) {
-    const char *text;
-    if (!PyArg_ParseTuple(args, "y", &text))
+static PyObject *model_load(PyObject *Py_UNUSED(self), PyObject *args) {
+    const char *path;
+    wf_load_params params = WF_LOAD_PARAMS_INIT;
+    if (!PyArg_ParseTuple(args, "yss", &path, &params.policy_head, &params.value_head))
         return NULL;
     wf_model *model;
     wf_error err;
     wf_status status;
-    WITHOUT_GIL(status = make(text, &model, &err));
+    WITHOUT_GIL(status = wf_model_load_with(path, &params, &model, &err));
     return model_result(status, model, &err);
 }
 
-static PyObject *model_load(PyObject *Py_UNUSED(self), PyObject *args) {
-    return make_model(wf_model_load, args);
-}
-
 static PyObject *model_random(PyObject *Py_UNUSED(self), PyObject *args) {
-    return make_model(wf_model_random, args);
+    const char *spec;
+    if (!PyArg_ParseTuple(args, "y", &spec))
+        return NULL;
+    wf_model *model;
+    wf_error err;
+    wf_status status;
+    WITHOUT_GIL(status = wf_model_random(spec, &model, &err));
+    return model_result(status, model, &err);
 }
 
 static PyObject *model_load_memory(PyObject *Py_UNUSED(self), PyObject *args) {
     Py_buffer file;
-    if (!PyArg_ParseTuple(args, "y*", &file))
+    wf_load_params params = WF_LOAD_PARAMS_INIT;
+    if (!PyArg_ParseTuple(args, "y*ss", &file, &params.policy_head, &params.value_head))
         return NULL;
     wf_model *model;
     wf_error err;
     wf_status status;
-    WITHOUT_GIL(status = wf_model_load_memory(file.buf, (size_t)file.len, &model, &err));
+    WITHOUT_GIL(status =
+                    wf_model_load_memory_with(file.buf, (size_t)file.len, &params, &model, &err));
     PyBuffer_Release(&file);
     return model_result(status, model, &err);
 }

@@ -6,22 +6,26 @@ import os
 from typing import TypeAlias
 
 from . import _native
+from ._errors import InvalidError
 from ._options import whole_number
 
 Shape: TypeAlias = tuple[int, ...]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _DEMO = "random:64x6-se8"
+_DEFAULT_HEADS = ("vanilla", "winner")
 
 
-def _open(source: Source) -> _native.Model:
+def _open(source: Source, heads: tuple[str, str]) -> _native.Model:
     if isinstance(source, bytes | bytearray | memoryview):
-        return _native.model_load_memory(source)
+        return _native.model_load_memory(source, *heads)
     if source == "demo":
         source = _DEMO
     if isinstance(source, str) and source.startswith("random:"):
+        if heads != _DEFAULT_HEADS:
+            raise InvalidError(f"{source}: only an lc0 file has heads to choose from")
         return _native.model_random(source.removeprefix("random:").encode())
-    return _native.model_load(os.fsencode(source))
+    return _native.model_load(os.fsencode(source), *heads)
 
 
 def _shapes(tensors: list[tuple[bytes, int, Shape]]) -> dict[str, Shape]:
@@ -32,6 +36,8 @@ class Model:
     """A network that is read, but not compiled: it needs no device.
 
     `source` is a file's path or its bytes; "demo"; or "random:SPEC", as in "random:256x20-se32".
+    Of a multi-head lc0 file, `policy_head` picks "vanilla", "optimistic", "soft" or "opponent", and
+    `value_head` picks "winner", "q" or "st".
     """
 
     format: str
@@ -46,9 +52,14 @@ class Model:
     """For encode_fen; 0 if this is no chess network."""
     any_board: bool
     """Whether it runs on boards of any size."""
+    policy_head: str
+    value_head: str
 
-    def __init__(self, source: Source) -> None:
-        self._take(_open(source))
+    def __init__(
+        self, source: Source, *, policy_head: str = "vanilla", value_head: str = "winner"
+    ) -> None:
+        self.policy_head, self.value_head = policy_head, value_head
+        self._take(_open(source, (policy_head, value_head)))
 
     def _take(self, handle: _native.Model) -> None:
         self._handle = handle
@@ -71,6 +82,7 @@ class Model:
         """The same weights on another board."""
         size = whole_number("the board's height", height), whole_number("the board's width", width)
         resized = object.__new__(Model)
+        resized.policy_head, resized.value_head = self.policy_head, self.value_head
         resized._take(_native.model_with_board(self._handle, *size))
         return resized
 

@@ -120,9 +120,10 @@ class Net:
         """Takes the weights of a network of the same structure, and compiles nothing.
 
         Any other network raises InvalidError, and weights that need fp32 raise UnsupportedError in
-        fp16. The old weights then stay.
+        fp16. The old weights then stay. A file is read with the heads that this net has.
         """
-        model = source if isinstance(source, Model) else Model(source)
+        heads = {"policy_head": self._model.policy_head, "value_head": self._model.value_head}
+        model = source if isinstance(source, Model) else Model(source, **heads)
         self._home.refuse_child()
         with self._lock, contextlib.ExitStack() as undo:
             for net, board in {net: board for (_, board), net in self._nets.items()}.items():
@@ -215,6 +216,8 @@ def load(
     *,
     board: int | tuple[int, int] | None = None,
     tuning: str | os.PathLike[str] | None = None,
+    policy_head: str | None = None,
+    value_head: str | None = None,
     **options: Unpack[Options],
 ) -> Net:
     """Reads a network and compiles it.
@@ -223,9 +226,15 @@ def load(
     an item of `devices()`, a pyopencl queue or context, or a torch.device. `board` is the size, or
     the height and width, to compile for first; a KataGo network compiles others as it meets them.
     `tuning` is a file from `winofuse tune`, or "" for none; by default it is the program's own.
+    `policy_head` and `value_head` are as for Model.
     Whatever the library has to give up, a tuning or a wrong kernel, is a RuntimeWarning.
     """
-    model = source if isinstance(source, Model) else Model(source)
+    asked = {"policy_head": policy_head, "value_head": value_head}
+    heads = {kind: name for kind, name in asked.items() if name is not None}
+    model = source if isinstance(source, Model) else Model(source, **heads)
+    for kind, name in heads.items():
+        if getattr(model, kind) != name:
+            raise InvalidError(f"{kind} is {name!r}, but the Model was read with another")
     if board is not None:
         model = model.with_board(*(board if isinstance(board, tuple | list) else (board, board)))
     return Net(model, site_of(device), options, None if tuning is None else os.fsencode(tuning))

@@ -30,7 +30,7 @@ static heads find_heads(const session *s) {
 }
 
 bool chess_load(session *s, const options *opts) {
-    if (!session_load(s, opts->operands[0]))
+    if (!session_load(s, opts->operands[0], opts))
         return false;
     heads at = find_heads(s);
     if (!s->info->chess_input_format || at.policy < 0 || at.value < 0)

@@ -44,7 +44,8 @@ static const command commands[] = {
 };
 
 static const char net_help[] =
-    "NET is a network file, or demo, or a seeded random network such as random:256x20-se32.\n";
+    "NET is a network file, or demo, or a seeded random network such as random:256x20-se32\n"
+    "or random:bt4-1024x15.\n";
 
 static void print_overview(FILE *out) {
     fputs("Usage: winofuse COMMAND [OPTIONS]\n\n"

@@ -17,6 +17,8 @@ const char *const matrix_names[] = {"auto",  "off",   "sm75", "sm80",  "sm90",
 const char *const input_type_names[] = {"float32", "float16", "uint8", "packed", NULL};
 const char *const wait_names[] = {"auto", "spin", "sleep", NULL};
 const char *const self_check_names[] = {"on", "off", "fresh", NULL};
+const char *const policy_head_names[] = {"vanilla", "optimistic", "soft", "opponent", NULL};
+const char *const value_head_names[] = {"winner", "q", "st", NULL};
 static const char *transfer_names[16]; /* the library's, filled in by options_parse */
 
 typedef struct option option;
@@ -242,6 +244,10 @@ static const option table[] = {
      parse_one_device, AT(device), .help = "auto is the fastest; see 'winofuse devices'"},
     {"--device", "auto|all|reference|opencl:N|cuda:N", ON_POOL, parse_text, AT(device),
      .help = "auto is the fastest; a list such as opencl:0,cuda:0 shares the work"},
+    {"--policy-head", NULL, ON_DEVICE, parse_choice, AT(policy_head),
+     .help = "of a multi-head lc0 file", .choices = policy_head_names},
+    {"--value-head", NULL, ON_DEVICE, parse_choice, AT(value_head),
+     .help = "of a multi-head lc0 file", .choices = value_head_names},
     {"--precision", NULL, ON_DEVICE | COMMAND_TRANSFERS, parse_choice, AT(params.precision),
      .help = "of storage and operands; sums are fp32", .choices = precision_names},
     {"--fusion", NULL, ON_DEVICE, parse_choice, AT(params.fusion),

@@ -53,6 +53,7 @@ typedef struct options {
     uint32_t operand_count; /* all that were given, even past MAX_OPERANDS */
     const char *device;
     wf_net_params params;
+    uint32_t policy_head, value_head;
     board board;
     batch_list batches;
     word_list inputs; /* each NAME=FILE */
@@ -84,6 +85,8 @@ extern const char *const matrix_names[];
 extern const char *const input_type_names[];
 extern const char *const wait_names[];
 extern const char *const self_check_names[];
+extern const char *const policy_head_names[];
+extern const char *const value_head_names[];
 
 /* False means wrong usage. */
 bool options_parse(options *out, command_id command, const char *command_name, int argc,

@@ -14,16 +14,19 @@ bool succeeded(wf_status status, const wf_error *err) {
     return status == WF_OK || fail("%s", err->message);
 }
 
-bool session_load(session *s, const char *name) {
+bool session_load(session *s, const char *name, const options *opts) {
+    const char *spec = strcmp(name, "demo") == 0 ? demo_spec : NULL;
+    if (strncmp(name, random_prefix, strlen(random_prefix)) == 0)
+        spec = name + strlen(random_prefix);
+    if (spec && (opts->policy_head || opts->value_head))
+        return fail("%s: only an lc0 file has heads to choose from", name);
+    wf_load_params params = WF_LOAD_PARAMS_INIT;
+    params.policy_head = policy_head_names[opts->policy_head];
+    params.value_head = value_head_names[opts->value_head];
     wf_error err;
-    wf_status status;
     progress_show("loading the network", 0, 0);
-    if (strcmp(name, "demo") == 0)
-        status = wf_model_random(demo_spec, &s->model, &err);
-    else if (strncmp(name, random_prefix, strlen(random_prefix)) == 0)
-        status = wf_model_random(name + strlen(random_prefix), &s->model, &err);
-    else
-        status = wf_model_load(name, &s->model, &err);
+    wf_status status = spec ? wf_model_random(spec, &s->model, &err)
+                            : wf_model_load_with(name, &params, &s->model, &err);
     progress_clear();
     if (!succeeded(status, &err))
         return false;

@@ -20,7 +20,7 @@ typedef struct session {
 } session;
 
 /* `name` is a file, "demo" or "random:SPEC". */
-bool session_load(session *s, const char *name);
+bool session_load(session *s, const char *name, const options *opts);
 
 /* Puts the model on another board. A size of zero leaves it as it is. */
 bool session_set_board(session *s, board size);

@@ -3,7 +3,15 @@
 
 #include "formats/source.h"
 
-wf_status wf_lc0_load(wf_source *source, wf_model **out, wf_error *err);
+/* The heads to take from an lc0 file. 0 is the default of each kind. */
+typedef struct wf_lc0_heads {
+    uint32_t policy, value;
+} wf_lc0_heads;
+
+/* From their names, which it refuses if they are unknown. */
+wf_status wf_lc0_choose_heads(const wf_load_params *params, wf_lc0_heads *out, wf_error *err);
+
+wf_status wf_lc0_load(wf_source *source, wf_lc0_heads heads, wf_model **out, wf_error *err);
 wf_status wf_leela_zero_load(wf_source *source, wf_model **out, wf_error *err);
 
 /* The model has a board of 19x19, and takes any other. */

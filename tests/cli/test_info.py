@@ -55,6 +55,12 @@ class Info(ProgramTest):
         self.assertGreater(info["flops"], 2 * 64 * network.weights["input"].size)
         self.assertNotIn("plan", info)
 
+    def test_the_choice_of_heads(self):
+        path = self.write("heads.pb", TinyLc0().encode(q_head=True))
+        self.assertIn("classical value 'q'", self.succeed("info", path, "--value-head", "q"))
+        self.assert_refused(winofuse("info", path, "--policy-head=soft"), "lacks 'soft'")
+        self.assert_refused(winofuse("info", "demo", "--value-head=st"), "only an lc0 file")
+
     def test_demo_is_a_random_network(self):
         demo, random = (
             self.succeed_json("info", "demo"),

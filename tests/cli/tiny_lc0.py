@@ -50,7 +50,9 @@ class TinyLc0:
             self.weights[name] = rng.normal(0, deviation, shape).astype(np.float32)
             self.biases[name] = rng.uniform(0.1, 0.3, shape[0]).astype(np.float32)
 
-    def encode(self, structure=RESIDUAL, input_format=1):
+    def encode(self, structure=RESIDUAL, input_format=1, q_head=False):
+        """The value head "q", if it is asked for, gives the opposite of the default one."""
+
         def pair(name, first_field):
             weights, bias = layer(self.weights[name]), layer(self.biases[name])
             return (first_field, weights), (first_field + 1, bias)
@@ -67,6 +69,11 @@ class TinyLc0:
             *pair("value_hidden", 7),
             *pair("value", 9),
         )
+        if q_head:
+            hidden = (11, conv("value_conv")), *pair("value_hidden", 3)
+            opposite = (5, layer(-self.weights["value"])), (6, layer(-self.biases["value"]))
+            heads = (1, message(*hidden, *pair("value", 5))), (2, message(*hidden, *opposite))
+            weights += message((44, message(*heads)))
         network_format = message((1, input_format), (3, structure), (4, 1), (5, 1))
         magic = b"\x0d" + struct.pack("<I", 0x1C0)
         version = message((2, 33))

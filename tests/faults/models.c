@@ -81,7 +81,7 @@ static void visit_text(visit_fn *visit, const char *name, wf_text text) {
 static void make_random(const scenario *s) {
     wf_model *model = NULL;
     arm();
-    STEP(wf_model_random("4x1-se2", &model, &err));
+    STEP(wf_model_random(s->detail, &model, &err));
     note_model(0, model);
 }
 
@@ -101,6 +101,12 @@ static void add_every_step(wf_builder *b) {
     wf_value x = wf_builder_conv(b, wf_builder_input(b, "x", 2, 4, 4), 2, 3, 1, 1, &block.first);
     wf_value y =
         wf_builder_batch_norm(b, wf_builder_block(b, x, &block, WF_RELU), &block.first.norm);
+    wf_attention_params attention = WF_ATTENTION_PARAMS_INIT;
+    attention.queries = wf_builder_layer_norm(b, y, block.first.bias, block.first.bias, 1);
+    attention.keys = wf_builder_point_affine(b, y, (wf_floats){0}, (wf_floats){0});
+    attention.values = wf_builder_conv_again(b, y, x);
+    attention.rotary = block.first.bias;
+    y = wf_builder_attention(b, &attention);
     y = wf_builder_multiply(b, wf_builder_add(b, x, y), wf_builder_max(b, x));
     y = wf_builder_concat(b, wf_builder_max_pool(b, y, 2, 2, 0),
                           wf_builder_average_pool(b, y, 2, 2, 0));
@@ -173,7 +179,16 @@ void visit_host_scenarios(visit_fn *visit) {
     visit_text(visit, "katago, nested",
                katago_file((katago_options){"(og)", .version = 17, true, true, RMS_TIP}));
     visit_text(visit, "leela zero", leela_file((leela_options){5, 3, 1}));
-    visit(&(scenario){"random", make_random});
+    visit_lc0(visit, "lc0, transformer",
+              (sample_options){ATTENTION_POLICY, .transformer = true, .smolgen = true});
+    visit_lc0(visit, "lc0, dense embedding",
+              (sample_options){ATTENTION_POLICY, .blocks = 1, .transformer = true,
+                               .dense_embedding = true});
+    visit_text(visit, "katago, transformer",
+               katago_file((katago_options){"axf", .version = 17, true}));
+    visit(&(scenario){"random", make_random, .detail = "4x1-se2"});
+    visit(&(scenario){"random lc0 transformer", make_random, .detail = "tf4x1-smolgen2-value2"});
+    visit(&(scenario){"random KataGo transformer", make_random, .detail = "go4x1"});
     visit(&(scenario){"builder", build_models});
     visit_cases(visit, portable_cases, portable_case_count, WF_MATRIX_OFF, NULL);
     visit_cases(visit, portable_cases, portable_case_count, WF_MATRIX_OFF, " for a CPU");

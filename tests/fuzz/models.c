@@ -123,6 +123,9 @@ static void write_lc0_seeds(void) {
         {.policy = CONVOLUTION_POLICY, .encoding = FLOAT16, .se = true, .moves_left = true},
         {.policy = ATTENTION_POLICY, .encoding = BFLOAT16, .encoders = 1, .mish = true},
         {.policy = ATTENTION_POLICY, .encoding = FLOAT32, .wdl = true, .multi_head = true},
+        {.policy = ATTENTION_POLICY, .multi_head = true, .transformer = true},
+        {.policy = ATTENTION_POLICY, .encoders = 1, .transformer = true, .smolgen = true},
+        {.policy = ATTENTION_POLICY, .transformer = true, .dense_embedding = true},
         {.policy = CLASSICAL_POLICY}};
     for (size_t i = 0; i < WF_COUNT(kinds) + 2; i++) {
         sample_options options = kinds[i % WF_COUNT(kinds)];
@@ -142,6 +145,8 @@ static void write_katago_seeds(void) {
         {.blocks = "(o)", .version = 14, .binary = true, .activation = "IDENTITY"},
         {.blocks = "", .version = 15, .binary = true, .meta = true, .tip = RMS_TIP},
         {.blocks = "((g))o", .version = 16, .binary = true, .gain = 6},
+        {.blocks = "af", .version = 17, .binary = true, .tip = RMS_TIP},
+        {.blocks = "(xf)n", .version = 15, .binary = true},
         {.blocks = "o", .version = 17, .binary = true, .tip = SPATIAL_TIP, .activation = "SILU"}};
     for (size_t i = 0; i <= WF_COUNT(kinds); i++) {
         wf_text file = katago_file(kinds[i % WF_COUNT(kinds)]);

@@ -135,10 +135,57 @@ static void pooled_pair(writer *w, const char *first, const char *second, uint32
     matrix(w, "pool_bias", 3 * POOLED, INNER, 0);
 }
 
+static void block_norm(writer *w, uint32_t channels) {
+    word(w, "block_norm", "", "block_norm");
+    number(w, "block_norm", "size", channels);
+    word(w, "block_norm", "epsilon", "1e-30");
+    array(w, "block_norm", "gamma", channels, 1, 0.5f);
+}
+
+static void attention(writer *w, char kind, uint32_t channels, int gain) {
+    word(w, "block", "kind", "transformer_attention_block");
+    word(w, "attention", "", "attention");
+    number(w, "attention", "heads", 4);
+    number(w, "attention", "groups", 2);
+    number(w, "attention", "key_width", 4);
+    number(w, "attention", "value_width", 3);
+    number(w, "attention", "rope", kind != 'n');
+    number(w, "attention", "learned", kind != 'x');
+    block_norm(w, channels);
+    matrix(w, "wq", channels, 16, 0);
+    matrix(w, "wk", channels, 8, 0);
+    matrix(w, "wv", channels, 6, 0);
+    matrix(w, "wo", 12, channels, gain);
+    if (kind == 'x')
+        word(w, "rope", "theta", "rope 100");
+    if (kind == 'a') {
+        word(w, "rope", "shape", "rope 2 2 2");
+        array(w, "rope", "frequency", 8, 0, 1);
+    }
+}
+
+static void feed_forward(writer *w, uint32_t channels, int gain) {
+    word(w, "block", "kind", "transformer_ffn_block");
+    word(w, "ffn", "", "ffn");
+    number(w, "ffn", "channels", channels);
+    number(w, "ffn", "hidden", 5);
+    number(w, "ffn", "gated", 1);
+    block_norm(w, channels);
+    matrix(w, "w1", channels, 5, 0);
+    matrix(w, "wg", channels, 5, 0);
+    matrix(w, "w2", 5, channels, gain);
+}
+
 /* Returns the rest of `spec`. */
 static const char *blocks(writer *w, const char *spec, uint32_t channels, int gain) {
     for (; *spec && *spec != ')'; spec++) {
         char kind = *spec;
+        if (kind == 'f')
+            feed_forward(w, channels, gain);
+        else if (strchr("axn", kind))
+            attention(w, kind, channels, gain);
+        if (strchr("faxn", kind))
+            continue;
         word(w, "block", "kind",
              kind == 'o'   ? "ordinary_block"
              : kind == 'g' ? "gpool_block"

@@ -6,8 +6,11 @@
 
 #define KATAGO_CHANNELS 6 /* of the trunk */
 
+/* In `blocks`, "o" is ordinary, "g" pools, "(...)" nests, and "f" is a feed-forward block. "a" is
+ * attention with learned RoPE, "x" with fixed RoPE and "n" with none: 4 heads of width 4, which
+ * share 2 heads of keys and of values of width 3. */
 typedef struct katago_options {
-    const char *blocks;     /* "o" is ordinary, "g" pools, and "(...)" nests */
+    const char *blocks;     /* see below */
     const char *activation; /* "MISH" unless stated */
     uint32_t version;
     bool binary, meta;

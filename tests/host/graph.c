@@ -70,6 +70,45 @@ static void operations_check_their_operands(void **state) {
     wf_graph_clear(g);
 }
 
+static wf_node_id attend(wf_graph *g, wf_attention_operand which, wf_node_id operand,
+                         uint32_t heads, size_t frequencies) {
+    wf_node_id in[WF_MAX_OPERANDS] = {BOARD, BOARD, BOARD, WF_NO_NODE, WF_NO_NODE};
+    in[which] = operand;
+    return wf_graph_attention(g, in, heads, 1, 1, zeros(frequencies));
+}
+
+static wf_node_id attend_to_input(wf_graph *g, wf_shape shape, float scale) {
+    wf_node_id x = wf_graph_input(g, "x", shape);
+    return wf_graph_attention(g, (wf_node_id[]){x, x, x, WF_NO_NODE, WF_NO_NODE}, 1, scale, 1,
+                              zeros(0));
+}
+
+static void transformers_operations_check_their_operands(void **state) {
+    (void)state;
+    wf_graph graph, *g = &graph;
+    start(g);
+    refused(g, attend(g, WF_KEYS, BOARD, 3, 0), "3 attention heads do not divide a width of 4");
+    refused(g, attend(g, WF_KEYS, BOARD, 0, 0), "do not divide");
+    refused(g, attend(g, WF_VALUES, OTHER, 1, 0), "must have the same board");
+    refused(g, attend(g, WF_VALUES, WF_NO_NODE, 1, 0), "operand -1 is not a node");
+    refused(g, attend(g, WF_KEYS, wf_graph_slice(g, BOARD, 0, 3), 4, 0),
+            "cannot share keys of width 3");
+    refused(g, attend(g, WF_VALUES, wf_graph_slice(g, BOARD, 0, 3), 2, 0),
+            "do not divide a width of 3");
+    refused(g, attend(g, WF_KEY_MASK, OTHER, 1, 0), "a mask must be 1 x 2 x 3");
+    refused(g, attend(g, WF_SCORE_BIAS, VECTOR, 2, 0), "need a bias of 6 x 6 values at 2 points");
+    refused(g, attend(g, WF_KEYS, BOARD, 2, 2), "4 frequencies, not width 2 and 2");
+    refused(g, attend(g, WF_KEYS, BOARD, 4, 4), "heads of even width");
+    refused(g, attend_to_input(g, (wf_shape){2, 2, 2}, NAN), "scale must be finite");
+    refused_as(WF_UNSUPPORTED, g, attend_to_input(g, (wf_shape){1, 17, 241}, 1), "4097 tokens");
+    refused_as(WF_UNSUPPORTED, g, attend_to_input(g, (wf_shape){257, 2, 2}, 1), "a width of 257");
+    refused(g, wf_graph_point_affine(g, BOARD, zeros(24), zeros(4)), "need 24 scales and biases");
+    refused(g, wf_graph_conv_again(g, BOARD, VECTOR), "operand 1 is not a convolution");
+    refused(g, wf_graph_conv_again(g, OTHER, wf_graph_conv(g, BOARD, 1, zeros(4), zeros(1))),
+            "needs 1 weights, not 4");
+    wf_graph_clear(g);
+}
+
 static void windows_and_channels_must_fit(void **state) {
     (void)state;
     wf_graph graph, *g = &graph;
@@ -214,6 +253,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(layers_check_their_weights),
         cmocka_unit_test(operations_check_their_operands),
+        cmocka_unit_test(transformers_operations_check_their_operands),
         cmocka_unit_test(windows_and_channels_must_fit),
         cmocka_unit_test(another_board_shares_the_weights),
         cmocka_unit_test(ports_and_sizes_are_bounded),

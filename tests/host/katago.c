@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define EVERY_KIND "og(g(o)o)"
+#define TRANSFORMER "af(xfo)n"
 #define MOST_POINTS 361
 
 enum {
@@ -33,17 +34,22 @@ static wf_model *on_board(wf_model *model, uint32_t height, uint32_t width) {
     return resized;
 }
 
-/* Destroys the model. */
-static result evaluate(wf_model *model, uint32_t rows, uint32_t columns) {
-    static float planes[22 * MOST_POINTS];
+static result run(const wf_model *model, const float *planes) {
     const float vector[192] = {1, 0, -0.5f, 0, 0, 0.375f};
-    katago_planes(model, rows, columns, planes);
     result r = {0};
     wf_error err;
     require_ok(wf_reference_run(
                    &model->graph, WF_INPUT_FLOAT32, 1, (const void *[]){planes, vector, vector},
                    (float *[]){r.outputs[0], r.outputs[1], r.outputs[2], r.outputs[3]}, &err),
                &err);
+    return r;
+}
+
+/* Destroys the model. */
+static result evaluate(wf_model *model, uint32_t rows, uint32_t columns) {
+    static float planes[22 * MOST_POINTS];
+    katago_planes(model, rows, columns, planes);
+    result r = run(model, planes);
     wf_model_destroy(model);
     return r;
 }
@@ -120,6 +126,7 @@ static void a_small_board_gives_the_same_in_any_buffer(void **state) {
     static const katago_options nets[] = {
         {EVERY_KIND, .version = 8},
         {"g", "IDENTITY", .version = 14},
+        {TRANSFORMER, .version = 17},
         {EVERY_KIND, "SILU", .version = 16, .tip = RMS_TIP},
         {EVERY_KIND, .version = 17, .meta = true, .tip = SPATIAL_TIP}};
     for (size_t i = 0; i < WF_COUNT(nets); i++) {
@@ -136,23 +143,91 @@ static void a_small_board_gives_the_same_in_any_buffer(void **state) {
     }
 }
 
+static void a_small_board_gives_the_same_in_the_last_corner(void **state) {
+    (void)state;
+    enum {
+        SHIFT = 14 * 19 + 12
+    };
+    wf_model *model = load((katago_options){TRANSFORMER, .version = 17, .tip = SPATIAL_TIP});
+    static float planes[22 * MOST_POINTS + SHIFT];
+    katago_planes(model, 5, 7, planes + SHIFT);
+    result last = run(model, planes), first = evaluate(model, 5, 7);
+    for (size_t p = 0; p + SHIFT < MOST_POINTS; p++)
+        check_near(last.outputs[OWNERSHIP][p + SHIFT], first.outputs[OWNERSHIP][p]);
+    check_near(last.outputs[VALUE][0], first.outputs[VALUE][0]);
+}
+
 static void shrinking_the_trunk_changes_no_result(void **state) {
     (void)state;
-    katago_options options = {EVERY_KIND, .version = 15, .meta = true, .gain = -8};
-    result plain = evaluate(load(options), 9, 9);
-    for (options.gain = -2; options.gain <= 4; options.gain += 2) {
-        result shrunk = evaluate(load(options), 9, 9);
-        assert_memory_equal(&shrunk, &plain, sizeof plain);
+    static const char *const trunks[] = {EVERY_KIND, "(af)o", "ofo"};
+    for (size_t i = 0; i < WF_COUNT(trunks); i++) {
+        katago_options options = {trunks[i], .version = 15, .meta = true, .gain = -8};
+        result plain = evaluate(load(options), 9, 9);
+        for (options.gain = -2; options.gain <= 4; options.gain += 2) {
+            result shrunk = evaluate(load(options), 9, 9);
+            assert_memory_equal(&shrunk, &plain, sizeof plain);
+        }
     }
+}
+
+static void fixed_rope_turns_with_rows_and_then_columns(void **state) {
+    (void)state;
+    wf_model *model = load((katago_options){"x", .version = 17});
+    const wf_node *node = model->graph.nodes;
+    while (node->op != WF_OP_ATTENTION)
+        node++;
+    assert_memory_equal(node->weights.data, ((float[]){0, 1, 1, 0, 0, 1, 1, 0}), 8 * sizeof(float));
+    require_words(model->description, "1 block, transformer");
+    wf_model_destroy(model);
+}
+
+typedef struct fault {
+    const char *label, *text;
+    wf_status status;
+    const char *words;
+} fault;
+
+static void check_faults(const char *blocks, const fault *faults, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        wf_error err = refuse_file(
+            katago_file((katago_options){blocks, .version = 17, .meta = true, .tip = RMS_TIP,
+                                         .label = faults[i].label, .text = faults[i].text}));
+        require_error(&err, faults[i].status, faults[i].words);
+    }
+}
+
+static void faults_of_transformer_blocks(void **state) {
+    (void)state;
+    static const fault faults[] = {
+        {"attention.heads", "0", WF_INVALID,
+         "trunk: block 1 of 4: attention block 'attention': a size must be"},
+        {"attention.heads", "3", WF_INVALID, "3 heads cannot share 2 heads of keys and values"},
+        {"attention.heads", "2", WF_INVALID, "layer 'wq' makes 16 channels instead of 8"},
+        {"attention.groups", "4", WF_INVALID, "layer 'wk' makes 8 channels instead of 16"},
+        {"attention.key_width", "5", WF_INVALID, "RoPE needs heads of even width, not 5"},
+        {"attention.value_width", "4", WF_INVALID, "layer 'wv' makes 6 channels instead of 8"},
+        {"block_norm", "narrow 1 1e-6 1", WF_INVALID,
+         "layer 'narrow' takes 1 channels, but gets 6"},
+        {"block_norm.epsilon", "0", WF_INVALID, "layer 'block_norm': its epsilon must be positive"},
+        {"block_norm.epsilon", "1.5", WF_INVALID, "at most 1"},
+        {"wk.inputs", "5", WF_INVALID, "layer 'wk' takes 5 channels, but gets 6"},
+        {"wo.outputs", "5", WF_INVALID, "layer 'wo' makes 5 channels instead of 6"},
+        {"rope.shape", "rope 2 4 1", WF_INVALID, "frequencies are 2 x 4 x 1 instead of 2 x 2 x 2"},
+        {"rope.frequency", "inf", WF_INVALID, "layer 'rope': expected a finite number"},
+        {"rope.theta", "rope 0", WF_INVALID,
+         "block 3 of 4: inner block 1 of 3: attention block 'attention': layer 'rope': its theta"},
+        {"ffn.channels", "7", WF_INVALID,
+         "block 2 of 4: feed-forward block 'ffn': it takes 7 channels"},
+        {"ffn.gated", "0", WF_UNSUPPORTED, "feed-forward block 'ffn': it has no gate"},
+        {"wg.outputs", "4", WF_INVALID, "layer 'wg' makes 4 channels instead of 5"},
+        {"w2.inputs", "4", WF_INVALID, "layer 'w2' takes 4 channels, but gets 5"},
+    };
+    check_faults(TRANSFORMER, faults, WF_COUNT(faults));
 }
 
 static void each_fault_is_named_with_its_place(void **state) {
     (void)state;
-    static const struct {
-        const char *label, *text;
-        wf_status status;
-        const char *words;
-    } faults[] = {
+    static const fault faults[] = {
         {"version", "7", WF_UNSUPPORTED, "version 7 is not supported"},
         {"version", "18", WF_UNSUPPORTED, "version 18 is not supported"},
         {"planes", "23", WF_INVALID, "header: it takes 23 input planes instead of 22"},
@@ -200,12 +275,7 @@ static void each_fault_is_named_with_its_place(void **state) {
         {"own", "two 1 1 4 2 1 1 0 0 0 0 0 0 0 0", WF_INVALID, "ownership has 2 channels"},
         {"bias", "short 1 0", WF_INVALID, "'short' takes 1 channels, but gets 4"},
     };
-    for (size_t i = 0; i < WF_COUNT(faults); i++) {
-        wf_error err = refuse_file(
-            katago_file((katago_options){EVERY_KIND, .version = 17, .meta = true, .tip = RMS_TIP,
-                                         .label = faults[i].label, .text = faults[i].text}));
-        require_error(&err, faults[i].status, faults[i].words);
-    }
+    check_faults(EVERY_KIND, faults, WF_COUNT(faults));
     wf_error err = refuse_file(katago_file((katago_options){"(((((((((o)))))))))", .version = 8}));
     require_error(&err, WF_UNSUPPORTED, "nested more than 8 deep");
 }
@@ -224,7 +294,7 @@ static void binary_arrays_are_checked(void **state) {
 static void a_cut_file_is_truncated(void **state) {
     (void)state;
     wf_text file =
-        katago_file((katago_options){"(g)", .version = 17, .binary = true, .meta = true});
+        katago_file((katago_options){"(gaf)x", .version = 17, .binary = true, .meta = true});
     for (size_t size = 30; size < file.length - 1; size += size < 300 ? 1 : 7) {
         wf_text cut = {0};
         wf_text_append(&cut, file.chars, size);
@@ -253,6 +323,9 @@ int main(void) {
         cmocka_unit_test(a_name_may_be_any_word),
         cmocka_unit_test(a_small_board_gives_the_same_in_any_buffer),
         cmocka_unit_test(shrinking_the_trunk_changes_no_result),
+        cmocka_unit_test(a_small_board_gives_the_same_in_the_last_corner),
+        cmocka_unit_test(fixed_rope_turns_with_rows_and_then_columns),
+        cmocka_unit_test(faults_of_transformer_blocks),
         cmocka_unit_test(each_fault_is_named_with_its_place),
         cmocka_unit_test(binary_arrays_are_checked),
         cmocka_unit_test(a_cut_file_is_truncated),

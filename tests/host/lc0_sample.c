@@ -29,15 +29,17 @@ static uint16_t narrow(float value, uint32_t encoding) {
 static void tensor(maker *m, pb_tree *layer, size_t count, bool positive) {
     uint32_t encoding = m->options.encoding;
     size_t element_bytes = encoding == FLOAT32 ? 4 : 2;
+    /* With small gammas, a transformer's outputs would hardly depend on its first layers. */
+    float gain = m->options.transformer ? 8 : 1;
     uint8_t *data = allocate(count, element_bytes);
     for (size_t i = 0; i < count; i++) {
-        float value = next_value(m, positive);
-        uint16_t narrowed = narrow(value, encoding);
+        float value = gain * next_value(m, positive);
+        uint16_t narrowed = narrow(encoding > LINEAR16 ? value : value / gain, encoding);
         memcpy(data + i * element_bytes, encoding == FLOAT32 ? (void *)&value : (void *)&narrowed,
                element_bytes);
     }
-    pb_set_float(layer, "1", -0.5f);
-    pb_set_float(layer, "2", 0.5f - 1.0f / 65536);
+    pb_set_float(layer, "1", gain * -0.5f);
+    pb_set_float(layer, "2", gain * (0.5f - 1.0f / 65536));
     pb_set_bytes(layer, "3", data, count * element_bytes);
     if (encoding)
         pb_set_varint(layer, "4", encoding);
@@ -70,14 +72,47 @@ static void tower(maker *m, pb_tree *weights) {
     }
 }
 
-static void encoder(maker *m, pb_tree *message) {
+static void feed_forward(maker *m, pb_tree *parent, uint32_t field, size_t width) {
+    dense(m, pb_field(parent, field), 1, SAMPLE_HIDDEN, width);
+    dense(m, pb_field(parent, field), 3, width, SAMPLE_HIDDEN);
+    dense(m, parent, field + 1, width, 1);
+}
+
+static void encoder(maker *m, pb_tree *message, size_t width) {
     for (uint32_t field = 1; field <= 5; field += 2)
-        dense(m, pb_field(message, 1), field, SAMPLE_DEPTH, SAMPLE_EMBEDDING);
-    dense(m, pb_field(message, 1), 7, SAMPLE_EMBEDDING, SAMPLE_DEPTH);
-    dense(m, message, 2, SAMPLE_EMBEDDING, 1);
-    dense(m, pb_field(message, 4), 1, SAMPLE_HIDDEN, SAMPLE_EMBEDDING);
-    dense(m, pb_field(message, 4), 3, SAMPLE_EMBEDDING, SAMPLE_HIDDEN);
-    dense(m, message, 5, SAMPLE_EMBEDDING, 1);
+        dense(m, pb_field(message, 1), field, SAMPLE_DEPTH, width);
+    dense(m, pb_field(message, 1), 7, width, SAMPLE_DEPTH);
+    dense(m, message, 2, width, 1);
+    feed_forward(m, message, 4, width);
+}
+
+/* It makes one value for each head. */
+static void smolgen(maker *m, pb_tree *message) {
+    tensor(m, pb_field(message, 1), SAMPLE_SMOLGEN * m->options.filters, false);
+    dense(m, message, 2, SAMPLE_SMOLGEN, (size_t)64 * SAMPLE_SMOLGEN);
+    dense(m, message, 4, SAMPLE_SMOLGEN, 1);
+    dense(m, message, 6, 2, SAMPLE_SMOLGEN);
+    dense(m, message, 8, 2, 1);
+}
+
+static void transformer(maker *m, pb_tree *weights) {
+    size_t width = m->options.filters;
+    dense(m, weights, 25, width, m->options.dense_embedding ? 113 : 176);
+    dense(m, weights, 33, 64 * width, 1);
+    if (m->options.dense_embedding) {
+        dense(m, weights, 37, 64, 768);
+        dense(m, weights, 39, width, 1);
+        feed_forward(m, weights, 41, width);
+    }
+    for (size_t i = 0; i < m->options.blocks; i++) {
+        pb_tree *layer = pb_append(weights, 27);
+        encoder(m, layer, width);
+        if (m->options.smolgen)
+            smolgen(m, pb_at(layer, "1.9"));
+    }
+    pb_set_varint(weights, "28", 2);
+    if (m->options.smolgen)
+        tensor(m, pb_field(weights, 35), 4096, false);
 }
 
 static void policy(maker *m, pb_tree *head, bool nested) {
@@ -94,14 +129,21 @@ static void policy(maker *m, pb_tree *head, bool nested) {
         dense(m, head, nested ? 5 : 19, SAMPLE_DEPTH, SAMPLE_EMBEDDING);
         tensor(m, pb_field(head, nested ? 7 : 22), (size_t)4 * SAMPLE_DEPTH, false);
         for (uint32_t i = 0; i < m->options.encoders; i++)
-            encoder(m, pb_append(head, nested ? 8 : 21));
+            encoder(m, pb_append(head, nested ? 8 : 21), SAMPLE_EMBEDDING);
         pb_set_varint(head, nested ? "9" : "24", 2);
     }
 }
 
 static void scalar_head(maker *m, pb_tree *head, uint32_t conv_field, uint32_t dense_field,
                         size_t outputs) {
-    conv(m, head, conv_field, VALUE_PLANES, m->options.filters);
+    if (m->options.transformer)
+        dense(m, head,
+              conv_field == 11  ? 1
+              : conv_field == 6 ? 29
+                                : 31,
+              VALUE_PLANES, m->options.filters);
+    else
+        conv(m, head, conv_field, VALUE_PLANES, m->options.filters);
     dense(m, head, dense_field, SAMPLE_HIDDEN, (size_t)VALUE_PLANES * 64);
     dense(m, head, dense_field + 2, outputs, SAMPLE_HIDDEN);
 }
@@ -113,7 +155,7 @@ static void heads(maker *m, pb_tree *weights) {
     if (m->options.multi_head) {
         policy(m, pb_at(weights, "45.3"), true);
         scalar_head(m, pb_at(weights, "44.1"), 11, 3, values);
-        /* These, and the flat heads below, are there to be passed over. */
+        /* By default these, and the flat heads below, are passed over. */
         policy(m, pb_at(weights, "45.4"), true);
         scalar_head(m, pb_at(weights, "44.2"), 11, 3, values);
     }
@@ -130,13 +172,15 @@ pb_tree *sample_net(sample_options options) {
     if (!options.encoding)
         pb_set_varint(net, "4.1", 1);
     pb_set_varint(net, "4.2.1", 1);
-    pb_set_varint(net, "4.2.3", options.se ? 4 : 3);
+    pb_set_varint(net, "4.2.3", options.transformer ? 7 : options.se ? 4 : 3);
     pb_set_varint(net, "4.2.4", options.policy);
     pb_set_varint(net, "4.2.5", options.wdl ? 2 : 1);
     pb_set_varint(net, "4.2.6", options.moves_left);
     pb_set_varint(net, "4.2.7", options.mish);
+    if (options.dense_embedding)
+        pb_set_varint(net, "4.2.10", 2);
     maker m = {options, 1};
-    tower(&m, pb_field(net, 10));
+    (options.transformer ? transformer : tower)(&m, pb_field(net, 10));
     heads(&m, pb_field(net, 10));
     return net;
 }

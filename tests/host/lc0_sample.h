@@ -23,7 +23,8 @@ enum {
 #define SAMPLE_SE 2
 #define SAMPLE_HIDDEN 5
 #define SAMPLE_EMBEDDING 4
-#define SAMPLE_DEPTH 6 /* of queries and keys; encoders have 2 heads */
+#define SAMPLE_DEPTH 6   /* of queries and keys; encoders have 2 heads */
+#define SAMPLE_SMOLGEN 3 /* its compression's channels, and its first layer's outputs */
 
 /* Options that differ only in `encoding` or `multi_head` give the same weights. */
 typedef struct sample_options {
@@ -32,6 +33,8 @@ typedef struct sample_options {
     uint32_t encoders;
     size_t filters, blocks;
     bool se, mish, wdl, moves_left, multi_head;
+    /* A transformer has `blocks` encoders of width `filters`, gates and the label 7. */
+    bool transformer, dense_embedding, smolgen;
 } sample_options;
 
 pb_tree *sample_net(sample_options options);

@@ -68,8 +68,14 @@ static void the_seed_decides_the_weights(void **state) {
 
 static void outputs_keep_their_scale_and_follow_the_input_at_any_depth(void **state) {
     (void)state;
-    static const char *const specs[] = {"16x1", "24x6-se4", "16x40-mish", "16x200",
-                                        "16x200-se4-mish"};
+    static const char *const specs[] = {"16x1",
+                                        "24x6-se4",
+                                        "16x40-mish",
+                                        "16x200",
+                                        "16x200-se4-mish",
+                                        "tf32x1-smolgen8",
+                                        "tf32x40-relu2-smolgen8",
+                                        "tf24x15-heads3-dense4-smolgen0"};
     for (size_t i = 0; i < WF_COUNT(specs); i++) {
         wf_model *model = make(specs[i]);
         results r = evaluate(model, MIDDLE_GAME), other = evaluate(model, ENDING);
@@ -82,6 +88,60 @@ static void outputs_keep_their_scale_and_follow_the_input_at_any_depth(void **st
         assert_true(golden_relative_error(other.policy, r.policy, WF_CHESS_POLICY_SIZE) > 0.1);
         wf_model_destroy(model);
     }
+}
+
+static void presets_have_the_published_sizes(void **state) {
+    (void)state;
+    wf_model *model = make("t1-256x10-seed2");
+    assert_int_equal((model->info.flops + 500000) / 1000000,
+                     1281); /* less the map, which is folded */
+    wf_model_destroy(model);
+    model = make("b10c384h6nbttflrs");
+    assert_int_equal((model->info.flops + 5000000) / 10000000, 956);
+    wf_model_destroy(model);
+}
+
+static void check_size(void *user, wf_node_id id, const double *values) {
+    const wf_model *model = user;
+    size_t count = wf_shape_elements(model->graph.nodes[id].shape);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += values[i] * values[i] / (double)count;
+    require(squares > 1e-3 && squares < 10, "%s: node %d has a mean square of %g",
+            model->description, id, squares);
+}
+
+static void katago_keeps_its_values_near_1(void **state) {
+    (void)state;
+    static const char *const specs[] = {"go32x1", "go32x30-heads4-groups2", "go64x12-nested3-rms",
+                                        "go64x12-nested1"};
+    for (size_t i = 0; i < WF_COUNT(specs); i++) {
+        wf_model *loaded = make(specs[i]), *model;
+        float planes[22 * 81], globals[19];
+        wf_error err;
+        require_ok(wf_model_with_board(loaded, 9, 9, &model, &err), &err);
+        require_ok(wf_model_sample(model, 0, 0, planes, &err), &err);
+        require_ok(wf_model_sample(model, 1, 0, globals, &err), &err);
+        require_ok(wf_reference_run_with(&model->graph, WF_INPUT_FLOAT32, 1,
+                                         (const void *[]){planes, globals}, (float *[4]){NULL},
+                                         &(wf_reference_options){1, check_size, model}, &err),
+                   &err);
+        wf_model_destroy(model);
+        wf_model_destroy(loaded);
+    }
+}
+
+static void the_smaller_board_goes_round_the_corners(void **state) {
+    (void)state;
+    static const size_t corners[] = {360, 342, 18, 0};
+    static float planes[22 * 361];
+    wf_model *model = make("go8x1");
+    for (uint32_t i = 0; i < 4; i++) {
+        assert_int_equal(wf_model_sample(model, 0, 4 * i + 3, planes, NULL), WF_OK);
+        for (uint32_t j = 0; j < 4; j++)
+            assert_int_equal(planes[corners[j]], i == j);
+    }
+    wf_model_destroy(model);
 }
 
 static void negate(wf_array array) {
@@ -124,6 +184,13 @@ static void wrong_specs_are_refused(void **state) {
         {"8x2-relu", "random network '8x2-relu': '-relu' is none of"},
         {"8x2x3", "'x3' is none of"},
         {"4096x1024", "the limit is"},
+        {"tf64", "expected a width and a depth"},
+        {"tf64x257", "layers must be from 1 to 256"},
+        {"tf64x2-heads3", "3 heads do not divide a width of 64"},
+        {"go64x2-groups3", "3 groups do not divide 2 heads"},
+        {"go64x2-relu2", "'-relu2' is none of -seedN, -headsN, -ffnN, -nestedN, -groupsN, -rms"},
+        {"t1-256x100", "'0' is none of"},
+        {"tf4096x256", "the limit is"},
         {NULL, "NULL"},
     };
     for (size_t i = 0; i < WF_COUNT(cases); i++) {
@@ -140,6 +207,9 @@ int main(void) {
         cmocka_unit_test(the_spec_sets_the_shape),
         cmocka_unit_test(the_seed_decides_the_weights),
         cmocka_unit_test(outputs_keep_their_scale_and_follow_the_input_at_any_depth),
+        cmocka_unit_test(presets_have_the_published_sizes),
+        cmocka_unit_test(katago_keeps_its_values_near_1),
+        cmocka_unit_test(the_smaller_board_goes_round_the_corners),
         cmocka_unit_test(every_tensor_shows_in_the_outputs),
         cmocka_unit_test(wrong_specs_are_refused),
     };

@@ -93,6 +93,21 @@ static wf_node_id attention(maker *m, wf_node_id x) {
     return sized(m, wf_graph_mix(&m->graph, scores, values, heads), 1);
 }
 
+/* With its norms after the sums, as lc0 has them, or before the branches, as KataGo does. */
+static wf_node_id encoder(maker *m, wf_node_id x) {
+    if (wf_shape_points(shape_of(m, x)) > 19 * 19)
+        return x;
+    x = narrowed(m, x);
+    bool before = chance(m->d, 50);
+    uint32_t channels = shape_of(m, x).channels, hidden = some_width(m);
+    x = make_add(m, make_conv(m, make_attention(m, before ? make_norm(m, x) : x), 1, channels), x);
+    wf_node_id normed = make_norm(m, x), y = make_activation(m, make_conv(m, normed, 1, hidden));
+    if (before)
+        y = sized(m, wf_graph_mul(&m->graph, y, make_conv(m, normed, 1, hidden)), 1);
+    x = make_add(m, make_conv(m, y, 1, channels), before ? x : normed);
+    return before ? x : make_norm(m, x);
+}
+
 /* ---- Single operations ---- */
 
 static wf_node_id convolve(maker *m, wf_node_id x) {
@@ -161,10 +176,11 @@ static wf_node_id flatten(maker *m, wf_node_id x) {
 
 static wf_node_id any_step(maker *m, wf_node_id x) {
     static const step_fn steps[] = {
-        residual,    preactivation, attention,       convolve,        convolve,    convolve,
-        dense,       add,           make_activation, multiply,        pooled_bias, softmax,
-        pool,        concatenate,   slice,           make_scale_bias, flatten,     make_norm,
-        make_gather, make_masked,   make_pooled,     make_activation};
+        residual,        preactivation,   attention, convolve,         convolve,
+        convolve,        dense,           add,       make_activation,  multiply,
+        pooled_bias,     softmax,         pool,      concatenate,      slice,
+        make_scale_bias, flatten,         make_norm, make_gather,      make_masked,
+        make_pooled,     make_activation, encoder,   make_point_affine};
     step_fn step;
     do
         step = steps[roll(m->d, WF_COUNT(steps))];

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MAX_MASKS 3
+#define MAX_BIASED_TOKENS 81
 
 wf_node_id sized(maker *m, wf_node_id id, float size) {
     if (id == WF_NO_NODE || id >= MAX_MADE_NODES) {
@@ -72,11 +73,21 @@ wf_node_id make_dense(maker *m, wf_node_id x, uint32_t outputs) {
     return sized(m, wf_graph_dense(&m->graph, x, weights, random_array(m->d, outputs, 0, 0.3f)), 1);
 }
 
-wf_node_id make_scale_bias(maker *m, wf_node_id x) {
+static wf_node_id affine(maker *m, wf_node_id x, bool by_point) {
     float unit = 1 / m->sizes[x];
-    wf_array scale = random_array(m->d, shape_of(m, x).channels, 0.7f * unit, 0.6f * unit);
-    wf_array bias = random_array(m->d, scale.count, 0, 0.3f);
-    return sized(m, wf_graph_scale_bias(&m->graph, x, scale, bias), 1);
+    size_t count = by_point ? wf_shape_elements(shape_of(m, x)) : shape_of(m, x).channels;
+    wf_array scale = random_array(m->d, count, 0.7f * unit, 0.6f * unit);
+    wf_array bias = random_array(m->d, count, 0, 0.3f);
+    return sized(
+        m, (by_point ? wf_graph_point_affine : wf_graph_scale_bias)(&m->graph, x, scale, bias), 1);
+}
+
+wf_node_id make_scale_bias(maker *m, wf_node_id x) {
+    return affine(m, x, false);
+}
+
+wf_node_id make_point_affine(maker *m, wf_node_id x) {
+    return affine(m, x, true);
 }
 
 wf_node_id make_activation(maker *m, wf_node_id x) {
@@ -101,10 +112,8 @@ wf_node_id make_norm(maker *m, wf_node_id x) {
     return sized(m, wf_graph_rms_norm(&m->graph, x, mask, gamma, beta, 0.3f), 1);
 }
 
-wf_node_id make_gather(maker *m, wf_node_id x) {
-    wf_shape from = shape_of(m, x), shape = {random_count(m->d, 8 * m->limits.channels), 1, 1};
-    if (chance(m->d, 30))
-        shape = (wf_shape){between(m->d, 1, 9), from.width, from.height};
+static wf_node_id gather_as(maker *m, wf_node_id x, wf_shape shape) {
+    wf_shape from = shape_of(m, x);
     int32_t *indices = malloc(wf_shape_elements(shape) * sizeof *indices);
     if (!indices)
         abort();
@@ -113,6 +122,34 @@ wf_node_id make_gather(maker *m, wf_node_id x) {
     wf_node_id y = wf_graph_gather_as(&m->graph, x, indices, shape);
     free(indices);
     return sized(m, y, m->sizes[x]);
+}
+
+wf_node_id make_gather(maker *m, wf_node_id x) {
+    wf_shape from = shape_of(m, x), shape = {random_count(m->d, 8 * m->limits.channels), 1, 1};
+    if (chance(m->d, 30))
+        shape = (wf_shape){between(m->d, 1, 9), from.width, from.height};
+    return gather_as(m, x, shape);
+}
+
+wf_node_id make_attention(maker *m, wf_node_id x) {
+    uint32_t tokens = wf_shape_points(shape_of(m, x)), shared = between(m->d, 1, 3);
+    uint32_t heads = shared * one_of(m->d, 1, 1, 2), widest = 1 + m->limits.channels / 3;
+    uint32_t width = chance(m->d, 50) ? 32 : random_count(m->d, widest);
+    uint32_t value_width = chance(m->d, 70) ? width : random_count(m->d, widest);
+    wf_node_id in[WF_MAX_OPERANDS] = {[WF_SCORE_BIAS] = WF_NO_NODE};
+    in[WF_KEY_MASK] = chance(m->d, 50) ? find_mask(m, x) : WF_NO_NODE;
+    if (tokens <= MAX_BIASED_TOKENS && chance(m->d, 50)) {
+        wf_node_id terms = gather_as(m, x, (wf_shape){between(m->d, 1, 20), 1, heads});
+        in[WF_SCORE_BIAS] = make_conv(m, terms, 1, tokens * tokens);
+    }
+    in[WF_QUERIES] = make_conv(m, x, 1, heads * width);
+    in[WF_KEYS] = make_conv(m, x, 1, shared * width);
+    in[WF_VALUES] = make_conv(m, x, 1, shared * value_width);
+    wf_array rotary = {0};
+    if (width % 2 == 0 && chance(m->d, 50))
+        rotary = random_array(m->d, (size_t)shared * width, 0, 0.5f);
+    return sized(m, wf_graph_attention(&m->graph, in, heads, 1 / sqrtf((float)width), 0.5f, rotary),
+                 1);
 }
 
 wf_node_id find_mask(maker *m, wf_node_id x) {

@@ -35,10 +35,14 @@ wf_node_id make_window_conv(maker *m, wf_node_id x, wf_window window, uint32_t o
 wf_node_id make_conv(maker *m, wf_node_id x, uint32_t size, uint32_t outputs);
 wf_node_id make_dense(maker *m, wf_node_id x, uint32_t outputs);
 wf_node_id make_scale_bias(maker *m, wf_node_id x);
+wf_node_id make_point_affine(maker *m, wf_node_id x);
 wf_node_id make_activation(maker *m, wf_node_id x);
 wf_node_id make_add(maker *m, wf_node_id x, wf_node_id z);
 wf_node_id make_norm(maker *m, wf_node_id x);
 wf_node_id make_gather(maker *m, wf_node_id x);
+
+/* With any of a bias, a mask, rotary positions and shared heads. */
+wf_node_id make_attention(maker *m, wf_node_id x);
 
 /* An input of zeros and ones for the board of x; WF_NO_NODE if the graph is to have no more. */
 wf_node_id find_mask(maker *m, wf_node_id x);

@@ -93,8 +93,11 @@ static void print_node(const wf_node *node, wf_node_id id) {
         printf("%ux%u", node->window.down.size, node->window.across.size);
     if (node->op == WF_OP_ACTIVATION)
         printf("%d", node->activation);
+    for (int i = 0; i < WF_MAX_OPERANDS; i++)
+        if (node->in[i] != WF_NO_NODE)
+            printf("%c%d", i ? ',' : '(', node->in[i]);
     if (node->op != WF_OP_INPUT)
-        printf(node->in[1] == WF_NO_NODE ? "(%d)" : "(%d,%d)", node->in[0], node->in[1]);
+        printf(")");
     printf(":%ux%ux%u", node->shape.channels, node->shape.height, node->shape.width);
 }
 

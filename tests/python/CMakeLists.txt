@@ -9,7 +9,9 @@ if(WINOFUSE_SANITIZE)
          PYTHONMALLOC=malloc)
 endif()
 
-wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python ENVIRONMENT ${environment})
+wf_python_test(python_host test_host.py NEEDS ${modules} LABELS python
+               ENVIRONMENT ${environment}
+                           "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli")
 wf_python_test(python_process test_process.py NEEDS ${modules} LABELS python device
                ENVIRONMENT ${environment})
 wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS python

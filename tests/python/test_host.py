@@ -14,6 +14,7 @@ import winofuse
 from harness import OTHER_WEIGHTS, TINY, DlpackOnly, NetTest, go_inputs, random_planes, reference
 from testing import SOURCE, main, run, temporary_folder
 from tiny_katago import tiny_katago
+from tiny_lc0 import TinyLc0
 from winofuse import _native
 from winofuse._options import choices
 
@@ -111,6 +112,21 @@ class Calls(NetTest):
         self.assert_outputs(net(self.planes), self.expected, 0)
         net.set_weights(OTHER_WEIGHTS)
         self.assert_outputs(net(self.planes), reference(OTHER_WEIGHTS)(self.planes), 0)
+
+    def test_a_chosen_head_stays_with_new_weights(self):
+        file = TinyLc0().encode(q_head=True)
+        opposite = -load(file)(self.planes)["value"]
+        net = load(file, value_head="q")
+        np.testing.assert_array_equal(net(self.planes)["value"], opposite)
+        net.set_weights(file)
+        np.testing.assert_array_equal(net(self.planes)["value"], opposite)
+        for source, cause in [
+            (file, "lacks 'soft'"),
+            (TINY, "only an lc0"),
+            (net.model, "another"),
+        ]:
+            with self.assertRaisesRegex(winofuse.InvalidError, cause):
+                load(source, policy_head="soft")
 
     def test_new_weights_reach_every_board(self):
         net, new = load(tiny_katago()), load(tiny_katago(seed=1))

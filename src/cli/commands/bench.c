@@ -62,7 +62,7 @@ static bool prepare(bench *b) {
     const options *opts = b->opts;
     session *s = &b->session;
     choose_batches(b);
-    if (!session_load(s, opts->operands[0]) || !session_set_board(s, opts->board) ||
+    if (!session_load(s, opts->operands[0], opts) || !session_set_board(s, opts->board) ||
         (opts->plot && !outfile_open(&b->plot, opts->plot)) || !make_nets(b) ||
         !samples_create(&b->inputs, s->model, s->net, s->params.max_batch + TIMING_SPARE_SAMPLES))
         return false;

@@ -76,7 +76,7 @@ static void list_variants(check *c) {
 
 static bool prepare(check *c) {
     const options *opts = c->opts;
-    if (!session_load(&c->session, opts->operand_count ? opts->operands[0] : "demo") ||
+    if (!session_load(&c->session, opts->operand_count ? opts->operands[0] : "demo", opts) ||
         !session_set_board(&c->session, opts->board) ||
         !session_open_device(&c->session, opts->device))
         return false;

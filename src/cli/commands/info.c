@@ -110,7 +110,7 @@ static bool plan_memory(session *s, wf_net_params params, wf_memory_info *out) {
 bool command_info(const options *opts) {
     session s = {0};
     wf_memory_info planned = WF_MEMORY_INFO_INIT;
-    bool ok = session_load(&s, opts->operands[0]) && session_set_board(&s, opts->board);
+    bool ok = session_load(&s, opts->operands[0], opts) && session_set_board(&s, opts->board);
     if (ok && (opts->plan || opts->memory))
         ok = session_open_device(&s, opts->device) &&
              (opts->plan ? session_compile(&s, opts->params)

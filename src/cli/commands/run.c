@@ -289,7 +289,7 @@ static void print_json(const run *r) {
 
 bool command_run(const options *opts) {
     run r = {0};
-    bool ok = session_load(&r.session, opts->operands[0]) && open_inputs(&r, &opts->inputs) &&
+    bool ok = session_load(&r.session, opts->operands[0], opts) && open_inputs(&r, &opts->inputs) &&
               match_inputs(&r) && prepare_net(&r, opts) && open_outputs(&r, opts->output) &&
               evaluate(&r) && outfile_commit(r.outputs, r.session.info->output_count);
     if (ok)

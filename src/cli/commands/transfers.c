@@ -134,7 +134,7 @@ bool command_transfers(const options *opts) {
     net_survey rates, *net = opts->operand_count ? &rates : NULL;
     survey *s = allocate(1, sizeof *s);
     bool ok = s &&
-              (!net || (session_load(&opened, opts->operands[0]) &&
+              (!net || (session_load(&opened, opts->operands[0], opts) &&
                         session_set_board(&opened, opts->board))) &&
               session_open_device(&opened, opts->device) &&
               (!opts->plot || outfile_open(&plot, opts->plot)) &&

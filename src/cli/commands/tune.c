@@ -128,7 +128,7 @@ static bool tune(tuning *t) {
 
 bool command_tune(const options *opts) {
     tuning t = {.opts = opts, .rows = allocate(MAX_TRIALS, sizeof *t.rows)};
-    bool ok = t.rows && session_load(&t.session, opts->operands[0]) &&
+    bool ok = t.rows && session_load(&t.session, opts->operands[0], opts) &&
               session_set_board(&t.session, opts->board) &&
               session_open_device(&t.session, opts->device) && tune(&t);
     free(t.rows);

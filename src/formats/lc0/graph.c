@@ -168,9 +168,15 @@ static void describe(const wf_lc0_net *net, char *text, size_t size) {
     uint32_t count = net->policy.encoders.count;
     if (count)
         snprintf(encoders, sizeof encoders, " with %u encoder%s", count, plural(count));
-    snprintf(text, size, "%s, %s; %s policy%s, %s value%s", body,
+    char policy[16] = "", value[16] = "";
+    if (net->policy_name)
+        snprintf(policy, sizeof policy, " '%s'", net->policy_name);
+    if (net->value_name)
+        snprintf(value, sizeof value, " '%s'", net->value_name);
+    snprintf(text, size, "%.90s, %s; %s policy%s%s, %s value%s%s", body,
              net->activation == WF_ACT_MISH ? "Mish" : "ReLU", policy_names[net->policy.kind],
-             encoders, net->wdl ? "WDL" : "classical", net->has_moves_left ? ", moves left" : "");
+             policy, encoders, net->wdl ? "WDL" : "classical", value,
+             net->has_moves_left ? ", moves left" : "");
 }
 
 wf_status wf_lc0_net_to_model(wf_lc0_net *net, wf_model **out, wf_error *err) {

@@ -2,6 +2,7 @@
 #include "formats/loaders.h"
 
 #include "formats/lc0/header.h"
+#include "formats/lc0/heads.h"
 #include "formats/lc0/layer.h"
 #include "formats/lc0/schema.h"
 
@@ -247,14 +248,12 @@ static void read_policy_head(loader *l, wf_pb_message head, const policy_fields 
     }
 }
 
-static void read_policy(loader *l, wf_lc0_policy *policy) {
+static void read_policy(loader *l, uint32_t choice, wf_lc0_net *net) {
     enter_part(l, "policy head", 0);
-    if (wf_pb_has(l->weights, LC0_WEIGHTS_POLICY_HEADS)) {
-        wf_pb_message heads = wf_pb_child(l->weights, LC0_WEIGHTS_POLICY_HEADS);
-        read_policy_head(l, wf_pb_child(heads, LC0_POLICY_HEADS_VANILLA), &nested_policy, policy);
-    } else {
-        read_policy_head(l, l->weights, &flat_policy, policy);
-    }
+    wf_pb_message head;
+    bool nested = wf_lc0_find_head(l->weights, &wf_lc0_policy_heads, choice, &head);
+    read_policy_head(l, head, nested ? &nested_policy : &flat_policy, &net->policy);
+    net->policy_name = choice ? wf_lc0_policy_heads.heads[choice] : NULL;
 }
 
 static void read_scalar_head(loader *l, wf_pb_message message, const scalar_fields *fields,
@@ -267,25 +266,24 @@ static void read_scalar_head(loader *l, wf_pb_message message, const scalar_fiel
     read_pair(l, "second dense layer", message, fields->last, &head->last);
 }
 
-static void read_value(loader *l, wf_lc0_scalar_head *value) {
+static void read_value(loader *l, uint32_t choice, wf_lc0_net *net) {
     enter_part(l, "value head", 0);
-    if (wf_pb_has(l->weights, LC0_WEIGHTS_VALUE_HEADS)) {
-        wf_pb_message heads = wf_pb_child(l->weights, LC0_WEIGHTS_VALUE_HEADS);
-        read_scalar_head(l, wf_pb_child(heads, LC0_VALUE_HEADS_WINNER), &nested_value, value);
-    } else {
-        read_scalar_head(l, l->weights, &flat_value, value);
-    }
+    wf_pb_message head;
+    bool nested = wf_lc0_find_head(l->weights, &wf_lc0_value_heads, choice, &head);
+    read_scalar_head(l, head, nested ? &nested_value : &flat_value, &net->value);
+    net->value_name = choice ? wf_lc0_value_heads.heads[choice] : NULL;
 }
 
-static wf_status read_layers(wf_lc0_file *file, wf_lc0_net *net, wf_error *err) {
+static wf_status read_layers(wf_lc0_file *file, wf_lc0_heads heads, wf_lc0_net *net,
+                             wf_error *err) {
     loader l = {.is_transformer = net->is_transformer};
     l.weights = (wf_pb_message){file->weights.data, file->weights.size, &l.error};
     if (net->is_transformer)
         read_transformer(&l, file, &net->transformer);
     else
         read_tower(&l, file, net);
-    read_policy(&l, &net->policy);
-    read_value(&l, &net->value);
+    read_policy(&l, heads.policy, net);
+    read_value(&l, heads.value, net);
     if (net->has_moves_left) {
         enter_part(&l, "moves-left head", 0);
         read_scalar_head(&l, l.weights, &flat_moves_left, &net->moves_left);
@@ -295,18 +293,18 @@ static wf_status read_layers(wf_lc0_file *file, wf_lc0_net *net, wf_error *err) 
     return WF_OK;
 }
 
-static wf_status load(wf_source *source, wf_lc0_file *file, wf_lc0_net *net, wf_model **out,
-                      wf_error *err) {
+static wf_status load(wf_source *source, wf_lc0_heads heads, wf_lc0_file *file, wf_lc0_net *net,
+                      wf_model **out, wf_error *err) {
     WF_TRY(wf_lc0_file_read(source, file, err));
     WF_TRY(wf_lc0_read_header(file, net, err));
-    WF_TRY(read_layers(file, net, err));
+    WF_TRY(read_layers(file, heads, net, err));
     return wf_lc0_net_to_model(net, out, err);
 }
 
-wf_status wf_lc0_load(wf_source *source, wf_model **out, wf_error *err) {
+wf_status wf_lc0_load(wf_source *source, wf_lc0_heads heads, wf_model **out, wf_error *err) {
     wf_lc0_file file = {0};
     wf_lc0_net net = {0};
-    wf_status status = load(source, &file, &net, out, err);
+    wf_status status = load(source, heads, &file, &net, out, err);
     wf_lc0_net_clear(&net);
     wf_lc0_file_clear(&file);
     return status;

@@ -90,6 +90,7 @@ typedef struct wf_lc0_net {
     wf_lc0_policy policy;
     bool wdl, has_moves_left;
     wf_lc0_scalar_head value, moves_left;
+    const char *policy_name, *value_name; /* NULL for the default heads */
 } wf_lc0_net;
 
 /* Moves the layers' arrays into a model, without copying. Clear the net afterwards either way. */
