@@ -1,5 +1,5 @@
-/* Activations, numbered as wf_activation in src/graph/graph.h. None of them makes a number of NaN,
- * or in fp16 of infinity; finite.h says why. */
+/* Activations, numbered as wf_activation in src/graph/functions.h. None of them makes a number of
+ * NaN, or in fp16 of infinity; finite.h says why. */
 #ifndef WF_ACTIVATION_H
 #define WF_ACTIVATION_H
 
@@ -14,6 +14,25 @@
 #define ACT_SIGMOID 6
 #define ACT_SOFTPLUS 7
 #define ACT_SQUARED_RELU 8
+#define ACT_GELU 9
+#define ACT_GELU_TANH 10
+#define ACT_HARD_SIGMOID 11
+#define ACT_HARD_SWISH 12
+#define ACT_RELU6 13
+#define ACT_ELU 14
+#define ACT_LEAKY_RELU 0x10000000 /* plus as many times the slope */
+
+#define wf_leaky_slope(kind) ((float)((kind) % ACT_LEAKY_RELU) * (1.0f / ACT_LEAKY_RELU))
+
+/* These take vectors too. The normal distribution has wf_tail_factor(t) * exp(-x * x / 2) beyond
+ * |x|, to 1e-7, where t = 1 / wf_tail_base(x): formula 26.2.17 of Abramowitz and Stegun. */
+#define wf_tail_base(x) (1.0f + 0.2316419f * fabs(x))
+#define wf_tail_factor(t)                                                                          \
+    ((t) *                                                                                         \
+     (0.127414796f +                                                                               \
+      (t) * (-0.142248368f + (t) * (0.710706871f + (t) * (-0.726576013f + (t)*0.530702714f)))))
+/* GELU by tanh is x times the sigmoid of this. */
+#define wf_gelu_logit(x) ((x) * (1.59576912f + 0.0713548163f * (x) * (x)))
 
 WF_FN float wf_relu(float x) {
     x = wf_finite_or_nan(x);
@@ -35,6 +54,17 @@ WF_FN float wf_mish(float x) {
     return x * wf_divide(n, n + 2.0f);
 }
 
+WF_FN float wf_gelu(float x) {
+    float t = wf_divide(1.0f, wf_tail_base(x));
+    float tail = wf_tail_factor(t) * wf_exp2(-0.721347520f * x * x);
+    return wf_relu(x) - fabs(x) * tail;
+}
+
+WF_FN float wf_relu6(float x) {
+    x = wf_relu(x);
+    return x > 6.0f ? 6.0f : x;
+}
+
 WF_FN float wf_activate(uint kind, float x) {
     switch (kind) {
     case ACT_RELU: return wf_relu(x);
@@ -46,7 +76,13 @@ WF_FN float wf_activate(uint kind, float x) {
     case ACT_SIGMOID: return wf_sigmoid(x);
     case ACT_SOFTPLUS: return x > 20.0f ? x : log1p(wf_exp(wf_finite_or_nan(x)));
     case ACT_SQUARED_RELU: return wf_relu(x) * x;
-    default: return x;
+    case ACT_GELU: return wf_gelu(x);
+    case ACT_GELU_TANH: return x * wf_sigmoid(wf_gelu_logit(x));
+    case ACT_HARD_SIGMOID: return wf_relu6(x + 3.0f) * (1.0f / 6);
+    case ACT_HARD_SWISH: return wf_relu6(x + 3.0f) * (1.0f / 6) * x;
+    case ACT_RELU6: return wf_relu6(x);
+    case ACT_ELU: return x > 0.0f ? x : wf_expm1(wf_finite_or_nan(x));
+    default: return kind >= ACT_LEAKY_RELU && x < 0.0f ? wf_leaky_slope(kind) * x : x;
     }
 }
 

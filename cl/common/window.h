@@ -2,11 +2,17 @@
  * result through the whole batch.
  *
  * Defines: TAPS_DOWN and TAPS_ACROSS, its size; STEP_DOWN and STEP_ACROSS, its strides; PAD_TOP and
- * PAD_LEFT; POINTWISE, 1 if each row reads the same row of the source and no other. */
+ * PAD_LEFT; POINTWISE, 1 if each row reads the same row of the source and no other. A dilated
+ * window also has GAP_DOWN and GAP_ACROSS, the points between its taps. */
 #ifndef WF_WINDOW_H
 #define WF_WINDOW_H
 
 #include "common/dialect.h"
+
+#ifndef GAP_DOWN
+#define GAP_DOWN 0
+#define GAP_ACROSS 0
+#endif
 
 #define TAPS (TAPS_DOWN * TAPS_ACROSS)
 #define FAR_OFF (-0x10000)
@@ -35,12 +41,13 @@ WF_FN wf_place wf_place_of(uint row, WINDOW_PARAMETERS) {
 }
 
 WF_FN bool wf_on_board(wf_place place, uint tap, uint height, uint width) {
-    return (uint)(place.down + tap / TAPS_ACROSS) < height &&
-           (uint)(place.across + tap % TAPS_ACROSS) < width;
+    return (uint)(place.down + tap / TAPS_ACROSS * (1 + GAP_DOWN)) < height &&
+           (uint)(place.across + tap % TAPS_ACROSS * (1 + GAP_ACROSS)) < width;
 }
 
 WF_FN uint wf_source_row(wf_place place, uint tap, uint width) {
-    return place.row + tap / TAPS_ACROSS * width + tap % TAPS_ACROSS;
+    return place.row + tap / TAPS_ACROSS * (1 + GAP_DOWN) * width +
+           tap % TAPS_ACROSS * (1 + GAP_ACROSS);
 }
 
 #endif

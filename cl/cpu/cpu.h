@@ -34,14 +34,30 @@ WF_FN const WF_GLOBAL float *wf_column_weights(const WF_GLOBAL float *weights, u
     return weights + (size_t)(column - column % PACK_PANEL) * depth + column % PACK_PANEL;
 }
 
-/* As activation.h, on vectors. The smooth kinds stay out of line, to be compiled once. */
+/* As activation.h, on vectors. All but ReLU stay out of line, to be compiled once. */
 static __attribute__((noinline)) wf_vector wf_activate_smooth(uint kind, wf_vector x) {
-    if (kind == ACT_SELU)
-        return 1.05070098f * (x > 0.0f ? x : 1.67326324f * expm1(x));
+    bool selu = kind == ACT_SELU;
+    if (selu || kind == ACT_ELU)
+        return (selu ? 1.05070098f : 1.0f) *
+               (x > 0.0f ? x : (selu ? 1.67326324f : 1.0f) * expm1(x));
+    if (kind >= ACT_LEAKY_RELU)
+        return x < 0.0f ? wf_leaky_slope(kind) * x : x;
+    if (kind >= ACT_HARD_SIGMOID) {
+        wf_vector u = kind == ACT_RELU6 ? x : x + 3.0f;
+        u = u < 0.0f ? 0.0f : u > 6.0f ? 6.0f : u;
+        return kind == ACT_RELU6 ? u : (kind == ACT_HARD_SWISH ? x : 1.0f) * u * (1.0f / 6);
+    }
+    if (kind == ACT_GELU) {
+        wf_vector t = 1.0f / wf_tail_base(x), square = x * x;
+        wf_vector tail = wf_tail_factor(t) * exp(square > 140.0f ? -70.0f : -0.5f * square);
+        return (x < 0.0f ? 0.0f : x) - fabs(x) * tail;
+    }
     if (kind == ACT_TANH)
         return tanh(x);
-    if (kind == ACT_SILU || kind == ACT_SIGMOID)
-        return (kind == ACT_SILU ? x : 1.0f) / (1.0f + exp(x < -80.0f ? 80.0f : -x));
+    if (kind == ACT_SILU || kind == ACT_SIGMOID || kind == ACT_GELU_TANH) {
+        wf_vector u = kind == ACT_GELU_TANH ? wf_gelu_logit(x) : x;
+        return (kind == ACT_SIGMOID ? 1.0f : x) / (1.0f + exp(u < -80.0f ? 80.0f : -u));
+    }
     wf_vector e = exp(x > 20.0f ? 20.0f : x), n = e * (e + 2.0f);
     if (kind == ACT_MISH)
         return x * (n / (n + 2.0f));

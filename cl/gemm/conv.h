@@ -28,6 +28,8 @@
 typedef wf_pair wf_run_words;
 #elif RUN == 4 && HALF
 typedef uint2 wf_run_words;
+#elif RUN == 4
+typedef float4 wf_run_words;
 #elif RUN == 8 && HALF
 typedef uint4 wf_run_words;
 #endif

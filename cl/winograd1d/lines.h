@@ -35,9 +35,48 @@ WF_FN uint wf_relu_packed(uint x) {
 #endif
 }
 
+#define STAYS_PACKED(kind)                                                                         \
+    ((kind) <= ACT_RELU || (kind) == ACT_GELU || (kind) == ACT_GELU_TANH ||                        \
+     (kind) == ACT_HARD_SWISH || (kind) >= ACT_LEAKY_RELU)
+
+#define wf_both(value) wf_pack(wf_float2(value, value))
+
+/* x * (1 + tanh(x * (a + b * x * x))) / 2 */
+WF_FN uint wf_gelu_packed(float a, float b, uint x) {
+    uint u = wf_fma_packed(x, wf_add_times(b, wf_fma_packed(x, x, 0), wf_both(a)), 0);
+#if EMULATE
+    u = wf_pack(tanh(wf_unpack(u)));
+#else
+    asm("tanh.approx.f16x2 %0, %0;" : "+r"(u));
+#endif
+    return wf_fma_packed(x, wf_add_times(0.5f, u, wf_both(0.5f)), 0);
+}
+
+WF_FN uint wf_hard_swish_packed(uint x) {
+    uint gate = wf_both(0.5f);
+#if EMULATE
+    gate = wf_pack(clamp(wf_unpack(wf_add_times(1.0f / 6, x, gate)), 0.0f, 1.0f));
+#else
+    asm("fma.rn.sat.f16x2 %0, %1, %2, %0;" : "+r"(gate) : "r"(x), "r"(wf_both(1.0f / 6)));
+#endif
+    return wf_fma_packed(x, gate, 0);
+}
+
+/* GELU's own constants bring the form with tanh within 3e-4 of it, which is fp16's rounding of 1.
+ */
 WF_FN uint wf_activate_packed(uint kind, uint x) {
     if (kind == ACT_RELU)
         return wf_relu_packed(x);
+    if (kind == ACT_GELU)
+        return wf_gelu_packed(0.80029297f, 0.03466797f, x);
+    if (kind == ACT_GELU_TANH)
+        return wf_gelu_packed(0.79788456f, 0.03567741f, x);
+    if (kind == ACT_HARD_SWISH)
+        return wf_hard_swish_packed(x);
+    if (kind >= ACT_LEAKY_RELU) {
+        uint above = wf_relu_packed(x);
+        return wf_add_times(wf_leaky_slope(kind), wf_add_times(-1.0f, above, x), above);
+    }
     return kind == ACT_NONE ? x : wf_pack(wf_activate2(kind, wf_unpack(x)));
 }
 

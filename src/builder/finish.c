@@ -26,7 +26,8 @@ static void count_uses(const wf_graph *graph, note *notes) {
 /* Whether each channel of the result is linear in one bias and one run of the weights. */
 static bool takes_scaling(const wf_node *node) {
     return node->op == WF_OP_CONV || node->op == WF_OP_DENSE || node->op == WF_OP_SCALE_BIAS ||
-           node->op == WF_OP_LAYER_NORM;
+           node->op == WF_OP_DEPTHWISE || node->op == WF_OP_LAYER_NORM ||
+           node->op == WF_OP_RMS_NORM;
 }
 
 static void fold_scaling(wf_graph *graph, wf_node *layer, const wf_node *scaling) {
@@ -161,16 +162,22 @@ static void describe(const wf_graph *graph, wf_text *text) {
     static const char *const activations[] = {[WF_ACT_RELU] = "ReLU",
                                               [WF_ACT_MISH] = "Mish",
                                               [WF_ACT_SELU] = "SELU",
-                                              [WF_ACT_SILU] = "SiLU"};
+                                              [WF_ACT_SILU] = "SiLU",
+                                              [WF_ACT_GELU] = "GELU",
+                                              [WF_ACT_GELU_TANH] = "GELU by tanh",
+                                              [WF_ACT_HARD_SWISH] = "hard swish",
+                                              [WF_ACT_RELU6] = "ReLU6",
+                                              [WF_ACT_ELU] = "ELU",
+                                              [WF_ACT_LAST + 1] = "leaky ReLU"};
     uint32_t convolutions = 0, filters = 0, dense = 0, gates = 0, attentions = 0, used = 0;
     for (const wf_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        convolutions += node->op == WF_OP_CONV;
+        convolutions += node->op == WF_OP_CONV || node->op == WF_OP_DEPTHWISE;
         attentions += node->op == WF_OP_ATTENTION;
         dense += node->op == WF_OP_DENSE;
         filters = wf_max(filters, node->op == WF_OP_CONV ? node->shape.channels : 0);
         gates += node->op == WF_OP_CHANNEL_AFFINE &&
                  graph->nodes[node->in[1]].shape.channels > node->shape.channels;
-        used |= node->op == WF_OP_ACTIVATION ? 1u << node->activation : 0;
+        used |= 1u << (node->activation <= WF_ACT_LAST ? node->activation : WF_ACT_LAST + 1);
     }
     wf_text_printf(text, "%u convolution%s", convolutions, convolutions == 1 ? "" : "s");
     if (convolutions)

@@ -38,7 +38,8 @@ static void reserve_node(wf_graph *graph) {
 }
 
 static wf_node_id append(wf_graph *graph, wf_node node) {
-    for (size_t i = 2; i < WF_MAX_OPERANDS && node.op != WF_OP_ATTENTION; i++)
+    size_t operands = node.op == WF_OP_FUNCTION ? wf_arity(node.function) : 2;
+    for (size_t i = operands; i < WF_MAX_OPERANDS && node.op != WF_OP_ATTENTION; i++)
         node.in[i] = WF_NO_NODE;
     WF_LIMIT(graph, node.weights.count <= WF_MAX_LAYER_WEIGHTS, "a layer has more than %u weights",
              WF_MAX_LAYER_WEIGHTS);
@@ -125,6 +126,15 @@ wf_node_id wf_graph_conv_again(wf_graph *graph, wf_node_id x, wf_node_id origina
     return append(graph, node);
 }
 
+wf_node_id wf_graph_depthwise(wf_graph *graph, wf_node_id x, wf_window window, wf_array weights,
+                              wf_array bias) {
+    return append(graph, (wf_node){.op = WF_OP_DEPTHWISE,
+                                   .in = {x, WF_NO_NODE},
+                                   .weights = weights,
+                                   .bias = bias,
+                                   .window = window});
+}
+
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias) {
     return append(
         graph,
@@ -164,6 +174,28 @@ wf_node_id wf_graph_rms_norm(wf_graph *graph, wf_node_id x, wf_node_id mask, wf_
 wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation) {
     return append(
         graph, (wf_node){.op = WF_OP_ACTIVATION, .in = {x, WF_NO_NODE}, .activation = activation});
+}
+
+wf_node_id wf_graph_constant(wf_graph *graph, wf_shape shape, wf_array values) {
+    return append(graph, (wf_node){.op = WF_OP_CONSTANT,
+                                   .shape = shape,
+                                   .in = {WF_NO_NODE, WF_NO_NODE},
+                                   .weights = values});
+}
+
+wf_node_id wf_graph_function(wf_graph *graph, wf_function function, const wf_node_id *in) {
+    wf_node node = {.op = WF_OP_FUNCTION, .function = function};
+    memcpy(node.in, in, wf_arity(function) * sizeof *in);
+    return append(graph, node);
+}
+
+wf_node_id wf_graph_statistic(wf_graph *graph, wf_node_id x, wf_statistic statistic,
+                              uint32_t groups, bool whole_board) {
+    return append(graph, (wf_node){.op = WF_OP_STATISTIC,
+                                   .in = {x, WF_NO_NODE},
+                                   .groups = groups,
+                                   .statistic = statistic,
+                                   .whole_board = whole_board});
 }
 
 wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z) {
@@ -301,6 +333,7 @@ uint64_t wf_node_flops(const wf_graph *graph, const wf_node *node) {
     uint64_t points = wf_shape_points(node->shape);
     switch (node->op) {
     case WF_OP_CONV:
+    case WF_OP_DEPTHWISE:
     case WF_OP_DENSE: return 2 * node->weights.count * points;
     case WF_OP_SCORES:
     case WF_OP_MIX: return 2 * wf_shape_elements(graph->nodes[node->in[1]].shape) * points;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "graph/functions.h"
 #include "graph/limits.h"
 
 typedef int32_t wf_node_id;
@@ -14,24 +15,11 @@ typedef struct wf_shape {
     uint32_t channels, height, width;
 } wf_shape;
 
-/* activation.h uses the same numbers. */
-typedef enum wf_activation {
-    WF_ACT_NONE = 0,
-    WF_ACT_RELU = 1,
-    WF_ACT_MISH = 2,
-    WF_ACT_SELU = 3,
-    WF_ACT_TANH = 4,
-    WF_ACT_SILU = 5,
-    WF_ACT_SIGMOID = 6,
-    WF_ACT_SOFTPLUS = 7,
-    WF_ACT_SQUARED_RELU = 8
-} wf_activation;
-#define WF_ACT_LAST WF_ACT_SQUARED_RELU
-
 /* How a window moves along one axis. Output i covers `size` inputs from i * stride - before, and
- * there are as many outputs as fit within `after` points past the end. */
+ * there are as many outputs as fit within `after` points past the end. A dilated window passes over
+ * `gap` points between one input and the next. */
 typedef struct wf_span {
-    uint32_t size, stride, before, after;
+    uint32_t size, stride, before, after, gap;
 } wf_span;
 
 typedef struct wf_window {
@@ -48,6 +36,21 @@ typedef enum wf_pooling {
     WF_POOL_SIZED_MAX = 3,   /* their maximum, but at least -1 */
     WF_POOL_SIZED_SQUARE = 4 /* m * (k * k - 0.1) */
 } wf_pooling;
+
+/* statistic.cl uses the same numbers. */
+typedef enum wf_statistic {
+    WF_SUM = 0,
+    WF_MEAN = 1,
+    WF_LARGEST = 2,
+    WF_PRODUCT = 3,
+    WF_ROOT_MEAN_SQUARE = 4,
+    WF_DEVIATION = 5 /* the same, about the mean */
+} wf_statistic;
+
+/* A fill is a value so low that it only masks a move or a key, such as -1e9. Where a node has
+ * `fills` set, any value up to WF_MASKED may stand for any other, so fp16 can hold them. */
+#define WF_MASKED (-1e4)
+#define WF_LARGEST_FILL 1e30 /* stands for infinity */
 
 /* Below, x is in[0], z is in[1], c is a channel, p and q are points of the board, C and P count
  * the channels and points of x, and flat(x)[c * P + p] = x[c][p]. */
@@ -109,7 +112,17 @@ typedef enum wf_op {
      * count, and y is 0 if there are none. If there are weights [shared_heads][width / 2][2], each
      * pair of channels of Q and K first turns by the angle column * weights[0] + row * weights[1]
      */
-    WF_OP_ATTENTION
+    WF_OP_ATTENTION,
+    /* WF_OP_CONV of each channel by itself: weights [C][rows][columns], bias [C] */
+    WF_OP_DEPTHWISE,
+    /* weights[c][p], for every position. It has no operand */
+    WF_OP_CONSTANT,
+    /* `function` of in[0] to in[2]. The result has the most channels and points of any of them. An
+     * operand may be a vector, and each of its channels may stand for an equal run of those */
+    WF_OP_FUNCTION,
+    /* `statistic` of each of `groups` equal runs of channels: at each point, or as a vector, of all
+     * points together if `whole_board` is set */
+    WF_OP_STATISTIC
 } wf_op;
 
 typedef enum wf_attention_operand {
@@ -135,18 +148,22 @@ typedef struct wf_node {
     wf_node_id owner; /* the earlier node whose arrays these are, or 0 if they are its own */
     int32_t *indices;
     wf_window window;
-    uint32_t kernel; /* the window's size if it is square, centred and of stride 1; else 0 */
+    uint32_t kernel; /* the window's size if it is square, centred, dense and of stride 1 */
     wf_pooling pooling;
     uint32_t first;
     uint32_t groups, shared_heads;
     float scalar, bias_scale;
     wf_activation activation;
+    wf_function function;
+    wf_statistic statistic;
+    bool whole_board, fills;
 } wf_node;
 
 typedef struct wf_port {
     char name[64];
     wf_node_id node;
     uint32_t rank, dims[3]; /* as wf_graph_output_as was given them; rank 0 if it was not used */
+    bool binary;            /* an input that masks or indexes, whose samples must be 0 or 1 */
 } wf_port;
 
 /* Start from zeroed memory. */
@@ -172,12 +189,21 @@ static inline bool wf_same_board(wf_shape a, wf_shape b) {
 }
 
 static inline wf_window wf_square_window(uint32_t size, uint32_t stride, uint32_t padding) {
-    wf_span span = {size, stride, padding, padding};
+    wf_span span = {size, stride, padding, padding, 0};
     return (wf_window){span, span};
 }
 
 static inline uint32_t wf_window_taps(wf_window window) {
     return window.down.size * window.across.size;
+}
+
+/* The points from a window's first input to its last. */
+static inline uint32_t wf_span_reach(wf_span span) {
+    return span.size + (span.size - 1) * span.gap;
+}
+
+static inline bool wf_is_dilated(wf_window window) {
+    return window.down.gap || window.across.gap;
 }
 
 /* Whether Winograd's methods can compute the node. */
@@ -223,10 +249,17 @@ wf_node_id wf_graph_conv_window(wf_graph *graph, wf_node_id x, wf_window window,
                                 wf_array bias);
 /* The earlier convolution `original` on another operand. It shares that one's arrays. */
 wf_node_id wf_graph_conv_again(wf_graph *graph, wf_node_id x, wf_node_id original);
+wf_node_id wf_graph_depthwise(wf_graph *graph, wf_node_id x, wf_window window, wf_array weights,
+                              wf_array bias);
 wf_node_id wf_graph_dense(wf_graph *graph, wf_node_id x, wf_array weights, wf_array bias);
 wf_node_id wf_graph_scale_bias(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
 wf_node_id wf_graph_point_affine(wf_graph *graph, wf_node_id x, wf_array scale, wf_array bias);
 wf_node_id wf_graph_activation(wf_graph *graph, wf_node_id x, wf_activation activation);
+wf_node_id wf_graph_constant(wf_graph *graph, wf_shape shape, wf_array values);
+/* Reads as many operands as the function takes. */
+wf_node_id wf_graph_function(wf_graph *graph, wf_function function, const wf_node_id *in);
+wf_node_id wf_graph_statistic(wf_graph *graph, wf_node_id x, wf_statistic statistic,
+                              uint32_t groups, bool whole_board);
 wf_node_id wf_graph_add(wf_graph *graph, wf_node_id x, wf_node_id z);
 wf_node_id wf_graph_mean(wf_graph *graph, wf_node_id x);
 wf_node_id wf_graph_channel_affine(wf_graph *graph, wf_node_id x, wf_node_id z);

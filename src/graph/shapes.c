@@ -26,10 +26,11 @@ static uint32_t slide(wf_graph *graph, wf_span span, uint32_t length) {
                span.size, span.stride);
     WF_REQUIRE(graph, span.before <= WF_MAX_SPAN && span.after <= WF_MAX_SPAN,
                "padding must be at most %d, not %u", WF_MAX_SPAN, wf_max(span.before, span.after));
-    uint32_t padded = span.before + length + span.after;
-    WF_REQUIRE(graph, span.size <= padded,
-               "a window of %u does not fit in %u points, padding included", span.size, padded);
-    return graph->error.status == WF_OK ? (padded - span.size) / span.stride + 1 : 1;
+    WF_REQUIRE(graph, span.gap < WF_MAX_SPAN, "dilation must be at most %d", WF_MAX_SPAN);
+    uint32_t padded = span.before + length + span.after, reach = wf_span_reach(span);
+    WF_REQUIRE(graph, reach <= padded, "a window of %u does not fit in %u points, padding included",
+               reach, padded);
+    return graph->error.status == WF_OK ? (padded - reach) / span.stride + 1 : 1;
 }
 
 static wf_shape slide_window(wf_graph *graph, wf_window window, wf_shape x) {
@@ -40,8 +41,11 @@ static wf_shape slide_window(wf_graph *graph, wf_window window, wf_shape x) {
 
 static wf_shape conv(wf_graph *graph, const wf_node *node, wf_shape x) {
     wf_shape y = slide_window(graph, node->window, x);
+    bool depthwise = node->op == WF_OP_DEPTHWISE;
     size_t outputs = node->bias.count,
-           expected = outputs * x.channels * wf_window_taps(node->window);
+           expected = (depthwise ? 1 : outputs) * x.channels * wf_window_taps(node->window);
+    WF_REQUIRE(graph, !depthwise || outputs == x.channels,
+               "a depthwise convolution of %u channels has %zu biases", x.channels, outputs);
     WF_REQUIRE(graph, outputs > 0, "a convolution has no output channels");
     WF_LIMIT(graph, outputs <= WF_MAX_CHANNELS, "a convolution has %zu channels; the limit is %d",
              outputs, WF_MAX_CHANNELS);
@@ -58,6 +62,7 @@ static wf_shape pool(wf_graph *graph, const wf_node *node, wf_shape x) {
     wf_shape y = slide_window(graph, node->window, x);
     WF_REQUIRE(graph, (unsigned)node->pooling <= WF_POOL_PADDED_MEAN, "unknown pooling %d",
                node->pooling);
+    WF_REQUIRE(graph, !wf_is_dilated(node->window), "a pooling cannot be dilated");
     WF_REQUIRE(graph,
                wf_max(down.before, down.after) < down.size &&
                    wf_max(across.before, across.after) < across.size,
@@ -232,14 +237,45 @@ static wf_shape attention(wf_graph *graph, wf_node *node, wf_shape queries) {
     return values;
 }
 
-static wf_shape softmax(wf_graph *graph, const wf_node *node, wf_shape x) {
+static wf_shape grouped(wf_graph *graph, const wf_node *node, wf_shape x) {
     WF_REQUIRE(graph, node->groups > 0 && x.channels % node->groups == 0,
-               "%u softmax groups do not divide %u channels", node->groups, x.channels);
+               "%u %sgroups do not divide %u channels", node->groups,
+               node->op == WF_OP_STATISTIC ? "" : "softmax ", x.channels);
     return x;
 }
 
+static wf_shape statistic(wf_graph *graph, const wf_node *node, wf_shape x) {
+    grouped(graph, node, x);
+    return node->whole_board ? vector_of(node->groups)
+                             : (wf_shape){node->groups, x.height, x.width};
+}
+
+static wf_shape constant(wf_graph *graph, const wf_node *node, wf_shape x) {
+    WF_REQUIRE(graph, node->weights.count == wf_shape_elements(x),
+               "a constant of %zu values has %zu", wf_shape_elements(x), node->weights.count);
+    return x;
+}
+
+static wf_shape function(wf_graph *graph, const wf_node *node, wf_shape y) {
+    for (size_t i = 1; i < wf_arity(node->function); i++) {
+        wf_shape z = shape_of(graph, node->in[i]);
+        uint32_t channels = wf_max(y.channels, z.channels);
+        y = wf_shape_points(y) > 1 ? y : z;
+        y.channels = channels;
+    }
+    for (size_t i = 0; i < wf_arity(node->function); i++) {
+        wf_shape z = shape_of(graph, node->in[i]);
+        WF_REQUIRE(graph,
+                   y.channels % z.channels == 0 && (wf_same_board(y, z) || wf_shape_points(z) == 1),
+                   "a tensor of %u x %u x %u does not spread over one of %u x %u x %u", z.channels,
+                   z.height, z.width, y.channels, y.height, y.width);
+    }
+    return y;
+}
+
 static wf_shape activation(wf_graph *graph, const wf_node *node, wf_shape x) {
-    WF_REQUIRE(graph, (unsigned)node->activation <= WF_ACT_LAST, "unknown activation %d",
+    unsigned kind = node->activation;
+    WF_REQUIRE(graph, kind <= WF_ACT_LAST || kind / WF_ACT_LEAKY_RELU == 1, "unknown activation %d",
                node->activation);
     return x;
 }
@@ -247,7 +283,11 @@ static wf_shape activation(wf_graph *graph, const wf_node *node, wf_shape x) {
 static wf_shape result_of(wf_graph *graph, wf_node *node, wf_shape x) {
     switch (node->op) {
     case WF_OP_INPUT: break;
-    case WF_OP_CONV: return conv(graph, node, x);
+    case WF_OP_CONSTANT: return constant(graph, node, x);
+    case WF_OP_CONV:
+    case WF_OP_DEPTHWISE: return conv(graph, node, x);
+    case WF_OP_FUNCTION: return function(graph, node, x);
+    case WF_OP_STATISTIC: return statistic(graph, node, x);
     case WF_OP_DENSE: return dense(graph, node, x);
     case WF_OP_SCALE_BIAS: return per_channel(graph, node, x);
     case WF_OP_POINT_AFFINE: return per_value(graph, node, x);
@@ -268,7 +308,7 @@ static wf_shape result_of(wf_graph *graph, wf_node *node, wf_shape x) {
     case WF_OP_SCORES: return scores(graph, node, x);
     case WF_OP_MIX: return mix(graph, node, x);
     case WF_OP_SOFTMAX:
-    case WF_OP_LOG_SOFTMAX: return softmax(graph, node, x);
+    case WF_OP_LOG_SOFTMAX: return grouped(graph, node, x);
     case WF_OP_LAYER_NORM:
     case WF_OP_RMS_NORM: return norm(graph, node, x);
     }
@@ -283,7 +323,8 @@ void wf_check_size(wf_graph *graph, wf_shape shape) {
 }
 
 void wf_infer_shape(wf_graph *graph, wf_node *node) {
-    wf_shape x = node->op == WF_OP_INPUT ? node->shape : shape_of(graph, node->in[0]);
+    bool source = node->op == WF_OP_INPUT || node->op == WF_OP_CONSTANT;
+    wf_shape x = source ? node->shape : shape_of(graph, node->in[0]);
     node->shape = result_of(graph, node, x);
     wf_check_size(graph, node->shape);
 }

@@ -14,8 +14,8 @@
 
 void wf_check_size(wf_graph *graph, wf_shape shape);
 
-/* Checks a node against its operands, and sets its shape. An input or a gather brings its own
- * shape, and a slice its channels. */
+/* Checks a node against its operands, and sets its shape. An input, a constant or a gather
+ * brings its own shape, and a slice its channels. */
 void wf_infer_shape(wf_graph *graph, wf_node *node);
 
 void wf_check_port(wf_graph *graph, const char *name, const wf_port *port);

@@ -47,8 +47,8 @@ static bool read_window(onnx_translator *t, wf_shape board, const uint32_t size[
     uint32_t strides[2], pads[4];
     if (!read_spans(t, "strides", 2, 1, strides) || !read_spans(t, "pads", 4, 0, pads))
         return false;
-    *out = (wf_window){{size[0], strides[0], pads[0], pads[2]},
-                       {size[1], strides[1], pads[1], pads[3]}};
+    *out = (wf_window){{size[0], strides[0], pads[0], pads[2], 0},
+                       {size[1], strides[1], pads[1], pads[3], 0}};
     onnx_string mode = wf_pb_child(wf_onnx_attribute(t, "auto_pad"), ONNX_ATTRIBUTE_STRING);
     bool upper = wf_onnx_is(mode, "SAME_UPPER");
     if (upper || wf_onnx_is(mode, "SAME_LOWER")) {

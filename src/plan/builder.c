@@ -106,10 +106,14 @@ wf_arg wf_read_node(wf_planner *p, wf_node_id id) {
 
 wf_defines wf_window_defines(wf_window window) {
     wf_defines defines;
-    snprintf(defines.text, sizeof defines.text,
-             "TAPS_DOWN=%u TAPS_ACROSS=%u STEP_DOWN=%u STEP_ACROSS=%u PAD_TOP=%u PAD_LEFT=%u "
-             "POINTWISE=%d",
-             window.down.size, window.across.size, window.down.stride, window.across.stride,
-             window.down.before, window.across.before, wf_is_pointwise(window));
+    int length =
+        snprintf(defines.text, sizeof defines.text,
+                 "TAPS_DOWN=%u TAPS_ACROSS=%u STEP_DOWN=%u STEP_ACROSS=%u PAD_TOP=%u PAD_LEFT=%u "
+                 "POINTWISE=%d",
+                 window.down.size, window.across.size, window.down.stride, window.across.stride,
+                 window.down.before, window.across.before, wf_is_pointwise(window));
+    if (wf_is_dilated(window))
+        snprintf(defines.text + length, sizeof defines.text - length, " GAP_DOWN=%u GAP_ACROSS=%u",
+                 window.down.gap, window.across.gap);
     return defines;
 }

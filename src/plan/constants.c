@@ -99,6 +99,18 @@ uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id) {
                                          .in_stride = wf_stride(wf_input_shape(p, id))});
 }
 
+uint32_t wf_store_by_point(wf_planner *p, wf_store *store, const float *data, uint32_t channels,
+                           uint32_t points, bool to_half) {
+    return wf_store_packed(p, store, data, NULL,
+                           (wf_packing){.to_half = to_half,
+                                        .form = PACK_MATRIX,
+                                        .outputs = 1,
+                                        .inputs = channels,
+                                        .taps = points,
+                                        .out_stride = 1,
+                                        .in_stride = wf_stride((wf_shape){channels, 1, 1})});
+}
+
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     return wf_store_floats(p, store, node->bias.data, node->bias.count, wf_stride(node->shape));
@@ -123,6 +135,12 @@ wf_arg wf_bias_constant(wf_planner *p, wf_node_id id) {
         return WF_NO_BUFFER;
     wf_store store = wf_open_store(p, id, WF_ROLE_BIAS);
     wf_store_bias(p, &store, id);
+    return store.arg;
+}
+
+wf_arg wf_scale_bias_constant(wf_planner *p, wf_node_id id) {
+    wf_store store = wf_open_store(p, id, WF_ROLE_TERMS);
+    wf_store_scale_bias(p, &store, id);
     return store.arg;
 }
 

@@ -34,6 +34,9 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
 uint32_t wf_store_weights(wf_planner *p, wf_store *store, wf_node_id id, wf_packing packing);
 /* The same, as conv.h wants them. */
 uint32_t wf_store_matrix(wf_planner *p, wf_store *store, wf_node_id id);
+/* Turns [channels][points] into [points][stride]. */
+uint32_t wf_store_by_point(wf_planner *p, wf_store *store, const float *data, uint32_t channels,
+                           uint32_t points, bool to_half);
 uint32_t wf_store_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* The two arrays of a scale-and-bias or layer-norm node, as [2][stride]. */
 void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
@@ -41,5 +44,6 @@ void wf_store_scale_bias(wf_planner *p, wf_store *store, wf_node_id id);
 /* Whole constants. WF_NO_NODE gives no buffer. */
 wf_arg wf_matrix_constant(wf_planner *p, wf_node_id id);
 wf_arg wf_bias_constant(wf_planner *p, wf_node_id id);
+wf_arg wf_scale_bias_constant(wf_planner *p, wf_node_id id);
 /* The `terms` of conv.h. `scale_bias` may be WF_NO_NODE. */
 wf_arg wf_terms_constant(wf_planner *p, wf_node_id conv, wf_node_id scale_bias);

@@ -1,2 +1,2 @@
 target_sources(wf_core PRIVATE
-    attention.c conv.c norm.c operations.c pooling.c reference.c samples.c strip.c team.c)
+    attention.c broadcast.c conv.c norm.c operations.c pooling.c reference.c samples.c strip.c team.c)

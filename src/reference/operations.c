@@ -3,39 +3,17 @@
 #include <math.h>
 #include <string.h>
 
-#define SELU_SCALE 1.05070098
-#define SELU_ALPHA 1.67326324
 #define TASK_VALUES 4096
 #define VALUE_COST 10 /* in multiply-adds */
 
-static double sigmoid(double x) {
-    return 1 / (1 + exp(-x));
-}
-
-/* ln(1 + e^x), in a form whose exponential cannot overflow. */
-static double softplus(double x) {
-    return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
-}
-
-/* NaN comes out of each of these as NaN, so that a comparison cannot pass by losing it. */
-static double activate(wf_activation activation, double x) {
-    switch (activation) {
-    case WF_ACT_NONE: break;
-    case WF_ACT_RELU: return x < 0 ? 0 : x;
-    case WF_ACT_MISH: return x * tanh(softplus(x));
-    case WF_ACT_SELU: return SELU_SCALE * (x > 0 ? x : SELU_ALPHA * expm1(x));
-    case WF_ACT_TANH: return tanh(x);
-    case WF_ACT_SILU: return x * sigmoid(x);
-    case WF_ACT_SIGMOID: return sigmoid(x);
-    case WF_ACT_SOFTPLUS: return softplus(x);
-    case WF_ACT_SQUARED_RELU: return x < 0 ? 0 : x * x;
-    }
-    return x;
-}
-
 static void activation(const wf_node *node, wf_operand x, double *y) {
     for (size_t i = 0; i < wf_shape_elements(x.shape); i++)
-        y[i] = activate(node->activation, x.data[i]);
+        y[i] = wf_activation_value(node->activation, x.data[i]);
+}
+
+static void constant(const wf_node *node, double *y) {
+    for (size_t i = 0; i < node->weights.count; i++)
+        y[i] = node->weights.data[i];
 }
 
 static void scale_bias(const wf_node *node, wf_operand x, double *y) {
@@ -68,7 +46,7 @@ static void channel_affine(wf_operand x, wf_operand z, double *y) {
     size_t channels = x.shape.channels, points = wf_shape_points(x.shape);
     bool gated = z.shape.channels != channels;
     for (size_t c = 0; c < channels; c++) {
-        double gate = gated ? sigmoid(z.data[c]) : 1;
+        double gate = gated ? wf_activation_value(WF_ACT_SIGMOID, z.data[c]) : 1;
         double shift = z.data[gated ? channels + c : c];
         for (size_t p = 0; p < points; p++)
             y[c * points + p] = gate * x.data[c * points + p] + shift;
@@ -207,6 +185,9 @@ wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_
     case WF_OP_INPUT: return wf_fail(err, WF_INVALID, "an input has nothing to evaluate");
     case WF_OP_CONV: return wf_reference_conv(node, x, team, y, err);
     case WF_OP_ATTENTION: return wf_reference_attention(node, in, team, y, err);
+    case WF_OP_CONSTANT: constant(node, y); break;
+    case WF_OP_FUNCTION: wf_reference_function(node, in, y); break;
+    case WF_OP_STATISTIC: wf_reference_statistic(node, x, y); break;
     case WF_OP_POINT_AFFINE: point_affine(node, x, y); break;
     case WF_OP_DENSE: wf_reference_dense(node, x, team, y); break;
     case WF_OP_SCALE_BIAS:
@@ -216,6 +197,7 @@ wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_
     case WF_OP_MASK: share_channels(node, in, team, y); break;
     case WF_OP_MEAN: wf_reference_global_pool(WF_POOL_MEAN, x, y); break;
     case WF_OP_MAX: wf_reference_global_pool(WF_POOL_MAX, x, y); break;
+    case WF_OP_DEPTHWISE:
     case WF_OP_POOL: wf_reference_pool(node, x, y); break;
     case WF_OP_MASKED_POOL: wf_reference_masked_pool(node, x, z, y); break;
     case WF_OP_CONCAT: concat(x, z, y); break;

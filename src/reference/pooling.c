@@ -16,14 +16,15 @@ static void count_in(tally *t, double value) {
     t->count++;
 }
 
-static tally over_window(wf_window window, const double *board, wf_shape shape, size_t i,
-                         size_t j) {
+/* `weights` may be NULL. */
+static tally over_window(wf_window window, const float *weights, const double *board,
+                         wf_shape shape, size_t i, size_t j) {
     tally t = empty;
     for (size_t tap = 0; tap < wf_window_taps(window); tap++) {
         int64_t row = wf_span_place(window.down, i, tap / window.across.size);
         int64_t column = wf_span_place(window.across, j, tap % window.across.size);
         if (row >= 0 && row < shape.height && column >= 0 && column < shape.width)
-            count_in(&t, board[row * shape.width + column]);
+            count_in(&t, (weights ? weights[tap] : 1) * board[row * shape.width + column]);
     }
     return t;
 }
@@ -39,14 +40,18 @@ static tally over_board(wf_operand x, size_t channel, const double *mask) {
 }
 
 void wf_reference_pool(const wf_node *node, wf_operand x, double *y) {
-    size_t width = node->shape.width;
+    size_t width = node->shape.width, taps = wf_window_taps(node->window);
+    bool depthwise = node->op == WF_OP_DEPTHWISE;
     for (size_t c = 0; c < x.shape.channels; c++) {
         const double *board = x.data + c * wf_shape_points(x.shape);
         for (size_t p = 0; p < wf_shape_points(node->shape); p++) {
-            tally t = over_window(node->window, board, x.shape, p / width, p % width);
+            tally t = over_window(node->window, depthwise ? node->weights.data + c * taps : NULL,
+                                  board, x.shape, p / width, p % width);
             if (node->pooling == WF_POOL_PADDED_MEAN)
-                t.count = wf_window_taps(node->window);
-            *y++ = node->pooling == WF_POOL_MAX ? t.largest : t.sum / t.count;
+                t.count = (double)taps;
+            *y++ = depthwise                      ? t.sum + node->bias.data[c]
+                   : node->pooling == WF_POOL_MAX ? t.largest
+                                                  : t.sum / t.count;
         }
     }
 }

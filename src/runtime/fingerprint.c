@@ -34,6 +34,9 @@ static uint64_t hash_node(const wf_node *node) {
     MIX(hash, node->bias_scale);
     MIX(hash, node->owner);
     MIX(hash, node->activation);
+    MIX(hash, node->function);
+    MIX(hash, node->statistic);
+    MIX(hash, node->fills);
     MIX(hash, node->pooling);
     MIX(hash, node->first);
     return hash;

@@ -74,6 +74,8 @@ static void every_activation_matches_the_reference(void **state) {
     kernel_case c = portable_cases[0];
     for (c.act = WF_ACT_RELU; c.act <= WF_ACT_LAST; c.act++)
         run(&c, WF_PRECISION_FP32, 0, 0);
+    c.act = wf_leaky_relu(0.2);
+    run(&c, WF_PRECISION_FP32, 0, 0);
 }
 
 static bool plans_for_cpu(wf_caps caps, uint32_t gemm, uint32_t fusion) {

@@ -149,6 +149,7 @@ static void pointwise(wf_graph *g, const kernel_case *c) {
     wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
     for (wf_activation act = WF_ACT_RELU; act <= WF_ACT_LAST; act++)
         all = wf_graph_add(g, all, wf_graph_activation(g, scale_bias(g, x), act));
+    all = wf_graph_add(g, all, wf_graph_activation(g, x, wf_leaky_relu(0.2)));
     wf_array scale = random_array(wf_shape_elements(c->in), 1, 0.5f);
     all = wf_graph_point_affine(g, all, scale, random_array(scale.count, 0, 1));
     wf_graph_output(g, "activations", all);
@@ -162,11 +163,73 @@ static void pointwise(wf_graph *g, const kernel_case *c) {
 }
 
 /* A window that is uneven in every way. */
-static const wf_window lopsided = {{3, 2, 1, 0}, {2, 3, 0, 1}};
+static const wf_window lopsided = {{3, 2, 1, 0, 0}, {2, 3, 0, 1, 0}};
 
 static void strided(wf_graph *g, const kernel_case *c) {
     wf_node_id y = conv_window(g, wf_graph_input(g, "x", c->in), lopsided, c->channels);
     wf_graph_output(g, "y", wf_graph_activation(g, y, c->act));
+}
+
+static const wf_window dilated = {{2, 1, 1, 2, 2}, {3, 2, 2, 1, 1}};
+
+static wf_node_id depthwise(wf_graph *g, wf_node_id x, wf_window window) {
+    uint32_t channels = shape_of(g, x).channels;
+    wf_array weights = random_array((size_t)channels * wf_window_taps(window), 0, 0.4f);
+    return wf_graph_depthwise(g, x, window, weights, random_array(channels, 0, 0.3f));
+}
+
+static void dilations(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_graph_output(g, "y", conv_window(g, x, dilated, c->channels));
+    wf_graph_output(g, "depthwise", depthwise(g, x, dilated));
+}
+
+static void depthwise_block(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    x = wf_graph_add(g, x, depthwise(g, x, wf_square_window(c->extra, 1, c->extra / 2)));
+    wf_graph_output(g, "sum", x);
+    wf_graph_output(g, "y", activate_masked(g, x, mask, c->act));
+}
+
+static wf_node_id constant(wf_graph *g, wf_shape shape, float centre, float deviation) {
+    return wf_graph_constant(g, shape, random_array(wf_shape_elements(shape), centre, deviation));
+}
+
+#define APPLY(function, ...) wf_graph_function(g, function, (wf_node_id[]){__VA_ARGS__})
+
+/* Every function and every way to spread an operand, in a tree too large for one pass. The jumps
+ * are in functions of constants, which are exact in either precision. */
+static void formulas(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in), y = x;
+    wf_node_id whole = constant(g, c->in, 0, 2), runs = constant(g, (wf_shape){3, 1, 1}, 1, 0.2f);
+    wf_node_id plane = constant(g, (wf_shape){1, c->in.height, c->in.width}, 1, 0.2f);
+    for (wf_function f = WF_EXP; f < WF_WHERE; f++) {
+        bool positive = f == WF_LOG || f == WF_SQRT || f == WF_POW;
+        bool jumps = f == WF_FLOOR || f == WF_ROUND || f == WF_FMOD || f >= WF_GREATER;
+        y = APPLY(WF_ADD, y, APPLY(f, positive ? plane : jumps ? whole : x, f % 2 ? runs : plane));
+    }
+    y = APPLY(WF_WHERE, APPLY(WF_GREATER, whole, runs), scale_bias(g, y),
+              wf_graph_slice(g, x, 1, 1));
+    wf_graph_output(g, "y", wf_graph_mul(g, wf_graph_activation(g, y, c->act), wf_graph_max(g, x)));
+}
+
+/* Fills that go straight to the caller, and through a tensor. */
+static void masked_moves(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in), legal = wf_graph_input(g, "legal", c->in);
+    wf_node_id fill = constant(g, (wf_shape){1, 1, 1}, -1e9f, 0);
+    wf_node_id wanted = APPLY(WF_GREATER, legal, constant(g, (wf_shape){1, 1, 1}, 0, 0));
+    wf_node_id logits = APPLY(WF_WHERE, wanted, x, fill);
+    g->nodes[logits].fills = true;
+    wf_graph_output(g, "policy", wf_graph_softmax(g, logits, 1));
+    wf_graph_output(g, "gated", wf_graph_mul(g, x, wanted));
+}
+
+static void statistics(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    for (wf_statistic s = WF_SUM; s <= WF_DEVIATION; s++)
+        wf_graph_output(g, (char[]){(char)('a' + s), 0},
+                        wf_graph_statistic(g, x, s, s == WF_SUM ? 1 : c->extra, s % 3 == 2));
 }
 
 static void pools(wf_graph *g, const kernel_case *c) {
@@ -316,6 +379,7 @@ static void layouts(wf_graph *g, const kernel_case *c) {
 #define TILED ON_ONE_UNIT("conv_tiled")
 #define RELU WF_ACT_RELU
 #define MISH WF_ACT_MISH
+#define LEAKY (WF_ACT_LEAKY_RELU + WF_ACT_LEAKY_RELU / 5)
 
 const kernel_case portable_cases[] = {
     {"conv_3x3", one_conv, {17, 5, 7}, 33, 3, RELU, 3, DIRECT, "conv", PANELS(64X128)},
@@ -338,6 +402,11 @@ const kernel_case portable_cases[] = {
     {"masked_pool_20x21", masked_pools, {21, 20, 21}, 0, 0, MISH, 3, DIRECT, "output", .big = true},
     {"softmax", softmaxes, {21, 3, 9}, 0, 3, RELU, 3, DIRECT, "softmax"},
     {"pointwise", pointwise, {19, 3, 5}, 19, 5, RELU, 3, DIRECT, "pointwise"},
+    {"formula", formulas, {21, 3, 5}, 0, 0, WF_ACT_GELU, 3, DIRECT, "formula"},
+    {"formula_fills", masked_moves, {70, 1, 1}, 0, 0, RELU, 5, DIRECT, "formula"},
+    {"statistic", statistics, {21, 3, 5}, 0, 7, RELU, 3, DIRECT, "statistic"},
+    {"depthwise", depthwise_block, {19, 3, 7}, 0, 3, WF_ACT_HARD_SWISH, 3, DIRECT, "depthwise"},
+    {"depthwise_dilated", dilations, {19, 4, 11}, 7, 0, RELU, 2, DIRECT, "depthwise"},
     {"gather", gathers, {5, 4, 6}, 9, 0, RELU, 3, DIRECT, "gather"},
     {"matmul", encoder, {21, 3, 5}, 18, 3, RELU, 2, DIRECT, "matmul"},
     {"matmul_9x9", encoder, {8, 9, 9}, 70, 1, RELU, 2, DIRECT, "matmul", .big = true},
@@ -403,15 +472,27 @@ const kernel_case matrix_cases[] = {
     {"tiled_strided", strided, {10, 8, 9}, 40, 0, RELU, 3, DIRECT, TILED},
     {"tiled_wide", one_conv, {30, 5, 7}, 90, 1, RELU, 3, DIRECT, TILED, .emulated = WF_MATRIX_SM75},
     {"tiled_3x3", one_conv, {40, 5, 7}, 170, 3, MISH, 9, DIRECT, TILED, true},
+    {"tiled_dilated", dilations, {40, 9, 11}, 64, 0, RELU, 9, DIRECT, TILED, true},
     {"tiled_seams", preactivation, {4, 19, 19}, 128, 1, MISH, 3, DIRECT, TILED, true},
     {"tiled_products", residual, {40, 6, 7}, 230, 0, RELU, 37, WINOGRAD, TILED, true},
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
     {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},
-    {"short_64x4", one_conv, {5, 8, 8}, 27, 3, RELU, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
+    {"short_64x4", one_conv, {5, 8, 8}, 27, 3, LEAKY, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
-    {"short_shared", one_conv, {5, 8, 8}, 27, 3, RELU, 7, TOWER(64X8_SHARED)},
-    {"short_128x4", one_conv, {5, 8, 8}, 100, 3, RELU, 3, TOWER(128X4), .emulated = WF_MATRIX_SM80},
+    {"short_shared", one_conv, {5, 8, 8}, 27, 3, WF_ACT_HARD_SWISH, 7, TOWER(64X8_SHARED)},
+    {"short_128x4",
+     one_conv,
+     {5, 8, 8},
+     100,
+     3,
+     WF_ACT_GELU,
+     3,
+     TOWER(128X4),
+     .emulated = WF_MATRIX_SM80},
+    {"tower_gelu", residual, {5, 8, 8}, 128, 8, WF_ACT_GELU_TANH, 9, TOWER(128X8), true},
+    {"tower_leaky", residual, {5, 8, 8}, 128, 0, LEAKY, 9, TOWER(128X8), true},
+    {"tower_hard_swish", residual, {5, 8, 8}, 128, 0, WF_ACT_HARD_SWISH, 5, TOWER(128X4), true},
     {"tower_split", residual, {5, 8, 8}, 20, 5, RELU, 3, SPLIT, true},
     {"tower_64x4", residual, {5, 8, 8}, 27, 20, RELU, 3, TOWER(64X4), true},
     {"tower_64x8", residual, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8), true},

@@ -62,7 +62,7 @@ static void convolution_follows_its_window(void **state) {
           wf_graph_conv_window(&g, X, wf_square_window(2, 1, 0), ARRAY(1000, 100, 10, 1), ARRAY(0)),
           x, NULL, ARRAY(1245, 2356));
     /* One row of padding above, and a step of two across with padding on the right. */
-    const wf_window window = {{2, 1, 1, 0}, {2, 2, 0, 1}};
+    const wf_window window = {{2, 1, 1, 0, 0}, {2, 2, 0, 1, 0}};
     g = with_input((wf_shape){1, 2, 3});
     check(&g, wf_graph_conv_window(&g, X, window, ARRAY(1000, 100, 10, 1), ARRAY(0)), x, NULL,
           ARRAY(12, 30, 1245, 3060));
@@ -70,7 +70,7 @@ static void convolution_follows_its_window(void **state) {
 
 static void pooling_over_windows(void **state) {
     (void)state;
-    const wf_window window = {{2, 1, 0, 0}, {2, 2, 1, 0}};
+    const wf_window window = {{2, 1, 0, 0, 0}, {2, 2, 1, 0, 0}};
     const float x[] = {-1, 2, 3, -3, 5, 6}, expected[][2] = {{-1, 6}, {-2, 4}, {-1, 4}};
     for (wf_pooling pooling = WF_POOL_MAX; pooling <= WF_POOL_PADDED_MEAN; pooling++) {
         wf_graph g = with_input((wf_shape){1, 2, 3});

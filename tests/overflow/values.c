@@ -52,9 +52,11 @@ static wf_node_id scaled(wf_graph *g, wf_node_id x, float factor) {
     return wf_graph_scale_bias(g, x, ARRAY(factor, factor), ARRAY(0, 0));
 }
 
-/* Minus a hundredth of the input. From 66 on, that is minus infinity in fp16. */
+/* Minus a hundredth of the input. From 66 on, that is minus infinity in fp16. The slices keep the
+ * scalings out of any formula, which would compute them in fp32. */
 static wf_node_id detour(wf_graph *g) {
-    return scaled(g, scaled(g, wf_graph_input(g, "x", (wf_shape){2, 3, 3}), -1000), 1e-5f);
+    wf_node_id large = scaled(g, wf_graph_input(g, "x", (wf_shape){2, 3, 3}), -1000);
+    return wf_graph_slice(g, scaled(g, wf_graph_slice(g, large, 0, 2), 1e-5f), 0, 2);
 }
 
 static void check_every_output_shows_it(wf_graph *g) {
@@ -68,11 +70,15 @@ static void check_every_output_shows_it(wf_graph *g) {
 
 static void no_activation_hides_an_infinity(void **state) {
     (void)state;
-    wf_graph g = {0};
-    wf_node_id x = detour(&g);
-    for (wf_activation act = WF_ACT_NONE; act <= WF_ACT_LAST; act++)
-        wf_graph_output(&g, (char[]){(char)('0' + act), 0}, wf_graph_activation(&g, x, act));
-    check_every_output_shows_it(&g);
+    for (uint32_t first = WF_ACT_NONE; first <= WF_ACT_LAST + 1; first += WF_MAX_PORTS) {
+        wf_graph g = {0};
+        wf_node_id x = detour(&g);
+        for (uint32_t act = first; act < first + WF_MAX_PORTS; act++)
+            wf_graph_output(
+                &g, (char[]){(char)('a' + act), 0},
+                wf_graph_activation(&g, x, act <= WF_ACT_LAST ? act : wf_leaky_relu(0)));
+        check_every_output_shows_it(&g);
+    }
 }
 
 static void no_reduction_hides_an_infinity(void **state) {
@@ -84,6 +90,8 @@ static void no_reduction_hides_an_infinity(void **state) {
     wf_graph_output(&g, "pool", wf_graph_pool(&g, x, wf_square_window(2, 1, 0), WF_POOL_MAX));
     wf_graph_output(&g, "softmax", wf_graph_softmax(&g, x, 1));
     wf_graph_output(&g, "norm", wf_graph_slice(&g, norm, 1, 1));
+    wf_graph_output(&g, "statistic", wf_graph_statistic(&g, x, WF_LARGEST, 1, false));
+    wf_graph_output(&g, "formula", wf_graph_function(&g, WF_GREATER, (wf_node_id[]){x, x}));
     wf_graph_output(&g, "gate",
                     wf_graph_channel_affine(&g, wf_graph_slice(&g, x, 1, 1), wf_graph_mean(&g, x)));
     check_every_output_shows_it(&g);

@@ -128,7 +128,7 @@ static wf_span read_span(wf_tokens *t) {
     uint32_t size = wf_katago_size(t);
     if (size % 2 == 0)
         wf_tokens_fail(t, WF_INVALID, "a convolution's size must be odd, not %u", size);
-    return (wf_span){size, 1, size / 2, size / 2};
+    return (wf_span){size, 1, size / 2, size / 2, 0};
 }
 
 wf_katago_layer wf_katago_conv(wf_tokens *t) {

@@ -54,7 +54,7 @@ static void set_epilogue(wf_planner *p, wf_pass *pass, const wf_layer *layer) {
 static wf_window window_of(const wf_planner *p, wf_node_id conv, bool winograd) {
     wf_shape in = wf_input_shape(p, conv);
     if (wf_node_at(p, conv)->op == WF_OP_DENSE)
-        return (wf_window){{in.height, 1, 0, 0}, {in.width, 1, 0, 0}};
+        return (wf_window){{in.height, 1, 0, 0, 0}, {in.width, 1, 0, 0, 0}};
     return winograd ? wf_square_window(6, 4, 1) : wf_node_at(p, conv)->window;
 }
 
@@ -167,7 +167,8 @@ static void emit(wf_planner *p, wf_node_id conv) {
 }
 
 static bool supports(const wf_planner *p, wf_node_id id) {
-    return p->cpu_vector && wf_choose_algorithm(p, id) != WF_ALGORITHM_AUTO;
+    return p->cpu_vector && wf_choose_algorithm(p, id) != WF_ALGORITHM_AUTO &&
+           !wf_is_dilated(wf_node_at(p, id)->window);
 }
 
 const wf_family wf_cpu_family = {

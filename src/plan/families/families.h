@@ -14,6 +14,8 @@
     X(WINOGRAD2D, winograd2d) \
     X(DIRECT, direct) \
     X(ATTENTION, attention) \
+    X(DEPTHWISE, depthwise) \
+    X(FORMULA, formula) \
     X(OPS, ops) \
     X(HEADS, heads)
 /* clang-format on */

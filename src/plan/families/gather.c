@@ -158,6 +158,11 @@ static wf_pass gathered_output(wf_planner *p, const wf_output_step *step, uint32
 }
 
 void wf_emit_output(wf_planner *p, const wf_output_step *step, uint32_t output) {
+    if (step->gather == WF_NO_NODE && wf_shape_points(wf_shape_at(p, step->source)) == 1 &&
+        !wf_output_is_nhwc(p, output) && wf_formula_waits(p, step->source)) {
+        wf_emit_formula_output(p, step->source, output);
+        return;
+    }
     wf_pass pass = wf_output_is_tiled(p, step, output) ? tiled_output(p, step->source, output)
                                                        : gathered_output(p, step, output);
     wf_add_pass(p, pass, "output %s", p->graph->outputs[output].name);

@@ -2,7 +2,6 @@
 #include "plan/families/direct.h"
 #include "plan/families/ports.h"
 
-#include "common/pack_layout.h"
 #include "ops/pointwise.h"
 #include "ops/pooling.h"
 
@@ -24,24 +23,13 @@ static op_start start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
     return op;
 }
 
-static wf_arg terms_of(wf_planner *p, wf_node_id id) {
-    wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
-    wf_store_scale_bias(p, &terms, id);
-    return terms.arg;
-}
-
 /* A scale and a bias for each value, as [2][point][stride]. */
 static wf_arg point_terms_of(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
-    wf_packing transposed = {.form = PACK_MATRIX,
-                             .outputs = 1,
-                             .inputs = node->shape.channels,
-                             .taps = wf_shape_points(node->shape),
-                             .out_stride = 1,
-                             .in_stride = wf_stride(node->shape)};
-    wf_store_packed(p, &terms, node->weights.data, NULL, transposed);
-    wf_store_packed(p, &terms, node->bias.data, NULL, transposed);
+    uint32_t channels = node->shape.channels, points = wf_shape_points(node->shape);
+    wf_store_by_point(p, &terms, node->weights.data, channels, points, false);
+    wf_store_by_point(p, &terms, node->bias.data, channels, points, false);
     return terms.arg;
 }
 
@@ -52,7 +40,7 @@ static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const ch
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
     op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
     WF_ADD_ARGS(&op.pass, op.x, op.z,
-                kind == OP_SCALE_BIAS     ? terms_of(p, id)
+                kind == OP_SCALE_BIAS     ? wf_scale_bias_constant(p, id)
                 : kind == OP_POINT_AFFINE ? point_terms_of(p, id)
                                           : WF_NO_BUFFER,
                 op.y);
@@ -132,6 +120,21 @@ static void emit_softmax(wf_planner *p, wf_node_id id, bool logarithm) {
     wf_add_pass(p, op.pass, "%ssoftmax %u", logarithm ? "log " : "", width);
 }
 
+static void emit_statistic(wf_planner *p, wf_node_id id) {
+    static const char *const names[] = {"sum", "mean", "maximum", "product", "rms", "deviation"};
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape in = wf_input_shape(p, id);
+    uint32_t points = wf_shape_points(node->shape), runs = points * node->groups;
+    uint32_t width = in.channels / node->groups, span = wf_shape_points(in) / points;
+    uint32_t lanes = node->statistic == WF_PRODUCT ? 1 : lanes_for(p, width * span, runs);
+    op_start op = start_op(p, id, id);
+    op.pass.kernel = wf_add_plain_kernel(p, "statistic");
+    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
+    WF_ADD_ARGS(&op.pass, op.x, op.y);
+    WF_ADD_VALUES(&op.pass, node->statistic, lanes, width, node->groups, span, points);
+    wf_add_pass(p, op.pass, "%s of %ux%u", names[node->statistic], width, span);
+}
+
 static void emit_norm(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     uint32_t points = wf_shape_points(node->shape), channels = node->shape.channels;
@@ -146,7 +149,7 @@ static void emit_norm(wf_planner *p, wf_node_id id) {
     op.pass.kernel = wf_add_plain_kernel(p, "channel_norm");
     op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1};
     wf_arg mask = wf_read_node(p, layer.mask);
-    WF_ADD_ARGS(&op.pass, op.x, terms_of(p, id), sizes, mask, op.y);
+    WF_ADD_ARGS(&op.pass, op.x, wf_scale_bias_constant(p, id), sizes, mask, op.y);
     WF_ADD_VALUES(&op.pass, wf_float_bits(node->scalar), centred, layer.act, lanes, channels,
                   wf_stride(node->shape), points);
     wf_add_pass(p, op.pass, "%s norm %u", centred ? "layer" : "rms", channels);
@@ -194,6 +197,7 @@ static void emit(wf_planner *p, wf_node_id id) {
     case WF_OP_MEAN: emit_global_pool(p, id, WF_POOL_MEAN, "mean"); break;
     case WF_OP_MAX: emit_global_pool(p, id, WF_POOL_MAX, "maximum"); break;
     case WF_OP_MASKED_POOL: emit_global_pool(p, id, node->pooling, "masked pool"); break;
+    case WF_OP_STATISTIC: emit_statistic(p, id); break;
     case WF_OP_SOFTMAX: emit_softmax(p, id, false); break;
     case WF_OP_LOG_SOFTMAX: emit_softmax(p, id, true); break;
     case WF_OP_LAYER_NORM:
@@ -204,6 +208,9 @@ static void emit(wf_planner *p, wf_node_id id) {
     case WF_OP_FLATTEN: wf_emit_gather(p, id); break;
     case WF_OP_INPUT: p->nodes[id].offer.make_tensor = wf_expand_input; break;
     case WF_OP_ATTENTION:
+    case WF_OP_CONSTANT:
+    case WF_OP_FUNCTION:
+    case WF_OP_DEPTHWISE:
     case WF_OP_CONV:
     case WF_OP_DENSE: break;
     }
@@ -214,6 +221,9 @@ static bool supports(const wf_planner *p, wf_node_id id) {
 }
 
 const wf_family wf_ops_family = {
-    "ops",     " channel_norm gather input matmul output pointwise pool reduce softmax splice ",
-    WF_ON_ANY, supports,
-    emit,      NULL};
+    "ops",
+    " channel_norm gather input matmul output pointwise pool reduce softmax splice statistic ",
+    WF_ON_ANY,
+    supports,
+    emit,
+    NULL};

@@ -28,6 +28,13 @@ bool wf_output_is_tiled(const wf_planner *p, const wf_output_step *step, uint32_
 uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_step *step,
                                uint32_t output);
 
+/* ---- formula.c ---- */
+
+/* Whether the node is pointwise, and has been left for a later pass to compute. */
+bool wf_formula_waits(const wf_planner *p, wf_node_id id);
+/* Computes such a node, which must be a vector, straight into an output. */
+void wf_emit_formula_output(wf_planner *p, wf_node_id id, uint32_t output);
+
 /* ---- heads.c ---- */
 
 void wf_claim_outputs(wf_planner *p, wf_output_step *steps);
