@@ -4,6 +4,8 @@
 
 #include "base/base.h"
 
+#include <float.h>
+
 typedef struct wf_results {
     const float *const *outputs; /* NULL ones are left out */
     const size_t *bytes;         /* of one position in each */
@@ -14,6 +16,13 @@ typedef struct wf_results {
 
 /* WF_OK, or WF_NOT_FINITE with the positions and the remedy. */
 wf_status wf_check_finite(wf_results results, wf_error *err);
+
+/* A value this low only masks a move or a key, as -1e9 does. */
+#define WF_MASKED (-1e4)
+
+static inline bool wf_both_masked(double a, double b) {
+    return a <= WF_MASKED && b <= WF_MASKED && a >= -FLT_MAX;
+}
 
 /* Whether a batch that ended so has its outputs. */
 static inline bool wf_has_outputs(wf_status status) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/finite.h"
 #include "report.h"
 
 typedef struct tally {
@@ -51,6 +52,8 @@ static void add_errors(tally *t, uint32_t output, const uint32_t *order, const f
     for (uint32_t p = 0; p < t->batch; p++) {
         const float *wanted = t->wanted->outputs.at[output] + order[p] * elements;
         for (size_t i = 0; i < elements; i++) {
+            if (wf_both_masked(got[p * elements + i], wanted[i]))
+                continue;
             double difference = (double)got[p * elements + i] - wanted[i];
             t->squared_error[output] += difference * difference;
             t->squared_norm[output] += (double)wanted[i] * wanted[i];

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "base/finite.h"
 #include "graph/functions.h"
 #include "graph/limits.h"
 
@@ -49,7 +50,6 @@ typedef enum wf_statistic {
 
 /* A fill is a value so low that it only masks a move or a key, such as -1e9. Where a node has
  * `fills` set, any value up to WF_MASKED may stand for any other, so fp16 can hold them. */
-#define WF_MASKED (-1e4)
 #define WF_LARGEST_FILL 1e30 /* stands for infinity */
 
 /* Below, x is in[0], z is in[1], c is a channel, p and q are points of the board, C and P count

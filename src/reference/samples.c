@@ -2,6 +2,7 @@
 #include "base/base.h"
 #include "base/random.h"
 #include "chess/planes.h"
+#include "graph/model.h"
 
 #include <string.h>
 
@@ -93,10 +94,13 @@ wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t positi
         return wf_fail(err, WF_INVALID,
                        "wf_model_sample: there is no input %u, or `values` is NULL", index);
     uint64_t state = wf_scramble((uint64_t)index << 32 | position);
-    if (tensor->rank != 3) {
+    if (model->graph.inputs[index].binary && tensor->rank != 3) {
+        scatter_ones(values, tensor->elements, tensor->elements, &state);
+    } else if (tensor->rank != 3) {
         for (size_t i = 0; i < tensor->elements; i++)
             values[i] = (float)random_below(&state, 256) / 256;
-    } else if (tensor->dims[0] <= IMAGE_CHANNELS && points_of(tensor) > LARGEST_BOARD_POINTS) {
+    } else if (!model->graph.inputs[index].binary && tensor->dims[0] <= IMAGE_CHANNELS &&
+               points_of(tensor) > LARGEST_BOARD_POINTS) {
         /* About as large as normalised pixels. */
         for (size_t i = 0; i < tensor->elements; i++)
             values[i] = (float)random_below(&state, 3);

@@ -156,6 +156,8 @@ void golden_close(golden_case *golden) {
 double golden_relative_error(const float *got, const float *expected, size_t count) {
     double error = 0, size = 0;
     for (size_t i = 0; i < count; i++) {
+        if (wf_both_masked(got[i], expected[i]))
+            continue;
         double difference = (double)got[i] - expected[i];
         error += difference * difference;
         size += (double)expected[i] * expected[i];

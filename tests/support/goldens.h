@@ -37,7 +37,8 @@ wf_status golden_open(const char *name, golden_case *out, wf_error *err);
 
 void golden_close(golden_case *golden);
 
-/* |got - expected| / |expected| in the Euclidean norm; infinite if a value is not finite. */
+/* |got - expected| / |expected| in the Euclidean norm, but for masked moves; infinite if a value is
+ * not finite. */
 double golden_relative_error(const float *got, const float *expected, size_t count);
 
 #endif

@@ -45,6 +45,8 @@ static void observe(void *user, wf_node_id id, const double *values) {
     size_t count = wf_shape_elements(graph->nodes[id].shape);
     double squares = 0, peak = o->answers->peak;
     for (size_t i = 0; i < count; i++) {
+        if (graph->nodes[id].fills && fabs(values[i]) >= -WF_MASKED)
+            continue;
         squares += values[i] * values[i];
         peak = fabs(values[i]) > peak ? fabs(values[i]) : peak;
     }
@@ -125,20 +127,44 @@ static void note_range(wf_answers *answers, const measures *nodes, uint32_t samp
     }
 }
 
+/* The operand whose errors a function passes on: not a condition, and if possible not a constant or
+ * an input. */
+static wf_node_id main_operand(const wf_graph *graph, const wf_node *node) {
+    if (node->op != WF_OP_FUNCTION || wf_arity(node->function) == 1)
+        return node->in[0];
+    const wf_node_id *in = node->in + (node->function == WF_WHERE);
+    wf_op first = graph->nodes[in[0]].op;
+    return in[first == WF_OP_CONSTANT || first == WF_OP_INPUT];
+}
+
+static double function_gain(const wf_graph *graph, const measures *nodes, wf_node_id id) {
+    const wf_node *node = &graph->nodes[id];
+    bool first = main_operand(graph, node) == node->in[0];
+    switch (node->function) {
+    case WF_EXP: return nodes[id].size;
+    case WF_MUL: return node->fills ? 1 : nodes[node->in[first]].size;
+    case WF_DIV: return first ? 1 / fmax(nodes[node->in[1]].size, FLT_MIN) : 1;
+    default: return 1;
+    }
+}
+
 /* Rounding errors go with the size of the terms of a sum, not with that of the result: a value
  * head that says 0.001 is no more exact than one that says 0.9. So this follows an output back to
  * its last layer of products. */
 static double scale_of(const wf_graph *graph, const measures *nodes, wf_node_id id) {
-    for (double scale = 0, gain = 1;; id = graph->nodes[id].in[0]) {
+    for (double scale = 0, gain = 1;; id = main_operand(graph, &graph->nodes[id])) {
         const wf_node *node = &graph->nodes[id];
         scale = fmax(scale, gain * nodes[id].size);
         switch (node->op) {
         case WF_OP_CONV:
+        case WF_OP_DEPTHWISE:
         case WF_OP_DENSE: return fmax(scale, gain * gain_of(node) * nodes[node->in[0]].size);
         case WF_OP_SCALE_BIAS: gain *= gain_of(node); break;
         case WF_OP_SOFTMAX: gain *= nodes[id].size; break;
         case WF_OP_MUL: gain *= nodes[node->in[1]].size; break;
+        case WF_OP_FUNCTION: gain *= function_gain(graph, nodes, id); break;
         case WF_OP_INPUT:
+        case WF_OP_CONSTANT:
         case WF_OP_SCORES:
         case WF_OP_MIX:
         case WF_OP_ATTENTION:

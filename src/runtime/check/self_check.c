@@ -108,9 +108,12 @@ static double error_at(const trial *t, uint32_t output, uint32_t position) {
     const float *got = (const float *)t->slot->output.host +
                        (size_t)t->slot->batch * net->outputs_before[output] +
                        position * port->elements;
+    const wf_graph *graph = &t->answers->model->graph;
+    bool fills = graph->nodes[graph->outputs[output].node].fills;
     double squares = 0;
     for (size_t i = 0; i < port->elements; i++) {
-        double difference = (double)got[place_of(net, port, i)] - expected[i];
+        double value = got[place_of(net, port, i)];
+        double difference = fills && wf_both_masked(value, expected[i]) ? 0 : value - expected[i];
         squares += difference * difference;
     }
     if (!isfinite(squares))
