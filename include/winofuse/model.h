@@ -19,6 +19,20 @@ typedef struct wf_tensor_info {
     size_t elements;  /* the product of dims */
 } wf_tensor_info;
 
+/* What a KataGo file says beside its weights. docs/go.md tells how the multipliers turn the "score"
+ * output into points. Files before version 13 get the values that they imply. */
+typedef struct wf_katago_info {
+    uint32_t version;                 /* of the model; 0 if this is no KataGo network */
+    uint32_t pass_alive_with_suicide; /* 1 if planes 18 and 19 always take suicide for legal */
+    double td_score_multiplier;
+    double score_mean_multiplier;
+    double score_stdev_multiplier;
+    double lead_multiplier;
+    double variance_time_multiplier;
+    double shortterm_value_multiplier;
+    double shortterm_score_multiplier;
+} wf_katago_info;
+
 typedef struct wf_model_info {
     const char *format;      /* "lc0", "katago", "leela-zero", "onnx" or "builder" */
     const char *description; /* one line: the tower and its heads */
@@ -28,6 +42,7 @@ typedef struct wf_model_info {
     uint64_t flops;              /* for one position, counting convolutions as direct ones */
     uint32_t chess_input_format; /* for wf_chess_encode; 0 if this is no chess network */
     uint32_t any_board;          /* 1 if wf_model_with_board can change the board, else 0 */
+    wf_katago_info katago;
 } wf_model_info;
 
 /* Reads a network file, gzipped or not. Its content decides the format, not its name. */

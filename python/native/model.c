@@ -61,17 +61,29 @@ static PyObject *list_tensors(const wf_model *model,
     return list;
 }
 
+static PyObject *describe_katago(const wf_katago_info *k) {
+    if (!k->version)
+        Py_RETURN_NONE;
+    return Py_BuildValue(
+        "{sI sN sd sd sd sd sd sd sd}", "version", k->version, "pass_alive_with_suicide",
+        PyBool_FromLong(k->pass_alive_with_suicide), "td_score_multiplier", k->td_score_multiplier,
+        "score_mean_multiplier", k->score_mean_multiplier, "score_stdev_multiplier",
+        k->score_stdev_multiplier, "lead_multiplier", k->lead_multiplier,
+        "variance_time_multiplier", k->variance_time_multiplier, "shortterm_value_multiplier",
+        k->shortterm_value_multiplier, "shortterm_score_multiplier", k->shortterm_score_multiplier);
+}
+
 static PyObject *model_info(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_model *model;
     if (!PyArg_ParseTuple(args, "O&", as_model, &model))
         return NULL;
     const wf_model_info *info = wf_model_get_info(model);
-    return Py_BuildValue("{ss sy sK sK sI sI sN sN}", "format", info->format, "description",
-                         info->description, "parameters", (unsigned long long)info->parameters,
-                         "flops", (unsigned long long)info->flops, "chess_input_format",
-                         info->chess_input_format, "any_board", info->any_board, "inputs",
-                         list_tensors(model, wf_model_input), "outputs",
-                         list_tensors(model, wf_model_output));
+    return Py_BuildValue(
+        "{ss sy sK sK sI sI sN sN sN}", "format", info->format, "description", info->description,
+        "parameters", (unsigned long long)info->parameters, "flops",
+        (unsigned long long)info->flops, "chess_input_format", info->chess_input_format,
+        "any_board", info->any_board, "katago", describe_katago(&info->katago), "inputs",
+        list_tensors(model, wf_model_input), "outputs", list_tensors(model, wf_model_output));
 }
 
 static PyObject *chess_encode(PyObject *Py_UNUSED(self), PyObject *args) {

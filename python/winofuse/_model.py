@@ -52,6 +52,8 @@ class Model:
     """For encode_fen; 0 if this is no chess network."""
     any_board: bool
     """Whether it runs on boards of any size."""
+    katago: dict[str, float] | None
+    """The fields of wf_katago_info, such as "lead_multiplier"; None for other networks."""
     policy_head: str
     value_head: str
 
@@ -72,6 +74,7 @@ class Model:
         self.flops = info["flops"]
         self.chess_input_format = info["chess_input_format"]
         self.any_board = bool(info["any_board"])
+        self.katago = info["katago"]
 
     @property
     def board(self) -> Shape:

@@ -30,7 +30,8 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
                                   .input_count = own->input_count,
                                   .output_count = own->output_count,
                                   .chess_input_format = about->chess_input_format,
-                                  .any_board = about->any_board};
+                                  .any_board = about->any_board,
+                                  .katago = about->katago};
     for (int32_t i = 0; i < own->node_count; i++) {
         if (!own->nodes[i].owner)
             model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;

@@ -213,7 +213,7 @@ static void header(writer *w) {
     number(w, "planes", "", 22);
     number(w, "globals", "", 19);
     for (int i = 0; i < 7 && o.version >= 13; i++)
-        word(w, "multiplier", "", "20.0");
+        word(w, "multiplier", "", (const char *[]){"11", "12.5", "13", "14", "15", "16", "17"}[i]);
     if (o.version >= 15) {
         number(w, "meta", "version", o.meta);
         number(w, "pass_alive", "", 1);

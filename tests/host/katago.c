@@ -77,6 +77,19 @@ static void every_version_loads_in_both_flavours(void **state) {
     }
 }
 
+static void a_model_tells_its_multipliers_on_any_board(void **state) {
+    (void)state;
+    static const wf_katago_info expected[] = {{12, 0, 20, 20, 20, 20, 40, 0.25, 30},
+                                              {13, 0, 11, 12.5, 13, 14, 15, 16, 17}};
+    for (size_t i = 0; i < WF_COUNT(expected); i++) {
+        wf_model *model = load((katago_options){"o", .version = expected[i].version}), *small;
+        assert_int_equal(wf_model_with_board(model, 9, 9, &small, NULL), WF_OK);
+        assert_memory_equal(&wf_model_get_info(small)->katago, &expected[i], sizeof *expected);
+        wf_model_destroy(small);
+        wf_model_destroy(model);
+    }
+}
+
 static void a_model_tells_its_ports(void **state) {
     (void)state;
     wf_model *model = load((katago_options){"o(o)", .version = 17, .meta = true});
@@ -319,6 +332,7 @@ static void the_rest_is_ignored_but_for_its_checksum(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_loads_in_both_flavours),
+        cmocka_unit_test(a_model_tells_its_multipliers_on_any_board),
         cmocka_unit_test(a_model_tells_its_ports),
         cmocka_unit_test(a_name_may_be_any_word),
         cmocka_unit_test(a_small_board_gives_the_same_in_any_buffer),

@@ -42,6 +42,10 @@ static void print_text(const session *s, const wf_memory_info *memory) {
     if (info->any_board)
         printf(", for boards of any size");
     putchar('\n');
+    if (info->katago.version)
+        printf("multipliers score mean %g, deviation %g, lead %g\n",
+               info->katago.score_mean_multiplier, info->katago.score_stdev_multiplier,
+               info->katago.lead_multiplier);
     print_tensors(s->model, wf_model_input, "input");
     print_tensors(s->model, wf_model_output, "output");
     printf("size        %" PRIu64 " parameters, %.1f MB as float32\n", info->parameters,
@@ -74,6 +78,20 @@ static void memory_json(const wf_memory_info *memory, uint32_t slots, json *out)
     json_end_object(out);
 }
 
+static void katago_json(const wf_katago_info *katago, json *out) {
+    json_begin_object(out, "katago");
+    json_integer(out, "version", katago->version);
+    json_bool(out, "pass_alive_with_suicide", katago->pass_alive_with_suicide);
+    json_number(out, "td_score_multiplier", katago->td_score_multiplier);
+    json_number(out, "score_mean_multiplier", katago->score_mean_multiplier);
+    json_number(out, "score_stdev_multiplier", katago->score_stdev_multiplier);
+    json_number(out, "lead_multiplier", katago->lead_multiplier);
+    json_number(out, "variance_time_multiplier", katago->variance_time_multiplier);
+    json_number(out, "shortterm_value_multiplier", katago->shortterm_value_multiplier);
+    json_number(out, "shortterm_score_multiplier", katago->shortterm_score_multiplier);
+    json_end_object(out);
+}
+
 static void print_json(const session *s, const wf_memory_info *memory) {
     json out = {0};
     json_begin_object(&out, NULL);
@@ -86,6 +104,8 @@ static void print_json(const session *s, const wf_memory_info *memory) {
     json_string(&out, "format", s->info->format);
     json_integer(&out, "chess_input_format", s->info->chess_input_format);
     json_bool(&out, "any_board", s->info->any_board);
+    if (s->info->katago.version)
+        katago_json(&s->info->katago, &out);
     tensors_json(s->model, wf_model_input, &out, "inputs");
     tensors_json(s->model, wf_model_output, &out, "outputs");
     json_integer(&out, "parameters", s->info->parameters);

@@ -10,6 +10,7 @@ typedef struct wf_katago {
     wf_graph graph;
     wf_tokens tokens; /* fails into the graph's error */
     uint32_t version;
+    wf_katago_info header;
     wf_node_id mask;
     bool nested, mish, transformer; /* seen so far */
 } wf_katago;

@@ -10,7 +10,6 @@
 #define PLANES 22
 #define GLOBALS 19
 #define META 192
-#define MULTIPLIERS 7 /* for the engine's post-processing */
 
 static void skip_reserved(wf_katago *k, int count) {
     for (int i = 0; i < count; i++)
@@ -33,6 +32,20 @@ static wf_node_id expect_width(wf_katago *k, wf_node_id x, uint32_t expected, co
     return x;
 }
 
+static void read_multipliers(wf_katago *k) {
+    wf_katago_info *h = &k->header;
+    *h = (wf_katago_info){k->version, 0, 20, 20, 20, 20, 40, 0.25, 30}; /* before version 13 */
+    double *multipliers[] = {&h->td_score_multiplier,       &h->score_mean_multiplier,
+                             &h->score_stdev_multiplier,    &h->lead_multiplier,
+                             &h->variance_time_multiplier,  &h->shortterm_value_multiplier,
+                             &h->shortterm_score_multiplier};
+    for (size_t i = 0; i < WF_COUNT(multipliers) && k->version >= 13; i++) {
+        *multipliers[i] = wf_tokens_float(&k->tokens);
+        if (*multipliers[i] <= 0)
+            wf_tokens_fail(&k->tokens, WF_INVALID, "multiplier %zu must be positive", i + 1);
+    }
+}
+
 /* Returns whether the network has a metadata encoder. */
 static bool read_header(wf_katago *k) {
     wf_tokens *t = &k->tokens;
@@ -43,13 +56,11 @@ static bool read_header(wf_katago *k) {
                        k->version, OLDEST_VERSION, NEWEST_VERSION);
     expect_inputs(k, PLANES, "input planes");
     expect_inputs(k, GLOBALS, "global inputs");
-    for (int i = 0; i < MULTIPLIERS && k->version >= 13; i++)
-        if (wf_tokens_float(t) <= 0)
-            wf_tokens_fail(t, WF_INVALID, "multiplier %d must be positive", i + 1);
+    read_multipliers(k);
     if (k->version < 15)
         return false;
     bool meta = wf_katago_option(t, "the metadata encoder's version", 1);
-    wf_katago_option(t, "the pass-alive flag", 1);
+    k->header.pass_alive_with_suicide = wf_katago_option(t, "the pass-alive flag", 1);
     skip_reserved(k, 6);
     return meta;
 }
@@ -189,6 +200,7 @@ wf_status wf_katago_load(wf_source *source, wf_model **out, wf_error *err) {
     if (crlf && k.tokens.binary && k.graph.error.status != WF_OK)
         wf_error_prefix(&k.graph.error, "its line endings are CRLF; a copy in text mode does that, "
                                         "and damages binary weights");
-    wf_model_info about = {.format = "katago", .description = description, .any_board = 1};
+    wf_model_info about = {
+        .format = "katago", .description = description, .any_board = 1, .katago = k.header};
     return wf_model_from_graph(&k.graph, &about, out, err);
 }
