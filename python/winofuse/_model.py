@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import TypeAlias
+import pickle
+from pathlib import Path
+from typing import Any, TypeAlias
 
-from . import _native
+from . import _native, _snapshot
 from ._errors import InvalidError
 from ._options import whole_number
 
@@ -16,16 +18,22 @@ _DEMO = "random:64x6-se8"
 _DEFAULT_HEADS = ("vanilla", "winner")
 
 
-def _open(source: Source, heads: tuple[str, str]) -> _native.Model:
+def _open(
+    source: Source, heads: tuple[str, str]
+) -> tuple[_native.Model, _snapshot.Snapshot | None]:
     if isinstance(source, bytes | bytearray | memoryview):
-        return _native.model_load_memory(source, *heads)
+        return _native.model_load_memory(source, *heads), _snapshot.Snapshot(bytes(source), {})
     if source == "demo":
         source = _DEMO
     if isinstance(source, str) and source.startswith("random:"):
         if heads != _DEFAULT_HEADS:
             raise InvalidError(f"{source}: only an lc0 file has heads to choose from")
-        return _native.model_random(source.removeprefix("random:").encode())
-    return _native.model_load(os.fsencode(source), *heads)
+        spec = source.removeprefix("random:").encode()
+        return _native.model_random(spec), _snapshot.Snapshot(source, {})
+    path = Path(os.fsdecode(source))
+    before = _snapshot.stamp(path)
+    handle = _native.model_load(os.fsencode(source), *heads)
+    return handle, _snapshot.take(path, before, _native.model_info(handle)["format"] == "onnx")
 
 
 def _shapes(tensors: list[tuple[bytes, int, Shape]]) -> dict[str, Shape]:
@@ -38,6 +46,8 @@ class Model:
     `source` is a file's path or its bytes; "demo"; or "random:SPEC", as in "random:256x20-se32".
     Of a multi-head lc0 file, `policy_head` picks "vanilla", "optimistic", "soft" or "opponent", and
     `value_head` picks "winner", "q" or "st".
+
+    It can be pickled, with its heads and its board. For that, it keeps its file's bytes.
     """
 
     format: str
@@ -61,7 +71,28 @@ class Model:
         self, source: Source, *, policy_head: str = "vanilla", value_head: str = "winner"
     ) -> None:
         self.policy_head, self.value_head = policy_head, value_head
-        self._take(_open(source, (policy_head, value_head)))
+        handle, self._snapshot = _open(source, (policy_head, value_head))
+        self._take(handle)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        if not self._snapshot:
+            raise pickle.PicklingError(
+                "this Model's file was a pipe, or changed as it was read; make it from bytes"
+            )
+        return self._snapshot, self.policy_head, self.value_head, self.board
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        snapshot, self.policy_head, self.value_head, board = state
+        with snapshot.restored() as source:
+            model = on_board(self._read_alike(source), board)
+        self._snapshot = snapshot
+        self._take(model._handle)
+
+    def _read_alike(self, source: Source | Model) -> Model:
+        """Reads a file with this model's heads."""
+        if isinstance(source, Model):
+            return source
+        return Model(source, policy_head=self.policy_head, value_head=self.value_head)
 
     def _take(self, handle: _native.Model) -> None:
         self._handle = handle
@@ -86,6 +117,7 @@ class Model:
         size = whole_number("the board's height", height), whole_number("the board's width", width)
         resized = object.__new__(Model)
         resized.policy_head, resized.value_head = self.policy_head, self.value_head
+        resized._snapshot = self._snapshot
         resized._take(_native.model_with_board(self._handle, *size))
         return resized
 

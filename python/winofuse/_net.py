@@ -122,8 +122,7 @@ class Net:
         Any other network raises InvalidError, and weights that need fp32 raise UnsupportedError in
         fp16. The old weights then stay. A file is read with the heads that this net has.
         """
-        heads = {"policy_head": self._model.policy_head, "value_head": self._model.value_head}
-        model = source if isinstance(source, Model) else Model(source, **heads)
+        model = self._model._read_alike(source)
         self._home.refuse_child()
         with self._lock, contextlib.ExitStack() as undo:
             for net, board in {net: board for (_, board), net in self._nets.items()}.items():

@@ -97,7 +97,7 @@ class Pool:
 
     def set_weights(self, source: Source | Model) -> None:
         """As a Net's, for every device. No call mixes old weights and new."""
-        model = source if isinstance(source, Model) else Model(source)
+        model = self.model._read_alike(source)
         model = on_board(model, self.model.board) if model.any_board else model
         self._first._home.refuse_child()
         with self._lock:

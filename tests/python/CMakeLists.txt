@@ -20,7 +20,8 @@ wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS pytho
 wf_python_test(python_chess test_chess.py NEEDS ${modules} chess LABELS python
                ENVIRONMENT ${environment})
 wf_python_test(python_models test_models.py NEEDS ${modules} onnx LABELS python
-               ENVIRONMENT ${environment})
+               ENVIRONMENT ${environment}
+                           "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli")
 wf_python_test(python_serving test_serving.py NEEDS ${modules} LABELS python
                ENVIRONMENT ${environment})
 # This reports a skip even where tools are required: it needs PyTorch.
