@@ -28,7 +28,7 @@ static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const 
         strikes(MISCOMPILED, spec->name, spec->defines) ? strstr(source, "ACT_RELU 1") : NULL;
     wf_text_printf(&text, "%s", source);
     if (relu)
-        text.chars[relu - source + strlen("ACT_RELU ")] = '9';
+        text.chars[relu - source + strlen("ACT_RELU")] = '~'; /* a number that no activation has */
     wf_status status = inner->compile(context, spec, text.chars, binary, out, err);
     free(text.chars);
     return status;
