@@ -104,7 +104,7 @@ class AsText(ProgramTest):
             "position startpos moves e2e4",
             "go",
         ]
-        typed = ["\ufeffuci\r", "", "debug on", " setoption  name uci_showwdl\tvalue True \r"]
+        typed = ["\ufeffuci\r", "", "debug on\r setoption  name uci_showwdl\tvalue True \r"]
         typed += ["position  startpos moves\te2e4 \r", "now go depth 20\r\n"]
         self.assertEqual(self.answers(*typed), self.answers(*clean))
 

@@ -54,7 +54,7 @@ static bool read_line(engine *e) {
     bool gap = false;
     int c;
     e->line_is_cut = false;
-    while ((c = getchar()) != EOF && c != '\n') {
+    while ((c = getchar()) != EOF && c != '\n' && c != '\r') {
         if (c <= ' ') {
             gap = length > 0;
         } else if (length + gap < LINE_BYTES) {
