@@ -1,24 +1,34 @@
 #!/usr/bin/env python3
 """Measures winofuse and lc0 on the same network files, and prints a Markdown table.
 
-Batches of up to 16 have one batch in flight: lc0 with one thread, against our median latency.
-Larger ones take lc0's best setting, against our rate with every slot in flight. Both times run
-from host memory to host memory. Options after `--` go to `winofuse bench`.
+Small batches have one batch in flight: lc0 with one thread, against our median latency. Larger
+ones take lc0's best setting, against our rate with every slot in flight. On transformers, lc0 runs
+with `fused_mha` true and false. Both times run from host memory to host memory. Options after `--`
+go to `winofuse bench`.
 """
 
 import argparse
 import json
 import shlex
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from lc0_peer import LARGEST_BATCH, PEERS, Forecast, Lc0, Setting
-from measuring import MeasurementError, duration, existing_file, output_of, print_cells
+from measuring import (
+    DEVICE_HELP,
+    MeasurementError,
+    duration,
+    existing_file,
+    network_name,
+    print_cells,
+    print_heading,
+    rate_and_ratio,
+    winofuse_bench,
+)
 
-LARGEST_LATENCY_BATCH = 16
 SMALL_NETWORK_FLOPS = 1e9
 
 # First guesses about lc0. They set the length of its first run and never reach the table.
@@ -61,23 +71,14 @@ class Comparison:
         print(f"compare_lc0: {self.errors[-1]}", file=sys.stderr, flush=True)
 
     def measure_ours(self, network: Path, device: str, rows: dict[int, Row]) -> None:
-        command = [
-            str(self.args.winofuse),
-            "bench",
-            str(network),
-            f"--device={device}",
-            f"--batch={','.join(map(str, rows))}",
-            f"--seconds={self.args.seconds}",
-            "--json",
-            *self.extra_options,
-        ]
-        result = json.loads(output_of(command, self.args.timeout))
+        options = [f"--batch={','.join(map(str, rows))}", *self.extra_options]
+        result = winofuse_bench(self.args, network, device, options)
         self.winofuse_runs.append(result)
         self.devices[device] = result["device"] | {"precision": result["options"]["precision"]}
         for timing in result["rows"]:
             batch = timing["batch"]
             rate = timing["positions_per_s"]
-            if batch <= LARGEST_LATENCY_BATCH:
+            if batch <= self.args.one_in_flight:
                 rate = batch * 1e6 / timing["latency_us"]
             rows[batch].winofuse[device] = rate
 
@@ -89,28 +90,52 @@ class Comparison:
         small = self.winofuse_runs[-1]["flops"] < SMALL_NETWORK_FLOPS
         return peer.settings + (peer.small_network_settings if small else ())
 
-    def measure_lc0(self, network: Path, rows: dict[int, Row]) -> None:
-        forecast = Forecast(
-            GUESSED_START_S + network.stat().st_size / GUESSED_LOAD_BYTES_PER_S,
-            {size: min(row.winofuse.values()) / GUESSED_SPEED_RATIO for size, row in rows.items()},
-        )
-        small = [size for size in rows if size <= LARGEST_LATENCY_BATCH]
-        large = [size for size in rows if size > LARGEST_LATENCY_BATCH]
-        jobs = [(Setting(1), small)] if small else []
-        if large:
-            jobs += [(setting, large) for setting in self.throughput_settings()]
-        for setting, sizes in jobs:
+    def attention_choices(self) -> list[bool | None]:
+        """Of fused_mha, for the network that we measured last."""
+        transformer = "transformer" in self.winofuse_runs[-1]["description"]
+        return [True, False] if transformer and self.lc0.peer.backend == "cuda-fp16" else [None]
+
+    def try_settings(
+        self, network: Path, settings: Sequence[Setting], rows: Sequence[Row], forecast: Forecast
+    ) -> Setting | None:
+        """Returns the best of them at the last of the rows."""
+        for setting in dict.fromkeys(settings):
             try:
-                for size, rate in self.lc0.measure(network, setting, sizes, forecast).items():
-                    rows[size].lc0[str(setting)] = rate
+                rates = self.lc0.measure(network, setting, [row.batch for row in rows], forecast)
+                for row in rows:
+                    row.lc0[str(setting)] = rates[row.batch]
             except MeasurementError as error:
                 self.record_error(f"{network.name}, lc0 setting {setting}", error)
             self.save()
+        best = rows[-1].best_setting()
+        return Setting.parse(best) if best else None
 
-    def measure(self, network: Path) -> list[Row]:
+    def measure_lc0(self, network: Path, rows: Sequence[Row]) -> Iterator[Row]:
+        forecast = Forecast(
+            GUESSED_START_S + network.stat().st_size / GUESSED_LOAD_BYTES_PER_S,
+            {row.batch: next(iter(row.winofuse.values())) / GUESSED_SPEED_RATIO for row in rows},
+        )
+        small = [row for row in rows if row.batch <= self.args.one_in_flight]
+        large = rows[len(small) :]
+        choices = self.attention_choices()
+        if small:
+            settings = [Setting(1, fused_mha=fused) for fused in choices]
+            best = self.try_settings(network, settings, small, forecast)
+            choices = [best.fused_mha] if best and self.args.quick else choices
+            yield from small
+        settings = [
+            replace(setting, fused_mha=fused) if setting.fused_mha is None else setting
+            for setting in self.throughput_settings()
+            for fused in choices
+        ]
+        for group in filter(None, [large[:1], large[1:]] if self.args.quick else [large]):
+            best = self.try_settings(network, settings, group, forecast)
+            settings = [best] if best else settings
+            yield from group
+
+    def measure(self, network: Path) -> Iterator[Row]:
         """We go first: if that fails on every device, no time is spent on lc0."""
-        name = network.name.removesuffix(".gz").removesuffix(".pb")
-        rows = {size: Row(name, size) for size in self.args.batch}
+        rows = {size: Row(network_name(network), size) for size in self.args.batch}
         self.rows += rows.values()
         for device in self.args.device:
             try:
@@ -119,8 +144,8 @@ class Comparison:
                 self.record_error(f"{network.name} on {device}", error)
             self.save()
         if all(row.winofuse for row in rows.values()):
-            self.measure_lc0(network, rows)
-        return list(rows.values())
+            return self.measure_lc0(network, list(rows.values()))
+        return iter(rows.values())
 
     def save(self) -> None:
         """Rewrites the JSON file whole, so that a run that is cut short keeps its figures."""
@@ -141,28 +166,19 @@ class Comparison:
         temporary.replace(self.args.json)
 
 
-def print_heading(peer: str, devices: Sequence[str]) -> None:
-    cells = ["Network", "Batch", f"lc0 `{peer}`", "Its setting"]
-    for device in devices:
-        cells += [f"winofuse `{device}`", "Ratio"]
-    print_cells(cells)
-    print_cells(["---", *["---:"] * (len(cells) - 1)])
-
-
 def print_row(row: Row, devices: Sequence[str]) -> None:
     best = row.best_setting()
-    ratios = row.ratios()
     cells = [row.network, str(row.batch), f"{row.lc0[best]:,.0f}" if best else "-", best or "-"]
     for device in devices:
-        cells.append(f"{row.winofuse[device]:,.0f}" if device in row.winofuse else "-")
-        cells.append(f"**{ratios[device]:.2f}x**" if device in ratios else "-")
+        cells += rate_and_ratio(row.winofuse.get(device), row.lc0[best] if best else None)
     print_cells(cells)
 
 
 def print_notes(comparison: Comparison) -> None:
     print(
-        f"\nPositions per second. Batches of up to {LARGEST_LATENCY_BATCH} have one batch in "
-        "flight. lc0's setting is its thread count, with `m` for `multi_stream=true`.\n"
+        f"\nPositions per second. Batches of up to {comparison.args.one_in_flight} have one batch "
+        "in flight. lc0's setting is its thread count, with `m` for `multi_stream=true`, and `f` "
+        "or `u` for `fused_mha` true or false.\n"
     )
     for name, device in comparison.devices.items():
         print(f"- `{name}`: {device['name']}, {device['driver']}, {device['precision']}")
@@ -192,13 +208,26 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add("--winofuse", required=True, type=existing_file, metavar="PATH", help="our program")
     add("--lc0", required=True, type=existing_file, metavar="PATH", help="the lc0 program")
     add("--batch", type=batch_list, default="1,16,256,1024", help="default: %(default)s")
-    add("--device", action="append", help="a winofuse device; repeatable; default: auto")
+    add("--device", action="append", help=f"{DEVICE_HELP}; default: auto")
+    add(
+        "--one-in-flight",
+        type=int,
+        default=16,
+        metavar="BATCH",
+        help="up to this size; default: %(default)s",
+    )
+    add(
+        "--quick",
+        action="store_true",
+        help="keep the fused_mha that wins at the last small batch, and the setting that wins at "
+        "the first large one",
+    )
     add("--peer", choices=PEERS, default="cuda-fp16", help="default: %(default)s")
     add(
         "--lc0-settings",
         type=setting_list,
         metavar="LIST",
-        help="thread counts to try above batch 16, with m for multi_stream; default: 2,2m,4m, "
+        help="thread counts to try at large batches, with m for multi_stream; default: 2,2m,4m, "
         "and 8m for networks under 1 GFLOP; 4 for the opencl peer",
     )
     add("--seconds", type=duration, default=1.0, help="for each figure; default: %(default)s")
@@ -222,7 +251,8 @@ def main(argv: list[str]) -> int:
         print("compare_lc0: --batch and --device belong before the --", file=sys.stderr)
         return 2
     comparison = Comparison(args, argv[split + 1 :])
-    print_heading(args.peer, args.device)
+    ours = [cell for device in args.device for cell in (f"winofuse `{device}`", "Ratio")]
+    print_heading(["Network", "Batch", f"lc0 `{args.peer}`", "Its setting", *ours])
     for network in args.networks:
         for row in comparison.measure(network):
             print_row(row, args.device)

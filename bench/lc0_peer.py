@@ -20,20 +20,29 @@ LEAST_BATCHES = 100
 
 @dataclass(frozen=True)
 class Setting:
-    """Written as a thread count, followed by `m` for multi_stream."""
+    """Written as a thread count, then `m` for multi_stream, then `f` or `u` for attention that is
+    fused or unfused."""
 
     threads: int
     multi_stream: bool = False
+    fused_mha: bool | None = None  # None leaves it to lc0
 
     @classmethod
     def parse(cls, text: str) -> "Setting":
-        match = re.fullmatch(r"([1-9]\d?)(m?)", text)
+        match = re.fullmatch(r"([1-9]\d?)(m?)([fu]?)", text)
         if not match:
             raise ValueError(text)
-        return cls(int(match[1]), bool(match[2]))
+        return cls(int(match[1]), bool(match[2]), match[3] == "f" if match[3] else None)
 
     def __str__(self) -> str:
-        return f"{self.threads}{'m' if self.multi_stream else ''}"
+        attention = {None: "", True: "f", False: "u"}[self.fused_mha]
+        return f"{self.threads}{'m' if self.multi_stream else ''}{attention}"
+
+    def options(self) -> list[str]:
+        options = ["multi_stream=true"] if self.multi_stream else []
+        if self.fused_mha is not None:
+            options.append(f"fused_mha={str(self.fused_mha).lower()}")
+        return options
 
 
 @dataclass(frozen=True)
@@ -131,7 +140,7 @@ class Lc0:
     def _command(
         self, network: Path, setting: Setting, sizes: Sequence[int], batches: int
     ) -> list[str]:
-        options = [*self.peer.options, *(["multi_stream=true"] if setting.multi_stream else [])]
+        options = [*self.peer.options, *setting.options()]
         return [
             str(self.program),
             "backendbench",

@@ -1,9 +1,14 @@
 """What the comparisons share: running programs, reading arguments and printing tables."""
 
 import argparse
+import json
+import shlex
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+DEVICE_HELP = 'a winofuse device and any options, as in "cuda:0 --matrix sm80"; repeatable'
 
 
 class MeasurementError(Exception):
@@ -39,6 +44,28 @@ def output_of(command: Sequence[object], timeout_s: float) -> str:
     return process.stdout
 
 
+def winofuse_bench(
+    args: argparse.Namespace, network: Path, device: str, options: Sequence[str]
+) -> dict[str, Any]:
+    """Options that follow the device's id in `device` prevail over `options`."""
+    command = [args.winofuse, "bench", network, f"--seconds={args.seconds}", "--json", *options]
+    result: dict[str, Any] = json.loads(
+        output_of([*command, "--device", *shlex.split(device)], args.timeout)
+    )
+    return result
+
+
+def network_name(network: Path) -> str:
+    return network.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".bin")
+
+
+def counts(text: str) -> list[int]:
+    numbers = [int(word) for word in text.split(",")]
+    if min(numbers) < 1:
+        raise ValueError(text)
+    return numbers
+
+
 def duration(text: str) -> float:
     if not 0 < float(text) < float("inf"):
         raise ValueError(text)
@@ -53,3 +80,16 @@ def existing_file(text: str) -> Path:
 
 def print_cells(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_heading(cells: Sequence[str]) -> None:
+    print_cells(cells)
+    print_cells(["---", *["---:"] * (len(cells) - 1)])
+
+
+def rate_and_ratio(rate: float | None, peer_rate: float | None) -> list[str]:
+    """The cells of one of our figures."""
+    return [
+        f"{rate:,.0f}" if rate else "-",
+        f"**{rate / peer_rate:.2f}x**" if rate and peer_rate else "-",
+    ]

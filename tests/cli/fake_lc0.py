@@ -31,6 +31,7 @@ def main():
         return
 
     rate = RATES[int(flags["threads"]), "multi_stream=true" in flags.get("backend-opts", "")]
+    rate += "fused_mha=false" in flags.get("backend-opts", "")
     first, last, step = (
         int(flags[f]) for f in ("start-batch-size", "max-batch-size", "batch-step")
     )

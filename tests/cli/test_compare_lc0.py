@@ -46,10 +46,14 @@ class Comparison(ProgramTest):
         super().setUp()
         self.network = self.write("tiny.pb.gz", TinyLc0().encode())
         fake = shlex.join([sys.executable, str(HERE / "fake_lc0.py")])
-        self.lc0 = self.write("lc0", f'#!/bin/sh\nexec {fake} "$@"\n'.encode())
-        self.lc0.chmod(0o755)
+        self.lc0 = self.shell_script("lc0", f'exec {fake} "$@"')
         self.log = self.write("log", b"")
         self.figures = self.folder / "figures.json"
+
+    def shell_script(self, name, text):
+        path = self.write(name, f"#!/bin/sh\n{text}\n".encode())
+        path.chmod(0o755)
+        return path
 
     def compare(self, *options, device="reference", failing_threads=""):
         env = {"FAKE_LC0_LOG": str(self.log), "FAKE_LC0_FAILING_THREADS": failing_threads}
@@ -115,6 +119,41 @@ class Comparison(ProgramTest):
                 ("opencl", "batch_size=32", "4"),
             ],
         )
+
+    def test_a_quick_run_on_a_transformer_drops_the_settings_that_lose(self):
+        program = f'shift 2; exec {shlex.quote(str(PROGRAM))} bench random:tf16x1-heads2 "$@"'
+        result = self.compare(
+            *("--winofuse", self.shell_script("winofuse", program), "--batch=1,2,3", "--quick"),
+            *("--one-in-flight=1", "--lc0-settings=2,2m", "--", "--slots=3"),
+            device="reference --slots 1",
+        )
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        figures = json.loads(self.figures.read_text())
+        self.assertEqual(
+            [row["lc0"] for row in figures["rows"]],
+            [{"1f": 10, "1u": 11}, {"2u": 21, "2mu": 41}, {"2mu": 41}],
+        )
+        self.assertEqual(figures["winofuse_runs"][0]["options"]["slots"], 1)
+
+    def test_katago_runs_at_its_best_setting(self):
+        katago = self.shell_script(
+            "katago",
+            'servers=$(sed -n s/numNNServerThreadsPerModel=//p "$5")\n'
+            'echo "visits/s = 1.00 (0.1 secs) visits/s = 9.00 nnEvals/s = $((servers * 50)).00"',
+        )
+        arguments = ["--winofuse", PROGRAM, "--device=reference", "--batch=1", "--seconds=0.001"]
+        result = script("compare_katago.py", *arguments, "--katago", katago, self.network)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertIn("| tiny | 100 | 30000, 2 |", result.stdout)
+
+    def test_a_sweep_in_the_engine_gives_lc0_its_better_setting(self):
+        arguments = ["sweep", "--lc0", self.lc0, "--last=64", self.network]
+        result = script(
+            "compare_engines.py", *arguments, env=os.environ | {"FAKE_LC0_LOG": str(self.log)}
+        )
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertIn("| tiny | 1 | 32 | 10 | 10 | **1.00x** |", result.stdout)
+        self.assertIn("| tiny | 2 | 64 | 40 | 20 | **0.50x** |", result.stdout)
 
     def test_a_failing_setting_is_reported_and_the_rest_kept(self):
         result = self.compare("--batch=32", failing_threads="2")
