@@ -166,7 +166,7 @@ static wf_arg make_tensor(wf_planner *p, wf_node_id id) {
     if (!is_plain(p, id, &f))
         return add_pass(p, id, &f, WF_NO_BUFFER);
     wf_ops_family.emit(p, id);
-    return wf_read_node(p, id);
+    return (wf_arg){WF_ARG_BUFFER, p->nodes[id].tensor};
 }
 
 void wf_emit_formula_output(wf_planner *p, wf_node_id id, uint32_t output) {
