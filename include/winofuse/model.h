@@ -81,6 +81,22 @@ WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err
 WF_API wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t width,
                                      wf_model **out, wf_error *err);
 
+/* The same network with only the outputs of these names, in this order. Layers that serve none of
+ * them are not computed. The inputs stay, and the weights are shared as above. */
+WF_API wf_status wf_model_with_outputs(const wf_model *model, const char *const *names,
+                                       uint32_t count, wf_model **out, wf_error *err);
+
+/* The same network, but only the legal moves' part of the policy leaves the device. It gains a last
+ * input, "moves": for each position, `max_moves` floats that are indices into `output`, and -1 in
+ * the unused places. `output`, or "policy" if that is NULL, becomes as long as that input. With a
+ * `temperature` of 0 it has the moves' logits, and -1e9 in the unused places. Otherwise it has the
+ * softmax of logits / temperature, and 0 there.
+ *
+ * `max_moves` is at most 1024, and `temperature` 0 or from 0.001 to 1000. A move that is neither
+ * negative nor an index gives NaN, and so WF_NOT_FINITE. The weights are shared as above. */
+WF_API wf_status wf_model_with_moves(const wf_model *model, const char *output, uint32_t max_moves,
+                                     float temperature, wf_model **out, wf_error *err);
+
 /* Nets made from the model stay usable. */
 WF_API void wf_model_destroy(wf_model *model);
 

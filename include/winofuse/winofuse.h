@@ -345,6 +345,11 @@ typedef struct wf_slot wf_slot;
 /* Borrows a slot, or returns WF_BUSY at once. Any thread may call this. */
 WF_API wf_status wf_net_acquire(wf_net *net, wf_slot **out, wf_error *err);
 
+/* On CUDA, a slot's first batch of each size is slower, as it records a graph. This records those
+ * from 1 to `largest` now, and runs none. Elsewhere it only checks its arguments. The outputs of
+ * the last batch are lost. */
+WF_API wf_status wf_slot_prepare(wf_slot *slot, uint32_t largest, wf_error *err);
+
 /* Room for max_batch positions. Write every position of each batch: old contents may be lost, and
  * reading may be slow. NULL while a batch is in flight, or if there is no such input. */
 WF_API void *wf_slot_input(wf_slot *slot, uint32_t index);

@@ -50,6 +50,37 @@ static PyObject *model_with_board(PyObject *Py_UNUSED(self), PyObject *args) {
     return model_result(status, resized, &err);
 }
 
+static PyObject *model_with_outputs(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_model *model, *fewer;
+    PyObject *list;
+    if (!PyArg_ParseTuple(args, "O&O!", as_model, &model, &PyList_Type, &list))
+        return NULL;
+    Py_ssize_t count = PyList_Size(list);
+    const char **names = PyMem_Malloc(((size_t)count + 1) * sizeof *names);
+    if (!names)
+        return PyErr_NoMemory();
+    int parsed = 1;
+    for (Py_ssize_t i = 0; i < count && parsed; i++)
+        parsed = PyArg_Parse(PyList_GetItem(list, i), "y", &names[i]);
+    wf_error err;
+    wf_status status =
+        parsed ? wf_model_with_outputs(model, names, (uint32_t)count, &fewer, &err) : WF_INVALID;
+    PyMem_Free(names);
+    return parsed ? model_result(status, fewer, &err) : NULL;
+}
+
+static PyObject *model_with_moves(PyObject *Py_UNUSED(self), PyObject *args) {
+    wf_model *model, *picking;
+    const char *output;
+    uint32_t max_moves;
+    float temperature;
+    if (!PyArg_ParseTuple(args, "O&yIf", as_model, &model, &output, &max_moves, &temperature))
+        return NULL;
+    wf_error err;
+    wf_status status = wf_model_with_moves(model, output, max_moves, temperature, &picking, &err);
+    return model_result(status, picking, &err);
+}
+
 static PyObject *list_tensors(const wf_model *model,
                               const wf_tensor_info *(*get)(const wf_model *, uint32_t)) {
     PyObject *list = PyList_New(0);
@@ -104,10 +135,7 @@ static PyObject *chess_encode(PyObject *Py_UNUSED(self), PyObject *args) {
                          position.in_check);
 }
 
-PyMethodDef model_functions[] = {FUNCTION(model_load),
-                                 FUNCTION(model_random),
-                                 FUNCTION(model_load_memory),
-                                 FUNCTION(model_with_board),
-                                 FUNCTION(model_info),
-                                 FUNCTION(chess_encode),
-                                 {0}};
+PyMethodDef model_functions[] = {
+    FUNCTION(model_load),       FUNCTION(model_random),       FUNCTION(model_load_memory),
+    FUNCTION(model_with_board), FUNCTION(model_with_outputs), FUNCTION(model_with_moves),
+    FUNCTION(model_info),       FUNCTION(chess_encode),       {0}};

@@ -14,6 +14,7 @@ from ._errors import Error, UnsupportedError
 from ._options import PACKED_PLANE, whole_number
 
 _PLANES = 112
+_MAX_MOVES = 256
 
 
 class Board(Protocol):
@@ -32,6 +33,13 @@ def _unpack(packed: NDArray[np.void]) -> NDArray[np.float32]:
     return planes
 
 
+def _pad(positions: list[dict[str, int]]) -> NDArray[np.float32]:
+    indices = np.full((len(positions), _MAX_MOVES), -1, np.float32)
+    for row, moves in zip(indices, positions, strict=True):
+        row[: len(moves)] = list(moves.values())
+    return indices
+
+
 @dataclass(frozen=True, eq=False)
 class ChessPosition:
     packed: NDArray[np.void]
@@ -44,6 +52,11 @@ class ChessPosition:
     def planes(self) -> NDArray[np.float32]:
         """Of shape (112, 8, 8)."""
         return _unpack(self.packed)
+
+    @property
+    def indices(self) -> NDArray[np.float32]:
+        """The "moves" input of Model.with_moves, in the order of `moves`. Of shape (256,)."""
+        return _pad([self.moves]).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +72,11 @@ class ChessBatch:
     def planes(self) -> NDArray[np.float32]:
         """Of shape (N, 112, 8, 8)."""
         return _unpack(self.packed)
+
+    @property
+    def indices(self) -> NDArray[np.float32]:
+        """Of shape (N, 256)."""
+        return _pad(self.moves)
 
 
 def _is_position(thing: object) -> bool:

@@ -14,6 +14,8 @@ from ._options import whole_number
 Shape: TypeAlias = tuple[int, ...]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
+_Step: TypeAlias = tuple[Any, ...]  # the name of a native function, and what it takes after a model
+
 _DEMO = "random:64x6-se8"
 _DEFAULT_HEADS = ("vanilla", "winner")
 
@@ -47,7 +49,7 @@ class Model:
     Of a multi-head lc0 file, `policy_head` picks "vanilla", "optimistic", "soft" or "opponent", and
     `value_head` picks "winner", "q" or "st".
 
-    It can be pickled, with its heads and its board. For that, it keeps its file's bytes.
+    It can be pickled, with all that was chosen for it. For that, it keeps its file's bytes.
     """
 
     format: str
@@ -71,6 +73,7 @@ class Model:
         self, source: Source, *, policy_head: str = "vanilla", value_head: str = "winner"
     ) -> None:
         self.policy_head, self.value_head = policy_head, value_head
+        self._steps: tuple[_Step, ...] = ()
         handle, self._snapshot = _open(source, (policy_head, value_head))
         self._take(handle)
 
@@ -79,20 +82,33 @@ class Model:
             raise pickle.PicklingError(
                 "this Model's file was a pipe, or changed as it was read; make it from bytes"
             )
-        return self._snapshot, self.policy_head, self.value_head, self.board
+        return self._snapshot, self.policy_head, self.value_head, self._steps, self.board
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        snapshot, self.policy_head, self.value_head, board = state
+        snapshot, self.policy_head, self.value_head, self._steps, board = state
         with snapshot.restored() as source:
             model = on_board(self._read_alike(source), board)
         self._snapshot = snapshot
         self._take(model._handle)
 
     def _read_alike(self, source: Source | Model) -> Model:
-        """Reads a file with this model's heads."""
-        if isinstance(source, Model):
-            return source
-        return Model(source, policy_head=self.policy_head, value_head=self.value_head)
+        """Reads a file with this model's heads, and gives it the same outputs and moves."""
+        if not isinstance(source, Model):
+            source = Model(source, policy_head=self.policy_head, value_head=self.value_head)
+        for step in () if source._steps else self._steps:
+            source = source._after(step)
+        return source
+
+    def _derive(self, handle: _native.Model, steps: tuple[_Step, ...]) -> Model:
+        derived = object.__new__(Model)
+        derived.policy_head, derived.value_head = self.policy_head, self.value_head
+        derived._snapshot, derived._steps = self._snapshot, steps
+        derived._take(handle)
+        return derived
+
+    def _after(self, step: _Step) -> Model:
+        handle = getattr(_native, step[0])(self._handle, *step[1:])
+        return self._derive(handle, (*self._steps, step))
 
     def _take(self, handle: _native.Model) -> None:
         self._handle = handle
@@ -115,11 +131,23 @@ class Model:
     def with_board(self, height: int, width: int) -> Model:
         """The same weights on another board."""
         size = whole_number("the board's height", height), whole_number("the board's width", width)
-        resized = object.__new__(Model)
-        resized.policy_head, resized.value_head = self.policy_head, self.value_head
-        resized._snapshot = self._snapshot
-        resized._take(_native.model_with_board(self._handle, *size))
-        return resized
+        return self._derive(_native.model_with_board(self._handle, *size), self._steps)
+
+    def with_outputs(self, *names: str) -> Model:
+        """The same weights with only these outputs. The other heads are not computed."""
+        return self._after(("model_with_outputs", [os.fsencode(name) for name in names]))
+
+    def with_moves(
+        self, max_moves: int = 256, *, temperature: float = 0, output: str = "policy"
+    ) -> Model:
+        """The same weights, but only the legal moves' part of `output` leaves the device.
+
+        A last input, "moves", takes `max_moves` indices into that output for each position, with -1
+        in the unused places. The output then has their logits, and -1e9 there; or with a
+        `temperature`, the softmax of logits / temperature, and 0 there.
+        """
+        most = whole_number("max_moves", max_moves)
+        return self._after(("model_with_moves", os.fsencode(output), most, temperature))
 
     def __repr__(self) -> str:
         return f"<winofuse.Model {self.format}: {self.description}>"

@@ -120,7 +120,7 @@ class Net:
         """Takes the weights of a network of the same structure, and compiles nothing.
 
         Any other network raises InvalidError, and weights that need fp32 raise UnsupportedError in
-        fp16. The old weights then stay. A file is read with the heads that this net has.
+        fp16. The old weights then stay. It gets the heads, outputs and moves of this net.
         """
         model = self._model._read_alike(source)
         self._home.refuse_child()

@@ -28,9 +28,11 @@ wf_status wf_check_finite(wf_results results, wf_error *err) {
                                        "fp16's limit of 65504, so use precision fp32"
                                      : "the inputs hold NaN or infinity, or they or the weights "
                                        "are too large even for fp32";
+    const char *moves = results.moves ? "a move is no index into the policy; or else " : "";
     if (results.positions == 1)
-        return wf_fail(err, WF_NOT_FINITE, "the position's outputs are not finite: %s", cause);
+        return wf_fail(err, WF_NOT_FINITE, "the position's outputs are not finite: %s%s", moves,
+                       cause);
     return wf_fail(err, WF_NOT_FINITE,
-                   "the outputs of %zu of %zu positions (%s%s) are not finite: %s", found,
-                   results.positions, named, found > MOST_NAMED ? ", ..." : "", cause);
+                   "the outputs of %zu of %zu positions (%s%s) are not finite: %s%s", found,
+                   results.positions, named, found > MOST_NAMED ? ", ..." : "", moves, cause);
 }

@@ -11,7 +11,8 @@ typedef struct wf_results {
     const size_t *bytes;         /* of one position in each */
     uint32_t output_count;
     size_t positions;
-    bool half; /* they were computed in fp16 */
+    bool half;  /* they were computed in fp16 */
+    bool moves; /* the net takes them */
 } wf_results;
 
 /* WF_OK, or WF_NOT_FINITE with the positions and the remedy. */

@@ -11,33 +11,42 @@ enum {
     SQUARES = 64
 };
 
-/* Indices of the model's outputs; -1 for one that it lacks. */
-typedef struct heads {
-    int policy;
-    int value;
-    int moves_left;
-} heads;
+/* The outputs that `narrow` leaves. */
+enum {
+    POLICY,
+    VALUE,
+    MOVES_LEFT
+};
 
-static int find_output(const session *s, const char *name) {
+static bool has_output(const session *s, const char *name) {
     for (uint32_t i = 0; i < s->info->output_count; i++)
         if (strcmp(wf_model_output(s->model, i)->name, name) == 0)
-            return (int)i;
-    return -1;
+            return true;
+    return false;
 }
 
-static heads find_heads(const session *s) {
-    return (heads){find_output(s, "policy"), find_output(s, "value"), find_output(s, "moves_left")};
+/* Makes the model give the legal moves' logits alone, and no output that is not wanted. */
+static bool narrow(session *s, bool moves_left) {
+    static const char *const names[] = {"policy", "value", "moves_left"};
+    wf_model *fewer = NULL, *picking = NULL;
+    wf_error err;
+    bool ok =
+        succeeded(wf_model_with_outputs(s->model, names, 2 + moves_left, &fewer, &err), &err) &&
+        succeeded(wf_model_with_moves(fewer, NULL, WF_CHESS_MAX_MOVES, 0, &picking, &err), &err);
+    wf_model_destroy(fewer);
+    if (ok)
+        session_take_model(s, picking);
+    return ok;
 }
 
-bool chess_load(session *s, const options *opts) {
+bool chess_load(session *s, const options *opts, bool moves_left) {
     if (!session_load(s, opts->operands[0], opts))
         return false;
-    heads at = find_heads(s);
-    if (!s->info->chess_input_format || at.policy < 0 || at.value < 0)
+    if (!s->info->chess_input_format || !has_output(s, "policy") || !has_output(s, "value"))
         return fail(
             "%s is not a chess network: its format is %s. 'winofuse run' evaluates any network",
             s->name, s->info->format);
-    return true;
+    return narrow(s, moves_left && has_output(s, "moves_left"));
 }
 
 bool chess_compile(session *s, const options *opts) {
@@ -54,6 +63,9 @@ static bool evaluate(const session *s, const wf_chess_position *position) {
         planes[i] = plane->mask >> i % SQUARES & 1 ? plane->value : 0;
     }
     wf_slot *slot = s->slots[0];
+    float *moves = wf_slot_input(slot, s->info->input_count - 1);
+    for (uint32_t i = 0; i < WF_CHESS_MAX_MOVES; i++)
+        moves[i] = i < position->move_count ? (float)position->moves[i].policy_index : -1;
     wf_error err;
     return tensor_encode(wf_model_input(s->model, 0), s->params.input_type, planes, 0,
                          wf_slot_input(slot, 0)) &&
@@ -69,12 +81,11 @@ static int likeliest_first(const void *left, const void *right) {
 }
 
 /* The softmax runs over the legal moves only. */
-static void rank_moves(const wf_chess_position *position, const float *policy, double temperature,
+static void rank_moves(const wf_chess_position *position, const float *logits, double temperature,
                        ranked_move *moves) {
     uint32_t count = position->move_count;
     for (uint32_t i = 0; i < count; i++)
-        moves[i] =
-            (ranked_move){position->moves[i].name, policy[position->moves[i].policy_index], 0};
+        moves[i] = (ranked_move){position->moves[i].name, logits[i], 0};
     qsort(moves, count, sizeof *moves, likeliest_first);
     double sum = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -94,9 +105,8 @@ static void judge_by_rules(const wf_chess_position *position, chess_verdict *out
 
 bool chess_judge(const session *s, const wf_chess_position *position, double temperature,
                  chess_verdict *out) {
-    heads at = find_heads(s);
-    *out = (chess_verdict){.has_wdl = wf_model_output(s->model, at.value)->elements == WDL_SIZE,
-                           .has_moves_left = at.moves_left >= 0};
+    *out = (chess_verdict){.has_wdl = wf_model_output(s->model, VALUE)->elements == WDL_SIZE,
+                           .has_moves_left = s->info->output_count > MOVES_LEFT};
     if (position->move_count == 0) {
         judge_by_rules(position, out);
         return true;
@@ -104,13 +114,13 @@ bool chess_judge(const session *s, const wf_chess_position *position, double tem
     if (!evaluate(s, position))
         return false;
     wf_slot *slot = s->slots[0];
-    rank_moves(position, wf_slot_output(slot, at.policy), temperature, out->moves);
+    rank_moves(position, wf_slot_output(slot, POLICY), temperature, out->moves);
     out->move_count = position->move_count;
-    const float *value = wf_slot_output(slot, at.value);
+    const float *value = wf_slot_output(slot, VALUE);
     for (int i = 0; out->has_wdl && i < WDL_SIZE; i++)
         out->wdl[i] = value[i];
     out->value = out->has_wdl ? out->wdl[WIN] - out->wdl[LOSS] : value[0];
     if (out->has_moves_left)
-        out->plies_left = *wf_slot_output(slot, at.moves_left);
+        out->plies_left = *wf_slot_output(slot, MOVES_LEFT);
     return true;
 }

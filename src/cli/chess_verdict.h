@@ -31,8 +31,8 @@ typedef struct chess_verdict {
     double plies_left;
 } chess_verdict;
 
-/* Loads NET, and refuses it unless it is a chess network. */
-bool chess_load(session *s, const options *opts);
+/* Loads NET, and refuses it unless it is a chess network. Its moves-left head may be left out. */
+bool chess_load(session *s, const options *opts, bool moves_left);
 
 /* Opens the device, and compiles for one position at a time. */
 bool chess_compile(session *s, const options *opts);

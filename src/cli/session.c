@@ -37,6 +37,12 @@ bool session_load(session *s, const char *name, const options *opts) {
     return true;
 }
 
+void session_take_model(session *s, wf_model *model) {
+    wf_model_destroy(s->model);
+    s->model = model;
+    s->info = wf_model_get_info(model);
+}
+
 bool session_set_board(session *s, board size) {
     if (!size.height)
         return true;
@@ -44,9 +50,7 @@ bool session_set_board(session *s, board size) {
     wf_error err;
     if (wf_model_with_board(s->model, size.height, size.width, &resized, &err) != WF_OK)
         return fail("%s: %s", s->name, err.message);
-    wf_model_destroy(s->model);
-    s->model = resized;
-    s->info = wf_model_get_info(resized);
+    session_take_model(s, resized);
     return true;
 }
 

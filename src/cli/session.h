@@ -22,6 +22,9 @@ typedef struct session {
 /* `name` is a file, "demo" or "random:SPEC". */
 bool session_load(session *s, const char *name, const options *opts);
 
+/* Replaces the model by one that was made from it. */
+void session_take_model(session *s, wf_model *model);
+
 /* Puts the model on another board. A size of zero leaves it as it is. */
 bool session_set_board(session *s, board size);
 

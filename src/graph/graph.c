@@ -267,6 +267,13 @@ wf_node_id wf_graph_gather_as(wf_graph *graph, wf_node_id x, const int32_t *indi
     return append(graph, node);
 }
 
+wf_node_id wf_graph_pick(wf_graph *graph, wf_node_id x, wf_node_id z, float temperature) {
+    return append(graph, (wf_node){.op = WF_OP_PICK,
+                                   .in = {x, z},
+                                   .scalar = temperature,
+                                   .fills = temperature == 0});
+}
+
 wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
                            float scale) {
     return append(graph,

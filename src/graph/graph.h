@@ -51,6 +51,7 @@ typedef enum wf_statistic {
 /* A fill is a value so low that it only masks a move or a key, such as -1e9. Where a node has
  * `fills` set, any value up to WF_MASKED may stand for any other, so fp16 can hold them. */
 #define WF_LARGEST_FILL 1e30 /* stands for infinity */
+#define WF_PADDING (-1e9)    /* pick.cl has the same number, and WF_MASKED */
 
 /* Below, x is in[0], z is in[1], c is a channel, p and q are points of the board, C and P count
  * the channels and points of x, and flat(x)[c * P + p] = x[c][p]. */
@@ -122,7 +123,11 @@ typedef enum wf_op {
     WF_OP_FUNCTION,
     /* `statistic` of each of `groups` equal runs of channels: at each point, or as a vector, of all
      * points together if `whole_board` is set */
-    WF_OP_STATISTIC
+    WF_OP_STATISTIC,
+    /* A vector that only an output may read. z is an input vector of moves: flat(x)[z[i]], or
+     * WF_PADDING where z[i] is negative, or NaN where it is no index. Unless `scalar` is 0, the
+     * softmax of those at that temperature, in which values up to WF_MASKED have no share */
+    WF_OP_PICK
 } wf_op;
 
 typedef enum wf_attention_operand {
@@ -268,6 +273,7 @@ wf_node_id wf_graph_mask(wf_graph *graph, wf_node_id x, wf_node_id z);
 wf_node_id wf_graph_gather(wf_graph *graph, wf_node_id x, const int32_t *indices, uint32_t count);
 wf_node_id wf_graph_gather_as(wf_graph *graph, wf_node_id x, const int32_t *indices,
                               wf_shape shape);
+wf_node_id wf_graph_pick(wf_graph *graph, wf_node_id x, wf_node_id z, float temperature);
 wf_node_id wf_graph_scores(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads,
                            float scale);
 wf_node_id wf_graph_mix(wf_graph *graph, wf_node_id x, wf_node_id z, uint32_t heads);

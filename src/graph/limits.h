@@ -29,6 +29,7 @@
 #define WF_MAX_ELEMENTS (1u << 24) /* in one position's tensor */
 #define WF_MAX_TOKENS 4096         /* the points of a board that attention reads */
 #define WF_MAX_HEAD_WIDTH 256
-#define WF_MAX_SPAN 1024 /* a window's size, stride and padding */
-#define WF_MAX_PORTS 8   /* inputs, and outputs */
+#define WF_MAX_SPAN 1024  /* a window's size, stride and padding */
+#define WF_MAX_PORTS 8    /* inputs, and outputs */
+#define WF_MAX_MOVES 1024 /* of wf_model_with_moves */
 #define WF_MAX_BATCH 65536

@@ -50,6 +50,13 @@ wf_model *wf_model_retain(const wf_model *model) {
     return shared;
 }
 
+wf_status wf_model_from_borrower(wf_graph *graph, const wf_model *lender, wf_model **out,
+                                 wf_error *err) {
+    WF_TRY(wf_model_from_graph(graph, &lender->info, out, err));
+    (*out)->lender = wf_model_retain(lender->lender ? lender->lender : lender);
+    return WF_OK;
+}
+
 /* The first input that has a board, if there is one. */
 static const wf_tensor_info *board_input(const wf_model *model) {
     for (uint32_t i = 0; i < model->info.input_count; i++)
@@ -80,10 +87,8 @@ wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t w
 
     wf_graph graph;
     wf_graph_with_board(&model->graph, height, width, &graph);
-    wf_status status = wf_model_from_graph(&graph, &model->info, out, err);
-    if (status == WF_OK)
-        (*out)->lender = wf_model_retain(model->lender ? model->lender : model);
-    else
+    wf_status status = wf_model_from_borrower(&graph, model, out, err);
+    if (status != WF_OK)
         wf_error_prefix(err, "on a board of %ux%u", height, width);
     return status;
 }

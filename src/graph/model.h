@@ -20,5 +20,9 @@ struct wf_model {
 wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_model **out,
                               wf_error *err);
 
+/* The same for a graph that borrows the arrays of `lender`, which also tells the rest. */
+wf_status wf_model_from_borrower(wf_graph *graph, const wf_model *lender, wf_model **out,
+                                 wf_error *err);
+
 /* Adds a reference, which wf_model_destroy drops. */
 wf_model *wf_model_retain(const wf_model *model);

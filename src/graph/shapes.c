@@ -169,6 +169,15 @@ static wf_shape gather(wf_graph *graph, const wf_node *node, wf_shape x) {
     return node->shape;
 }
 
+static wf_shape pick(wf_graph *graph, const wf_node *node) {
+    wf_shape moves = shape_of(graph, node->in[1]);
+    WF_REQUIRE(graph,
+               graph->error.status == WF_OK && graph->nodes[node->in[1]].op == WF_OP_INPUT &&
+                   wf_shape_points(moves) == 1,
+               "the moves must be an input vector");
+    return moves;
+}
+
 static void check_heads(wf_graph *graph, uint32_t heads, uint32_t width) {
     WF_REQUIRE(graph, heads > 0 && width % heads == 0,
                "%u attention heads do not divide a width of %u", heads, width);
@@ -303,6 +312,7 @@ static wf_shape result_of(wf_graph *graph, wf_node *node, wf_shape x) {
     case WF_OP_CHANNEL_AFFINE: return channel_affine(graph, node, x);
     case WF_OP_MASK: return masked(graph, node, x);
     case WF_OP_GATHER: return gather(graph, node, x);
+    case WF_OP_PICK: return pick(graph, node);
     case WF_OP_SLICE: return slice(graph, node, x);
     case WF_OP_FLATTEN: return flatten(graph, node, x);
     case WF_OP_SCORES: return scores(graph, node, x);

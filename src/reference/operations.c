@@ -65,6 +65,22 @@ static void gather(const wf_node *node, wf_operand x, double *y) {
         y[i] = node->indices[i] < 0 ? 0 : x.data[node->indices[i]];
 }
 
+static void pick(const wf_node *node, wf_operand x, wf_operand z, double *y) {
+    double largest = WF_PADDING, sum = 0;
+    for (size_t i = 0; i < z.shape.channels; i++) {
+        double move = z.data[i];
+        bool exists = move == floor(move) && move < (double)wf_shape_elements(x.shape);
+        y[i] = move < 0 ? WF_PADDING : exists ? x.data[(size_t)move] : NAN;
+        largest = fmax(largest, y[i]);
+    }
+    for (size_t i = 0; i < z.shape.channels && node->scalar != 0; i++) {
+        y[i] = y[i] <= WF_MASKED ? 0 : exp((y[i] - largest) / node->scalar);
+        sum += y[i];
+    }
+    for (size_t i = 0; i < z.shape.channels && sum != 0; i++)
+        y[i] /= sum;
+}
+
 static void concat(wf_operand x, wf_operand z, double *y) {
     memcpy(y, x.data, wf_shape_elements(x.shape) * sizeof *y);
     memcpy(y + wf_shape_elements(x.shape), z.data, wf_shape_elements(z.shape) * sizeof *y);
@@ -205,6 +221,7 @@ wf_status wf_reference_evaluate(const wf_node *node, const wf_operand in[WF_MAX_
     case WF_OP_FLATTEN: flatten(x, z, y); break;
     case WF_OP_CHANNEL_AFFINE: channel_affine(x, z, y); break;
     case WF_OP_GATHER: gather(node, x, y); break;
+    case WF_OP_PICK: pick(node, x, z, y); break;
     case WF_OP_SCORES: scores(node, x, z, y); break;
     case WF_OP_MIX: mix(node, x, z, y); break;
     case WF_OP_SOFTMAX:

@@ -87,6 +87,16 @@ static void draw_board(const wf_model_info *info, const wf_tensor_info *tensor, 
         mark_turn(tensor, position, values);
 }
 
+/* The length of the policy that the input holds moves of, or 0. */
+static uint32_t policy_size(const wf_graph *graph, uint32_t input) {
+    for (uint32_t i = 0; i < graph->output_count; i++) {
+        const wf_node *node = &graph->nodes[graph->outputs[i].node];
+        if (node->op == WF_OP_PICK && node->in[1] == graph->inputs[input].node)
+            return (uint32_t)wf_shape_elements(graph->nodes[node->in[0]].shape);
+    }
+    return 0;
+}
+
 wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t position, float *values,
                           wf_error *err) {
     const wf_tensor_info *tensor = wf_model_input(model, index);
@@ -94,7 +104,11 @@ wf_status wf_model_sample(const wf_model *model, uint32_t index, uint32_t positi
         return wf_fail(err, WF_INVALID,
                        "wf_model_sample: there is no input %u, or `values` is NULL", index);
     uint64_t state = wf_scramble((uint64_t)index << 32 | position);
-    if (model->graph.inputs[index].binary && tensor->rank != 3) {
+    uint32_t logits = policy_size(&model->graph, index);
+    if (logits) {
+        for (size_t i = 0; i < tensor->elements; i++)
+            values[i] = i > tensor->elements * 3 / 4 ? -1 : (float)random_below(&state, logits);
+    } else if (model->graph.inputs[index].binary && tensor->rank != 3) {
         scatter_ones(values, tensor->elements, tensor->elements, &state);
     } else if (tensor->rank != 3) {
         for (size_t i = 0; i < tensor->elements; i++)

@@ -81,6 +81,8 @@ static void note_ports(const wf_graph *graph, const wf_port *ports, uint32_t cou
 wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err) {
     note_ports(graph, graph->inputs, graph->input_count, net->inputs);
     note_ports(graph, graph->outputs, graph->output_count, net->outputs);
+    for (uint32_t i = 0; i < graph->output_count; i++)
+        net->takes_moves |= graph->nodes[graph->outputs[i].node].op == WF_OP_PICK;
     for (wf_node_id id = 0; id <= graph->node_count; id++) {
         uint64_t hash = id < graph->node_count ? hash_node(&graph->nodes[id]) : hash_ports(graph);
         if (!wf_list_append(&net->structure, hash))

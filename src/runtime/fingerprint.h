@@ -12,7 +12,7 @@ uint64_t wf_hash_graph(const wf_graph *graph);
 /* Of the kernels and the passes. */
 uint64_t wf_hash_schedule(const wf_schedule *schedule);
 
-/* Fills in the net's `structure`, `inputs` and `outputs`. */
+/* Fills in the net's `structure`, `inputs`, `outputs` and `takes_moves`. */
 wf_status wf_note_structure(wf_net *net, const wf_graph *graph, wf_error *err);
 wf_status wf_check_structure(const wf_net *net, const wf_graph *graph, wf_error *err);
 

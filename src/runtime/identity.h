@@ -5,3 +5,6 @@
 
 /* Equal for nets of one structure that have the same weights now. */
 uint64_t wf_net_identity(const wf_net *net);
+
+/* Whether its model is of wf_model_with_moves. */
+bool wf_net_takes_moves(const wf_net *net);

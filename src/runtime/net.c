@@ -139,6 +139,10 @@ uint64_t wf_net_identity(const wf_net *net) {
     return net->identity;
 }
 
+bool wf_net_takes_moves(const wf_net *net) {
+    return net->takes_moves;
+}
+
 const wf_memory_info *wf_net_get_memory(const wf_net *net) {
     return net ? &net->memory : NULL;
 }

@@ -52,6 +52,7 @@ struct wf_net {
         identity; /* wf_hash_graph of the model whose weights it has, from wf_net_load on */
     WF_LIST(uint64_t) structure; /* a hash for each node, and one for the ports */
     wf_known_port inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
+    bool takes_moves; /* it has a WF_OP_PICK */
     wf_text description;
     WF_LIST(wf_error) warnings;
     wf_memory_info memory;

@@ -59,6 +59,7 @@ static wf_status add_member(wf_pool *pool, wf_net *net, wf_error *err) {
     if (params->max_batch < pool->max_batch)
         pool->max_batch = params->max_batch;
     pool->half |= is_half(net);
+    pool->takes_moves = wf_net_takes_moves(net);
     wf_member *member = &pool->members[pool->member_count++];
     member->net = net;
     uint32_t slots = params->slots == WF_NO_SLOTS ? 0 : params->slots;
@@ -216,7 +217,7 @@ wf_status wf_pool_check_ports(const wf_pool *pool, const void *const *inputs, fl
 wf_status wf_pool_check_outputs(const wf_pool *pool, float *const *outputs, size_t count,
                                 wf_error *err) {
     return wf_check_finite((wf_results){(const float *const *)outputs, pool->output_bytes,
-                                        pool->output_count, count, pool->half},
+                                        pool->output_count, count, pool->half, pool->takes_moves},
                            err);
 }
 

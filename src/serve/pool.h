@@ -56,6 +56,7 @@ struct wf_pool {
     wf_callers callers;
     bool owns_nets;
     bool half; /* some net computes in fp16 */
+    bool takes_moves;
     uint32_t max_batch, input_count, output_count;
     size_t input_bytes[WF_MAX_PORTS], output_bytes[WF_MAX_PORTS];
     wf_member *members;

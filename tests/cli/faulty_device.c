@@ -3,6 +3,7 @@
  *
  *   drift     every value is 0.1% too large
  *   nan       the last value of the last position is NaN
+ *   nan-move  the first legal move's logit is NaN
  *   swap      the last two positions change places
  *   unsteady  every other batch has the lowest bit of one value flipped
  *
@@ -60,6 +61,10 @@ const float *__wrap_wf_slot_output(wf_slot *slot, uint32_t index) {
     const float *real = __real_wf_slot_output(slot, index);
     if (!real || index != 0 || last_batch > MAX_BATCH)
         return real;
+    if (fault_is("nan-move")) { /* one position, whose policy has the legal moves alone */
+        spoiled[0][0] = NAN;
+        return spoiled[0];
+    }
     memcpy(spoiled, real, last_batch * sizeof *spoiled);
     size_t last = last_batch - 1;
     if (fault_is("drift")) {

@@ -99,7 +99,7 @@ class Chess(ProgramTest):
                 self.assert_refused(winofuse("chess", TINY, fen, *REFERENCE), cause)
 
     def test_a_non_finite_output(self):
-        result = winofuse("chess", TINY, START_FEN, *REFERENCE, fault="nan")
+        result = winofuse("chess", TINY, START_FEN, *REFERENCE, fault="nan-move")
         self.assert_refused(result, "not finite")
 
 

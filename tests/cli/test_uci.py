@@ -144,7 +144,8 @@ class AsText(ProgramTest):
     def test_failures_end_the_program(self):
         self.assert_refused(winofuse("uci", self.folder / "none", input="uci\n"), "none")
         self.assert_refused(winofuse("uci", TINY, "--device=opencl:99", input="isready\n"), "99")
-        self.assert_refused(winofuse("uci", TINY, *REFERENCE, input="go", fault="nan"), "finite")
+        result = winofuse("uci", TINY, *REFERENCE, input="go", fault="nan-move")
+        self.assert_refused(result, "finite")
         self.assert_refused(winofuse("uci", TINY, "--temperature=-1"), "0 or above", status=2)
 
 

@@ -225,6 +225,15 @@ static void masked_moves(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "gated", wf_graph_mul(g, x, wanted));
 }
 
+/* Of a board with a pass, and of a tensor as it lies. */
+static void legal_moves(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = wf_graph_input(g, "x", c->in);
+    wf_node_id moves = wf_graph_input(g, "moves", (wf_shape){c->channels, 1, 1});
+    wf_node_id policy = wf_graph_flatten(g, x, wf_graph_max(g, x));
+    wf_graph_output(g, "policy", wf_graph_pick(g, policy, moves, 0.7f));
+    wf_graph_output(g, "plain", wf_graph_pick(g, x, moves, 1));
+}
+
 static void statistics(wf_graph *g, const kernel_case *c) {
     wf_node_id x = wf_graph_input(g, "x", c->in);
     for (wf_statistic s = WF_SUM; s <= WF_DEVIATION; s++)
@@ -404,6 +413,8 @@ const kernel_case portable_cases[] = {
     {"pointwise", pointwise, {19, 3, 5}, 19, 5, RELU, 3, DIRECT, "pointwise"},
     {"formula", formulas, {21, 3, 5}, 0, 0, WF_ACT_GELU, 3, DIRECT, "formula"},
     {"formula_fills", masked_moves, {70, 1, 1}, 0, 0, RELU, 5, DIRECT, "formula"},
+    {"pick", legal_moves, {5, 3, 6}, 37, 0, RELU, 11, DIRECT, "pick"},
+    {"pick_few", legal_moves, {18, 1, 5}, 3, 0, RELU, 3, DIRECT, "pick"},
     {"statistic", statistics, {21, 3, 5}, 0, 7, RELU, 3, DIRECT, "statistic"},
     {"depthwise", depthwise_block, {19, 3, 7}, 0, 3, WF_ACT_HARD_SWISH, 3, DIRECT, "depthwise"},
     {"depthwise_dilated", dilations, {19, 4, 11}, 7, 0, RELU, 2, DIRECT, "depthwise"},

@@ -19,6 +19,8 @@ test_data make_data(const wf_model *model, size_t positions, uint32_t seed) {
             seed = seed * 1664525u + 1013904223u;
             float uniform = (float)(seed >> 8) * 0x1p-24f;
             values[j] = mask ? (float)(uniform < 0.7f) : 2 * uniform - 0.8f;
+            if (strcmp(info->name, "moves") == 0)
+                values[j] = floorf(uniform * 100) - 10;
         }
     }
     for (uint32_t i = 0; (info = wf_model_output(model, i)); i++) {

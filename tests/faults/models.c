@@ -34,6 +34,10 @@ static void note_on_two_boards(wf_model *model) {
     wf_model *other = NULL;
     if (model && model->info.any_board)
         STEP(wf_model_with_board(model, 9, 7, &other, &err));
+    wf_model *picking = NULL;
+    if (other)
+        STEP(wf_model_with_moves(other, wf_model_output(other, 0)->name, 4, 1, &picking, &err));
+    wf_model_destroy(picking);
     note_model(0, model);
     note_model(1, other);
 }

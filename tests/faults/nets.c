@@ -140,6 +140,7 @@ void use_slots(const scenario *s) {
     arm();
     STEP(wf_net_acquire(net, &slots[0], &err));
     STEP(wf_net_acquire(net, &slots[1], &err));
+    STEP(wf_slot_prepare(slots[0], 1, &err));
     STEP(wf_slot_submit(fill(slots[0]), 1, &err));
     STEP(wf_slot_submit(fill(slots[1]), MAX_BATCH, &err));
     note_slot(slots[0], STEP(wf_slot_wait(slots[0], &err)));

@@ -1,6 +1,7 @@
 # Tests that need no device.
 
 wf_test(host_graph graph.c LABELS host)
+wf_test(host_derive derive.c LABELS host)
 wf_test(host_reference reference.c LABELS host)
 wf_test(host_random random.c LABELS host)
 wf_test(host_container container.c LABELS host)

@@ -86,7 +86,7 @@ static void print_node(const wf_node *node, wf_node_id id) {
         "mean",      "affine",      "mask",       "gather",     "scores",     "mix",
         "softmax",   "log_softmax", "layer_norm", "rms_norm",   "mul",        "max",
         "pool",      "masked_pool", "concat",     "slice",      "flatten",    "point_affine",
-        "attention", "depthwise",   "constant",   "function",   "statistic"};
+        "attention", "depthwise",   "constant",   "function",   "statistic",  "pick"};
     printf("%s%d=%s", id % 4 ? "  " : "\n  ", id,
            node->op < WF_COUNT(names) ? names[node->op] : "?");
     if (node->op == WF_OP_CONV || node->op == WF_OP_POOL)

@@ -19,6 +19,8 @@ wf_python_test(python_layouts test_layouts.py NEEDS ${modules} onnx LABELS pytho
                            "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/onnx")
 wf_python_test(python_chess test_chess.py NEEDS ${modules} chess LABELS python
                ENVIRONMENT ${environment})
+wf_python_test(python_moves test_moves.py NEEDS ${modules} LABELS python
+               ENVIRONMENT ${environment})
 wf_python_test(python_models test_models.py NEEDS ${modules} onnx LABELS python
                ENVIRONMENT ${environment}
                            "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/cli")

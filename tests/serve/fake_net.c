@@ -161,6 +161,11 @@ const wf_device_info *wf_net_get_device_info(const wf_net *net) {
     return &net->device;
 }
 
+bool wf_net_takes_moves(const wf_net *net) {
+    (void)net;
+    return false;
+}
+
 uint64_t wf_net_identity(const wf_net *net) {
     return net->weights;
 }

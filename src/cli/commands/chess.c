@@ -49,7 +49,7 @@ bool command_chess(const options *opts) {
     wf_chess_position position;
     chess_verdict v;
     wf_error err;
-    bool ok = chess_load(&s, opts) &&
+    bool ok = chess_load(&s, opts, true) &&
               succeeded(wf_chess_encode(fen, s.info->chess_input_format, &position, &err), &err) &&
               chess_compile(&s, opts) && chess_judge(&s, &position, opts->temperature, &v);
     if (ok && v.move_count > opts->top)

@@ -278,7 +278,7 @@ bool command_uci(const options *opts) {
     e->opts = opts;
     e->temperature = opts->temperature;
     seed(e, 0);
-    bool ok = start_game(e, "") && chess_load(&e->session, opts);
+    bool ok = start_game(e, "") && chess_load(&e->session, opts, false);
     while (ok && !e->ended && read_line(e))
         ok = obey(e, e->line);
     session_close(&e->session);

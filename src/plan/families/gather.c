@@ -5,6 +5,7 @@
 
 #define LARGE_OUTPUT 4096 /* values for each position, from which a table is slower than a tile */
 #define TILE_EDGE 32
+#define PICK_LANES 32
 #define CPU_INPUT_POINTS 64 /* for each group */
 
 /* The kernel and grid of a pass that follows transpose.h, with the bytes of its tensor. */
@@ -80,7 +81,9 @@ bool wf_output_is_nhwc(const wf_planner *p, uint32_t output) {
 uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_step *step,
                                uint32_t output) {
     wf_tensor_info info = output_info(p, output);
-    uint32_t count = (uint32_t)info.elements,
+    wf_shape whole =
+        step->picks ? wf_input_shape(p, p->graph->outputs[output].node) : (wf_shape){0};
+    uint32_t count = (uint32_t)(step->picks ? wf_shape_elements(whole) : info.elements),
              channels = wf_output_is_nhwc(p, output) ? info.dims[0] : 1;
     int32_t *table = new_table(p, store, count);
     for (uint32_t i = 0; table && i < count; i++) {
@@ -157,13 +160,38 @@ static wf_pass gathered_output(wf_planner *p, const wf_output_step *step, uint32
     return pass;
 }
 
+static wf_pass picked_output(wf_planner *p, const wf_output_step *step, uint32_t output) {
+    wf_node_id id = p->graph->outputs[output].node;
+    const wf_node *node = wf_node_at(p, id);
+    uint32_t count = node->shape.channels;
+    wf_store table = wf_open_store(p, id, wf_family_role(OPS, 0));
+    wf_store_output_table(p, &table, step, output);
+    wf_kernel_spec spec = {.name = "pick", .group = wf_plain_group(&p->caps)};
+    wf_pass pass = {.grid = {.per_position = 1, .per_group = spec.group / PICK_LANES, .copies = 1},
+                    .bytes = count * (8.0 + wf_value_bytes(p)),
+                    .constant_bytes = (double)table.bytes};
+    pass.kernel = wf_add_kernel(p, spec, 1, "LANES=%d SHARE=%u SOFTMAX=%d", PICK_LANES,
+                                wf_ceil_div(count, PICK_LANES), node->scalar != 0);
+    wf_add_arg(&pass, wf_read_node(p, step->source));
+    wf_add_arg(&pass, wf_read_node(p, step->second));
+    WF_ADD_ARGS(&pass, table.arg, {WF_ARG_INPUT, wf_input_index(p->graph, node->in[1])},
+                {WF_ARG_OUTPUT, output}, {WF_ARG_ALARM, 0});
+    WF_ADD_VALUES(&pass, wf_stored_values(wf_shape_at(p, step->source)),
+                  wf_stored_values(wf_shape_at(p, step->second)),
+                  (uint32_t)wf_shape_elements(wf_input_shape(p, id)), count,
+                  wf_float_bits(node->scalar == 0 ? 0 : 1 / node->scalar));
+    return pass;
+}
+
 void wf_emit_output(wf_planner *p, const wf_output_step *step, uint32_t output) {
-    if (step->gather == WF_NO_NODE && wf_shape_points(wf_shape_at(p, step->source)) == 1 &&
-        !wf_output_is_nhwc(p, output) && wf_formula_waits(p, step->source)) {
+    if (!step->picks && step->gather == WF_NO_NODE &&
+        wf_shape_points(wf_shape_at(p, step->source)) == 1 && !wf_output_is_nhwc(p, output) &&
+        wf_formula_waits(p, step->source)) {
         wf_emit_formula_output(p, step->source, output);
         return;
     }
-    wf_pass pass = wf_output_is_tiled(p, step, output) ? tiled_output(p, step->source, output)
-                                                       : gathered_output(p, step, output);
+    wf_pass pass = step->picks                           ? picked_output(p, step, output)
+                   : wf_output_is_tiled(p, step, output) ? tiled_output(p, step->source, output)
+                                                         : gathered_output(p, step, output);
     wf_add_pass(p, pass, "output %s", p->graph->outputs[output].name);
 }

@@ -44,9 +44,15 @@ static bool match_chain(const wf_planner *p, wf_node_id last, wf_output_step *st
 
 static wf_output_step claim_output(wf_planner *p, uint32_t output) {
     wf_node_id last = p->graph->outputs[output].node;
-    const wf_node *node = wf_node_at(p, last);
     wf_output_step step = {.gather = WF_NO_NODE, .second = WF_NO_NODE};
-    step.chained = p->use_ptx && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
+    step.picks = wf_node_at(p, last)->op == WF_OP_PICK;
+    if (step.picks) {
+        p->nodes[last].claimed = true;
+        last = wf_node_at(p, last)->in[0];
+    }
+    const wf_node *node = wf_node_at(p, last);
+    step.chained =
+        p->use_ptx && !step.picks && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
     if (step.chained) {
         for (size_t j = 0; j < WF_COUNT(step.chain); j++)
             wf_claim_layer(p, &step.chain[j]);
@@ -88,7 +94,7 @@ static bool try_add(wf_planner *p, launch *l, const wf_output_step *step, uint32
         (step->chained && step->chain[0].act != l->act) ||
         (l->sources[source] != WF_NO_NODE && l->sources[source] != step->source))
         return false;
-    if (step->second != WF_NO_NODE || wf_output_is_tiled(p, step, output))
+    if (step->picks || step->second != WF_NO_NODE || wf_output_is_tiled(p, step, output))
         return false;
     if (l->sources[source] == WF_NO_NODE)
         l->pass.bytes += wf_stored_bytes(p, in);

@@ -211,6 +211,7 @@ static void emit(wf_planner *p, wf_node_id id) {
     case WF_OP_CONSTANT:
     case WF_OP_FUNCTION:
     case WF_OP_DEPTHWISE:
+    case WF_OP_PICK:
     case WF_OP_CONV:
     case WF_OP_DENSE: break;
     }
@@ -222,7 +223,7 @@ static bool supports(const wf_planner *p, wf_node_id id) {
 
 const wf_family wf_ops_family = {
     "ops",
-    " channel_norm gather input matmul output pointwise pool reduce softmax splice statistic ",
+    " channel_norm gather input matmul output pick pointwise pool reduce softmax splice statistic ",
     WF_ON_ANY,
     supports,
     emit,

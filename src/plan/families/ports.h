@@ -17,6 +17,7 @@ typedef struct wf_output_step {
     wf_node_id second; /* the other operand of that, if any */
     wf_layer chain[3]; /* or a 1x1 convolution and two dense layers, if `chained` */
     bool chained, softmax;
+    bool picks; /* the output is a WF_OP_PICK of what the first three give */
 } wf_output_step;
 
 /* An output that is not chained, in a pass of its own. */

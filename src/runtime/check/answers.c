@@ -161,6 +161,7 @@ static double scale_of(const wf_graph *graph, const measures *nodes, wf_node_id 
         case WF_OP_DENSE: return fmax(scale, gain * gain_of(node) * nodes[node->in[0]].size);
         case WF_OP_SCALE_BIAS: gain *= gain_of(node); break;
         case WF_OP_SOFTMAX: gain *= nodes[id].size; break;
+        case WF_OP_PICK: gain *= node->scalar == 0 ? 1 : nodes[id].size / node->scalar; break;
         case WF_OP_MUL: gain *= nodes[node->in[1]].size; break;
         case WF_OP_FUNCTION: gain *= function_gain(graph, nodes, id); break;
         case WF_OP_INPUT:

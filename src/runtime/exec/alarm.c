@@ -17,8 +17,9 @@ wf_status wf_check_outputs(const wf_net *net, const float *const *outputs, size_
     size_t bytes[WF_MAX_PORTS];
     for (uint32_t i = 0; i < net->output_count; i++)
         bytes[i] = wf_net_output_bytes(net, i);
-    return wf_check_finite(
-        (wf_results){outputs, bytes, net->output_count, positions, net->schedule.half}, err);
+    return wf_check_finite((wf_results){outputs, bytes, net->output_count, positions,
+                                        net->schedule.half, net->takes_moves},
+                           err);
 }
 
 wf_status wf_heed_alarm(wf_slot *slot, wf_error *err) {

@@ -133,6 +133,18 @@ static bool record(wf_slot *slot, wf_recorded *into) {
     return into->batch;
 }
 
+wf_status wf_slot_prepare(wf_slot *slot, uint32_t largest, wf_error *err) {
+    WF_TRY(wf_slot_check(slot, largest, err));
+    slot->state = WF_SLOT_IDLE;
+    largest = largest < WF_MAX_RECORDINGS ? largest : WF_MAX_RECORDINGS;
+    for (slot->batch = 1; slot->recordings && slot->batch <= largest; slot->batch++) {
+        wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
+        if (known->batch != slot->batch && !record(slot, known))
+            break;
+    }
+    return WF_OK;
+}
+
 wf_status wf_start_batch(wf_slot *slot, wf_error *err) {
     const wf_backend *backend = slot->net->backend;
     if (slot->alarm_raised)
