@@ -43,7 +43,7 @@ def backend_flags(backend: str, prefix: str = "--") -> list[str]:
 
 def with_streams(backend: str) -> list[str]:
     """The backend with multi_stream, if it has that option."""
-    return [f"{backend},multi_stream=true"] if backend.startswith("cud") else []
+    return [f"{backend},multi_stream=true"] if backend.startswith(("cud", "winofuse")) else []
 
 
 def run_lc0(

@@ -27,7 +27,9 @@ class Example:
 
 
 def pages():
-    return sorted([*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")])
+    return sorted(
+        [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("integrations/*/*.md")]
+    )
 
 
 def examples(language):
