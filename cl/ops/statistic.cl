@@ -7,7 +7,8 @@
 #define MEAN 1
 #define LARGEST 2
 #define PRODUCT 3
-#define ROOT_MEAN_SQUARE 4 /* and then the deviation */
+#define ROOT_MEAN_SQUARE 4
+#define DEVIATION 5
 
 WF_KERNEL void statistic(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL wf_value *WF_RESTRICT y,
                          uint kind, uint lanes, uint width, uint groups, uint span, uint points,
@@ -19,15 +20,17 @@ WF_KERNEL void statistic(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL wf_v
     uint count = width * span, first = row < batch * points ? wf_item() % lanes : count;
     size_t base = (size_t)row * span * stride + group * width;
 
+    /* A mean is taken about the first value, so that equal values give theirs exactly. */
+    float pivot = first < count && (kind == MEAN || kind == DEVIATION) ? wf_get(x[base]) : 0.0f;
     float total = kind == LARGEST ? WF_LOWEST : kind == PRODUCT ? 1.0f : 0.0f, squares = 0.0f;
     for (uint i = first; i < count && kind != ROOT_MEAN_SQUARE; i += lanes) {
         float v = wf_get(x[base + i / width * stride + i % width]);
         total = kind == LARGEST   ? wf_larger(total, wf_finite_or_nan(v))
                 : kind == PRODUCT ? total * v
-                                  : total + v;
+                                  : total + (v - pivot);
     }
     total = wf_join_lanes(parts, lanes, kind == LARGEST, total);
-    float mean = total / (float)count;
+    float mean = pivot + total / (float)count;
     for (uint i = first; i < count && kind >= ROOT_MEAN_SQUARE; i += lanes) {
         float d = wf_get(x[base + i / width * stride + i % width]) - mean;
         squares += d * d;

@@ -76,8 +76,8 @@ WF_API wf_status wf_model_load_memory_with(const void *data, size_t size,
 WF_API wf_status wf_model_random(const char *spec, wf_model **out, wf_error *err);
 
 /* The same network on another board: inputs and outputs change shape, and the weights are shared,
- * so this is cheap. Destroy both models, in either order. A network without `any_board` accepts
- * only the board that it has. KataGo's networks load with 19x19. */
+ * so this is cheap; only an ONNX model is translated again. Destroy both models, in either order. A
+ * network without `any_board` accepts only the board that it has. KataGo's load with 19x19. */
 WF_API wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t width,
                                      wf_model **out, wf_error *err);
 

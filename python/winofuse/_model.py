@@ -87,14 +87,16 @@ class Model:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         snapshot, self.policy_head, self.value_head, self._steps, board = state
         with snapshot.restored() as source:
-            model = on_board(self._read_alike(source), board)
+            model = self._read_alike(source, board)
         self._snapshot = snapshot
         self._take(model._handle)
 
-    def _read_alike(self, source: Source | Model) -> Model:
-        """Reads a file with this model's heads, and gives it the same outputs and moves."""
+    def _read_alike(self, source: Source | Model, board: Shape) -> Model:
+        """Reads a file with this model's heads, and gives it the board and the same outputs and moves."""
         if not isinstance(source, Model):
             source = Model(source, policy_head=self.policy_head, value_head=self.value_head)
+        if source.any_board and board:
+            source = on_board(source, board)
         for step in () if source._steps else self._steps:
             source = source._after(step)
         return source

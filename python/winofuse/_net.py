@@ -28,6 +28,11 @@ _MOST_CHECKED = 4096
 _shape_of = operator.attrgetter("shape")
 
 
+def _resembles(shape: Shape, other: Shape) -> bool:
+    """A model may declare one plane as [H][W], or a vector as [C][1][1]."""
+    return [n for n in shape if n != 1] == [n for n in other if n != 1]
+
+
 class Net:
     """A model compiled for a device; `load` makes one. Any number of threads may call it."""
 
@@ -122,7 +127,7 @@ class Net:
         Any other network raises InvalidError, and weights that need fp32 raise UnsupportedError in
         fp16. The old weights then stay. It gets the heads, outputs and moves of this net.
         """
-        model = self._model._read_alike(source)
+        model = self._model._read_alike(source, self._board)
         self._home.refuse_child()
         with self._lock, contextlib.ExitStack() as undo:
             for net, board in {net: board for (_, board), net in self._nets.items()}.items():
@@ -164,13 +169,18 @@ class Net:
         shape = tuple(inputs[self._board_input].shape)[-3:]
         axis, board = (-1, shape[:2]) if self._channels_last else (0, shape[1:])
         channels = self._home.inputs[self._board_input].shape[axis]
+        if channels == 1 and len(inputs[self._board_input].shape) == 3 and shape[axis] != 1:
+            return shape[1:]  # [N][H][W]
         return board if len(shape) == 3 and shape[axis] == channels else self._board
 
     def _batch_of(self, inputs: list[Any], ports: list[Port]) -> Shape:
         """Checks the shapes, and returns what stands before a position's: (count,) or ()."""
-        batch = tuple(inputs[0].shape)[: -len(ports[0].shape)][:1]
+        first = tuple(inputs[0].shape)
+        batched = first != ports[0].shape and _resembles(first[1:], ports[0].shape)
+        batch = first[:1] if batched else first[: -len(ports[0].shape)][:1]
         for i, port in enumerate(ports):
-            if inputs[i].shape != batch + port.shape:
+            shape = tuple(inputs[i].shape)
+            if shape[: len(batch)] != batch or not _resembles(shape[len(batch) :], port.shape):
                 count = ("N",) if i == 0 else batch
                 expected = ", ".join(map(str, count + port.shape))
                 note = f", to go with '{ports[0].name}'" if i else ""

@@ -19,7 +19,7 @@ from ._device import devices as list_devices
 from ._errors import InvalidError, NotFiniteError
 from ._host import evaluate
 from ._interrupts import PATIENCE_S
-from ._model import Model, Shape, Source, on_board
+from ._model import Model, Shape, Source
 from ._net import Net, load
 
 Outputs = dict[str, NDArray[np.float32]]
@@ -97,8 +97,7 @@ class Pool:
 
     def set_weights(self, source: Source | Model) -> None:
         """As a Net's, for every device. No call mixes old weights and new."""
-        model = self.model._read_alike(source)
-        model = on_board(model, self.model.board) if model.any_board else model
+        model = self.model._read_alike(source, self.model.board)
         self._first._home.refuse_child()
         with self._lock:
             _native.pool_set_weights(self._handle, model._handle)

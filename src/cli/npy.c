@@ -21,13 +21,26 @@ static bool shape_is(const uint64_t *shape, uint32_t rank, const wf_tensor_info 
     return true;
 }
 
+/* Apart from axes of length 1: a model may declare one plane as [H][W], or a vector as [C][1][1].
+ */
+static bool shape_resembles(const uint64_t *shape, uint32_t rank, const wf_tensor_info *tensor) {
+    for (uint32_t theirs = 0, ours = 0;; theirs++, ours++) {
+        while (theirs < rank && shape[theirs] == 1)
+            theirs++;
+        while (ours < tensor->rank && tensor->dims[ours] == 1)
+            ours++;
+        if (theirs == rank || ours == tensor->rank || shape[theirs] != tensor->dims[ours])
+            return theirs == rank && ours == tensor->rank;
+    }
+}
+
 static bool count_positions(npy_reader *reader) {
     const npy_header *header = &reader->header;
     if (shape_is(header->shape, header->rank, reader->tensor)) {
         reader->positions = 1;
         return true;
     }
-    if (header->rank > 0 && shape_is(header->shape + 1, header->rank - 1, reader->tensor)) {
+    if (header->rank > 0 && shape_resembles(header->shape + 1, header->rank - 1, reader->tensor)) {
         reader->positions = header->shape[0];
         return true;
     }

@@ -19,3 +19,14 @@ wf_status wf_katago_load(wf_source *source, wf_model **out, wf_error *err);
 
 /* External weights are looked for in the folder of `path`, which is NULL for a file in memory. */
 wf_status wf_onnx_load(wf_source *source, const char *path, wf_model **out, wf_error *err);
+
+/* Our name for an input or output of an ONNX model. A list ends where `ours` is NULL. */
+typedef struct wf_onnx_alias {
+    const uint8_t *name;
+    size_t size;
+    const char *ours;
+} wf_onnx_alias;
+
+/* A model inside another file. If it leaves its board open, that is 8x8. */
+wf_status wf_onnx_load_embedded(const uint8_t *data, size_t size, const wf_onnx_alias *aliases,
+                                wf_model **out, wf_error *err);

@@ -54,6 +54,8 @@ wf_status wf_model_from_borrower(wf_graph *graph, const wf_model *lender, wf_mod
                                  wf_error *err) {
     WF_TRY(wf_model_from_graph(graph, &lender->info, out, err));
     (*out)->lender = wf_model_retain(lender->lender ? lender->lender : lender);
+    if (lender->recipe.source || lender->origin) /* its graph fits one board only */
+        (*out)->info.any_board = 0;
     return WF_OK;
 }
 
@@ -63,6 +65,26 @@ static const wf_tensor_info *board_input(const wf_model *model) {
         if (model->inputs[i].rank == 3)
             return &model->inputs[i];
     return NULL;
+}
+
+static wf_status replay(const wf_model *model, uint32_t height, uint32_t width, wf_model **out,
+                        wf_error *err) {
+    wf_graph graph;
+    wf_graph_with_board(&model->graph, height, width, &graph);
+    return wf_model_from_borrower(&graph, model, out, err);
+}
+
+static wf_status remake(const wf_model *origin, uint32_t height, uint32_t width, wf_model **out,
+                        wf_error *err) {
+    WF_TRY(origin->recipe.make(origin->recipe.source, height, width, out, err));
+    (*out)->origin = wf_model_retain(origin);
+    (*out)->info.any_board = 1;
+    const wf_tensor_info *board = board_input(*out);
+    if (board && board->dims[1] == height && board->dims[2] == width)
+        return WF_OK;
+    wf_model_destroy(*out);
+    *out = NULL;
+    return wf_fail(err, WF_INVALID, "the network fixes the height or the width of its first board");
 }
 
 wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t width,
@@ -85,9 +107,9 @@ wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t w
         return wf_fail(err, WF_INVALID, "a board needs at least 2 points, not %ux%u", height,
                        width);
 
-    wf_graph graph;
-    wf_graph_with_board(&model->graph, height, width, &graph);
-    wf_status status = wf_model_from_borrower(&graph, model, out, err);
+    const wf_model *origin = model->origin ? model->origin : model;
+    wf_status status = origin->recipe.source ? remake(origin, height, width, out, err)
+                                             : replay(model, height, width, out, err);
     if (status != WF_OK)
         wf_error_prefix(err, "on a board of %ux%u", height, width);
     return status;
@@ -98,6 +120,9 @@ void wf_model_destroy(wf_model *model) {
         return;
     wf_graph_clear(&model->graph);
     wf_model_destroy(model->lender);
+    wf_model_destroy(model->origin);
+    if (model->recipe.source)
+        model->recipe.destroy(model->recipe.source);
     free(model);
 }
 

@@ -5,10 +5,20 @@
 
 #include <stdatomic.h>
 
+/* What a loader keeps to make the model for another board, where its graph cannot be replayed. */
+typedef struct wf_recipe {
+    void *source; /* NULL if there is none */
+    wf_status (*make)(const void *source, uint32_t height, uint32_t width, wf_model **out,
+                      wf_error *err);
+    void (*destroy)(void *source);
+} wf_recipe;
+
 struct wf_model {
     atomic_uint references;
     wf_graph graph;
     wf_model *lender; /* of the graph's arrays, if it borrows them */
+    wf_model *origin; /* whose recipe made it, if one did */
+    wf_recipe recipe;
     wf_model_info info;
     wf_tensor_info inputs[WF_MAX_PORTS], outputs[WF_MAX_PORTS];
     char description[192];

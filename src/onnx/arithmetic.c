@@ -1,7 +1,10 @@
-/* Sums and products, with numpy's broadcasting. Squeeze and excitation is recognised here: a
- * product with a dense layer's sigmoid becomes a gate with no shift, and a later sum fills the
- * shift in. */
+/* Sums and products, in the forms that layers and their epilogues can take. broadcast.c does the
+ * rest. Squeeze and excitation is recognised here: a product with a dense layer's sigmoid becomes a
+ * gate with no shift, and a later sum fills the shift in. */
 #include "onnx/translator.h"
+
+#include <math.h>
+#include <string.h>
 
 static int32_t *no_partners(onnx_translator *t, uint32_t channels) {
     int32_t *partners = wf_onnx_allocate(t, channels, sizeof *partners);
@@ -47,19 +50,26 @@ static int32_t *channel_partners(onnx_translator *t, const onnx_value *x, const 
     return meets ? partners : NULL;
 }
 
-static bool spans_batch(const onnx_value *x, const onnx_value *other) {
-    if (other->kind == ONNX_VIEW)
-        return other->dims.count != x->dims.count || other->dims.at[0] != x->dims.at[0];
-    return other->dims.count > x->dims.count ||
-           (other->dims.count == x->dims.count && other->dims.at[0] != 1);
+/* Whether `x` has the dimensions of its sum with `other`. If not, the node may have been refused.
+ */
+static bool covers(onnx_translator *t, onnx_value *x, onnx_value *other) {
+    onnx_ints dims;
+    return wf_onnx_joint_dims(t, (onnx_value *[]){x, other}, 2, &dims) &&
+           dims.count == x->dims.count &&
+           memcmp(dims.at, x->dims.at, dims.count * sizeof *dims.at) == 0;
 }
 
-/* `x`, repeated as far as an operation with `other` needs. */
-static onnx_value *broadcast(onnx_translator *t, onnx_value *x, const onnx_value *other) {
-    if (!x || !other || !wf_onnx_keeps_batch(t, x, spans_batch(x, other)))
-        return NULL;
-    onnx_ints dims = x->dims;
-    return wf_onnx_broadcast_dims(t, other, &dims) ? wf_onnx_expanded(t, x, &dims) : NULL;
+static onnx_value *in_general(onnx_translator *t, wf_function function, onnx_value *x,
+                              onnx_value *z) {
+    return wf_onnx_function(t, function, (onnx_value *[]){x, z});
+}
+
+/* A fill must stay out of the layers' weights. */
+static bool holds_fill(const onnx_value *constant) {
+    for (size_t i = 0; constant && i < constant->count; i++)
+        if (fabs(wf_onnx_number(constant, i)) >= -WF_MASKED)
+            return true;
+    return false;
 }
 
 static wf_array by_channel(onnx_translator *t, uint32_t channels, const int32_t *partners,
@@ -72,19 +82,20 @@ static wf_array by_channel(onnx_translator *t, uint32_t channels, const int32_t 
     return array;
 }
 
-onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, const onnx_value *scale,
-                           const onnx_value *bias) {
-    const onnx_value *constant = scale ? scale : bias;
-    x = wf_onnx_settle(t, broadcast(t, x, constant));
-    if (!x || !constant)
+onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, onnx_value *scale, onnx_value *bias) {
+    onnx_value *constant = scale ? scale : bias;
+    if (!wf_onnx_settle(t, x) || !constant)
         return NULL;
-    const int32_t *partners = channel_partners(t, x, constant);
-    if (!partners) { /* in a vector, each element is a channel */
-        x = wf_onnx_view(t, wf_onnx_place(t, x, (wf_shape){(uint32_t)x->count, 1, 1}), &x->dims);
-        partners = x ? channel_partners(t, x, constant) : NULL;
+    bool batch_norm = scale && bias;
+    bool plain = covers(t, x, constant) && (batch_norm || !holds_fill(constant));
+    const int32_t *partners = plain ? channel_partners(t, x, constant) : NULL;
+    if (!partners) {
+        x = scale ? in_general(t, WF_MUL, x, scale) : x;
+        return bias ? in_general(t, WF_ADD, x, bias) : x;
     }
-    if (!partners)
-        return NULL;
+    if (constant->count == 1)
+        return wf_onnx_scaled(t, x, scale ? wf_onnx_number(scale, 0) : 1,
+                              bias ? wf_onnx_number(bias, 0) : 0);
     uint32_t channels = wf_onnx_shape(t, x->node).channels;
     return wf_onnx_moved(t, x,
                          wf_graph_scale_bias(&t->graph, x->node,
@@ -93,7 +104,7 @@ onnx_value *wf_onnx_affine(onnx_translator *t, onnx_value *x, const onnx_value *
 }
 
 onnx_value *wf_onnx_scaled(onnx_translator *t, onnx_value *x, double scale, double bias) {
-    if (!wf_onnx_settle(t, x))
+    if (!wf_onnx_settle(t, wf_onnx_compact_channels(t, x)))
         return NULL;
     wf_node node = t->graph.nodes[x->node];
     uint32_t channels = node.shape.channels;
@@ -130,13 +141,16 @@ static size_t variety(const onnx_translator *t, const onnx_value *view) {
 
 /* The elements of `z` as a vector over the channels of the node of `x`, if they are one. */
 static onnx_value *channel_vector(onnx_translator *t, const onnx_value *x, const onnx_value *z) {
-    if (x->node == WF_NO_NODE || variety(t, z) == x->count)
+    if (x->node == WF_NO_NODE || variety(t, z) == x->count || wf_onnx_lies_as_scores(t, x))
         return NULL;
     uint32_t channels = wf_onnx_shape(t, x->node).channels;
+    if (variety(t, z) < channels || wf_shape_points(wf_onnx_shape(t, x->node)) == 1 ||
+        (wf_onnx_traits(t, x->node) | wf_onnx_traits(t, z->node)) & ONNX_FILLED)
+        return NULL;
     int32_t *partners = channel_partners(t, x, z);
     for (uint32_t c = 0; partners && c < channels; c++)
         partners[c] = partners[c] < 0 ? 0 : partners[c];
-    return wf_onnx_select(t, z, &(onnx_ints){1, {channels}}, partners);
+    return wf_onnx_select(t, z, &ONNX_INTS(channels), partners);
 }
 
 static wf_node_id place_naturally(onnx_translator *t, onnx_value *x) {
@@ -216,14 +230,15 @@ static onnx_value *add_later(onnx_translator *t, onnx_value *x, onnx_value *z) {
 onnx_value *wf_onnx_add(onnx_translator *t, onnx_value *x, onnx_value *z) {
     if (variety(t, x) < variety(t, z))
         return wf_onnx_add(t, z, x);
-    x = broadcast(t, x, z);
-    if (!x)
-        return NULL;
+    if (!covers(t, x, z) || wf_onnx_lies_as_scores(t, x) || wf_onnx_lies_as_scores(t, z))
+        return in_general(t, WF_ADD, x, z);
     if (aligned(t, x, z))
         return wf_onnx_moved(t, x, wf_graph_add(&t->graph, x->node, z->node));
     onnx_value *shifts = channel_vector(t, x, z);
     if (shifts)
         return wf_onnx_moved(t, x, shift(t, x->node, shifts));
+    if (wf_onnx_is_compact(t, x) || (z->count == x->count && wf_onnx_is_compact(t, z)))
+        return in_general(t, WF_ADD, x, z);
     z = wf_onnx_expanded(t, z, &x->dims);
     onnx_value *sum = z ? add_rows(t, x, z) : NULL;
     return sum || !z ? sum : add_later(t, x, z);
@@ -232,17 +247,10 @@ onnx_value *wf_onnx_add(onnx_translator *t, onnx_value *x, onnx_value *z) {
 onnx_value *wf_onnx_multiply(onnx_translator *t, onnx_value *x, onnx_value *z) {
     if (variety(t, x) < variety(t, z))
         return wf_onnx_multiply(t, z, x);
-    x = wf_onnx_settle(t, broadcast(t, x, z));
-    if (!x)
-        return NULL;
+    if (!covers(t, x, z) || !wf_onnx_settle(t, x))
+        return in_general(t, WF_MUL, x, z);
     if (aligned(t, x, z))
         return wf_onnx_moved(t, x, wf_graph_mul(&t->graph, x->node, z->node));
     onnx_value *factors = channel_vector(t, x, z);
-    if (factors)
-        return wf_onnx_moved(t, x, gate(t, x->node, factors));
-    wf_shape board = wf_onnx_natural_shape(x), other = wf_onnx_natural_shape(z);
-    if (other.channels != 1 || !wf_same_board(other, board))
-        z = wf_onnx_expanded(t, z, &x->dims);
-    wf_node_id left = place_naturally(t, x), right = place_naturally(t, z);
-    return wf_onnx_view(t, wf_graph_mul(&t->graph, left, right), &x->dims);
+    return factors ? wf_onnx_moved(t, x, gate(t, x->node, factors)) : in_general(t, WF_MUL, x, z);
 }

@@ -71,6 +71,10 @@ float wf_onnx_float(const onnx_translator *t, const char *name, float otherwise)
     return attribute.size ? wf_pb_float(attribute, ONNX_ATTRIBUTE_FLOAT) : otherwise;
 }
 
+onnx_string wf_onnx_string(const onnx_translator *t, const char *name) {
+    return wf_pb_child(wf_onnx_attribute(t, name), ONNX_ATTRIBUTE_STRING);
+}
+
 static bool append(onnx_translator *t, onnx_ints *list, int64_t item) {
     if (list->count < ONNX_MAX_INTS)
         list->at[list->count++] = item;

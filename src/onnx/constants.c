@@ -1,6 +1,7 @@
 /* Tensors in the file, and the operators that make constants or change their type. */
 #include "onnx/operators.h"
 
+#include <math.h>
 #include <string.h>
 
 #define EXTERNAL_LOCATION 1
@@ -19,6 +20,7 @@ static const storage storages[] = {
     {ONNX_BFLOAT16, 2, ONNX_TENSOR_INT32S, WF_PB_VARINT},
     {ONNX_INT64, 8, ONNX_TENSOR_INT64S, WF_PB_VARINT},
     {ONNX_INT32, 4, ONNX_TENSOR_INT32S, WF_PB_VARINT},
+    {ONNX_INT16, 2, ONNX_TENSOR_INT32S, WF_PB_VARINT},
     {ONNX_INT8, 1, ONNX_TENSOR_INT32S, WF_PB_VARINT},
     {ONNX_UINT8, 1, ONNX_TENSOR_INT32S, WF_PB_VARINT},
     {ONNX_BOOL, 1, ONNX_TENSOR_INT32S, WF_PB_VARINT},
@@ -44,6 +46,7 @@ static double decode(onnx_type type, uint64_t bits) {
     case ONNX_FLOAT16: return wf_half_to_float((uint16_t)bits);
     case ONNX_INT64: return (double)(int64_t)bits;
     case ONNX_INT32: return (int32_t)bits;
+    case ONNX_INT16: return (int16_t)bits;
     case ONNX_INT8: return (int8_t)bits;
     default: return (uint8_t)bits;
     }
@@ -121,7 +124,7 @@ onnx_value *wf_onnx_constant(onnx_translator *t) {
         onnx_numbers numbers = {.rest = wf_onnx_attribute(t, forms[i].name),
                                 .field = forms[i].field,
                                 .wire = forms[i].type == ONNX_FLOAT ? WF_PB_FIXED32 : WF_PB_VARINT};
-        onnx_ints dims = {forms[i].rank, {(int64_t)wf_onnx_count_numbers(numbers)}};
+        onnx_ints dims = {.count = forms[i].rank, .at = {(int64_t)wf_onnx_count_numbers(numbers)}};
         if (numbers.rest.size)
             return from_field(t, numbers, forms[i].type, &dims);
     }
@@ -130,7 +133,7 @@ onnx_value *wf_onnx_constant(onnx_translator *t) {
                       : wf_onnx_invalid(t, "it has no value");
 }
 
-static bool holds_batch(const onnx_value *constant) {
+bool wf_onnx_holds_batch(const onnx_value *constant) {
     for (size_t i = 0; constant->kind == ONNX_INTEGERS && i < constant->count; i++)
         if (wf_onnx_counts_batch(wf_onnx_integer(constant, i)))
             return true;
@@ -141,13 +144,32 @@ onnx_value *wf_onnx_constant_of_shape(onnx_translator *t) {
     onnx_ints dims;
     if (!wf_onnx_ints(t, "", 0, &dims))
         return NULL;
-    if (holds_batch(wf_onnx_input(t, 0)))
-        return wf_onnx_refuse(t, "as large as the batch");
     wf_pb_message attribute = wf_onnx_attribute(t, "value");
-    if (!attribute.size)
-        return wf_onnx_blank(t, ONNX_REALS, &dims);
-    onnx_value *value = wf_onnx_read_tensor(t, wf_pb_child(attribute, ONNX_ATTRIBUTE_TENSOR));
-    return wf_onnx_expanded(t, wf_onnx_reshaped(t, value, &(onnx_ints){0}), &dims);
+    onnx_value *value = attribute.size
+                            ? wf_onnx_read_tensor(t, wf_pb_child(attribute, ONNX_ATTRIBUTE_TENSOR))
+                            : wf_onnx_scalar(t, ONNX_REALS, 0);
+    onnx_value *y = wf_onnx_expanded_fully(t, wf_onnx_reshaped(t, value, &(onnx_ints){0}), dims);
+    return y ? wf_onnx_typed(t, y, value->whole) : NULL;
+}
+
+onnx_value *wf_onnx_range(onnx_translator *t) {
+    double terms[3]; /* start, limit and step */
+    for (uint32_t i = 0; i < WF_COUNT(terms); i++) {
+        const onnx_value *term = wf_onnx_constant_input(t, i);
+        if (term && wf_onnx_holds_batch(term))
+            return wf_onnx_refuse(t, "over the batch");
+        if (!term || term->count != 1)
+            return NULL;
+        terms[i] = wf_onnx_number(term, 0);
+    }
+    double count = ceil((terms[1] - terms[0]) / terms[2]);
+    if (!(count <= WF_MAX_ELEMENTS))
+        return wf_onnx_invalid(t, "it would have %g values", count);
+    onnx_value *y =
+        wf_onnx_blank(t, wf_onnx_input(t, 0)->kind, &ONNX_INTS((int64_t)fmax(count, 0)));
+    for (size_t i = 0; y && i < y->count; i++)
+        wf_onnx_set_number(y, i, terms[0] + (double)i * terms[2]);
+    return y;
 }
 
 static uint32_t clamp_axis(int64_t axis, uint32_t rank) {
@@ -159,34 +181,45 @@ onnx_value *wf_onnx_shape_of(onnx_translator *t) {
     const onnx_value *x = wf_onnx_input(t, 0);
     uint32_t first = clamp_axis(wf_onnx_int(t, "start", 0), x->dims.count);
     uint32_t end = wf_max(first, clamp_axis(wf_onnx_int(t, "end", INT64_MAX), x->dims.count));
-    onnx_value *shape = wf_onnx_blank(t, ONNX_INTEGERS, &(onnx_ints){1, {end - first}});
-    for (uint32_t i = first; shape && i < end; i++) {
-        int64_t positions = i == 0 && x->kind == ONNX_VIEW ? t->batch : 1;
-        wf_onnx_set_number(shape, i - first, (double)(x->dims.at[i] * positions));
-    }
+    onnx_ints dims = wf_onnx_full_dims(t, x);
+    if (t->node->kind->variant == ONNX_SIZE)
+        return wf_onnx_scalar(t, ONNX_INTEGERS, (double)wf_onnx_product(&dims, 0, dims.count));
+    onnx_value *shape = wf_onnx_blank(t, ONNX_INTEGERS, &ONNX_INTS(end - first));
+    for (uint32_t i = first; shape && i < end; i++)
+        wf_onnx_set_number(shape, i - first, (double)dims.at[i]);
     return shape;
 }
 
-/* The precision of real numbers is the net's affair, so casts between them do nothing. */
+onnx_value *wf_onnx_typed(onnx_translator *t, onnx_value *x, bool whole) {
+    if (!x || x->whole == whole)
+        return x;
+    if (x->kind == ONNX_VIEW) {
+        x = wf_onnx_reshaped(t, x, &x->dims);
+        if (x)
+            x->whole = whole;
+        return x;
+    }
+    if (wf_onnx_holds_batch(x))
+        return wf_onnx_refuse(t, "of the batch size");
+    onnx_value *y = wf_onnx_blank(t, whole ? ONNX_INTEGERS : ONNX_REALS, &x->dims);
+    for (size_t i = 0; y && i < x->count; i++)
+        wf_onnx_set_number(y, i, wf_onnx_number(x, i));
+    return y;
+}
+
+/* The precision of numbers is the net's affair, so a cast can only take their fractions away. */
 onnx_value *wf_onnx_cast(onnx_translator *t) {
     onnx_value *x = wf_onnx_input(t, 0);
     const onnx_value *like = wf_onnx_input(t, 1);
-    int64_t type = wf_onnx_int(t, "to", 0);
+    uint64_t type = (uint64_t)wf_onnx_int(t, "to", 0);
     if (like)
-        type = like->kind == ONNX_INTEGERS ? ONNX_INT64 : ONNX_FLOAT;
-    bool real = wf_onnx_is_real_type((uint64_t)type);
-    if (!wf_onnx_is_constant(x))
-        return real || x->kind == ONNX_LOST_CONSTANT ? x : wf_onnx_refuse(t, "to integers");
-    if (!real && type != ONNX_INT64 && type != ONNX_INT32 && type != ONNX_BOOL)
+        type = like->whole ? ONNX_INT64 : ONNX_FLOAT;
+    bool whole = wf_onnx_is_whole_type(type);
+    if (!whole && !wf_onnx_is_real_type(type))
         return wf_onnx_refuse(t, "with to=%lld", (long long)type);
-    if (real && x->kind == ONNX_REALS)
-        return x;
-    onnx_value *cast = wf_onnx_blank(t, kind_of((uint64_t)type), &x->dims);
-    if (cast && real && holds_batch(x))
-        return wf_onnx_refuse(t, "of the batch size");
-    for (size_t i = 0; cast && i < x->count; i++) {
-        double number = wf_onnx_number(x, i);
-        wf_onnx_set_number(cast, i, type == ONNX_BOOL ? number != 0 : number);
-    }
-    return cast;
+    if (type == ONNX_BOOL)
+        x = wf_onnx_formula(t, "1 x 0 = -", x, NULL, NULL);
+    else if (whole && !x->whole && x->kind == ONNX_VIEW)
+        x = wf_onnx_formula(t, ONNX_TRUNCATE, x, NULL, NULL);
+    return wf_onnx_typed(t, x, whole);
 }

@@ -1,121 +1,25 @@
-/* Reads the file, resolves its names, and takes its nodes in order. */
-#include "formats/loaders.h"
-
+/* Reads the file and its weights, and translates it for a board. A model whose height and width are
+ * dynamic keeps the file, and is translated again for each other board. */
 #include "builder/finish.h"
-#include "onnx/operators.h"
+#include "onnx/translator.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define FIRST_OPSET 7
-#define LAST_OPSET 23
+#define LAST_OPSET 29
 #define FIRST_READ_BYTES 65536
 
-static int compare_definitions(const void *a, const void *b) {
-    return wf_onnx_compare(((const onnx_definition *)a)->name, ((const onnx_definition *)b)->name);
-}
+/* A model that leaves its board open loads with the first of these that its layers fit. */
+static const uint32_t boards[][2] = {{8, 8},   {19, 19}, {9, 9}, {15, 15}, {6, 7}, {11, 11},
+                                     {13, 13}, {10, 9},  {7, 7}, {6, 6},   {5, 5}, {3, 3}};
 
-/* A name that is defined twice is there twice, but a search always finds the same one. */
-onnx_definition *wf_onnx_find(const onnx_translator *t, onnx_string name) {
-    return bsearch(&(onnx_definition){.name = name}, t->definitions, t->definition_count,
-                   sizeof *t->definitions, compare_definitions);
-}
-
-onnx_value *wf_onnx_look_up(onnx_translator *t, onnx_string name) {
-    const onnx_definition *definition = wf_onnx_find(t, name);
-    if (definition && definition->value)
-        return definition->value;
-    return wf_onnx_invalid(t, "'%.*s' is %s", ONNX_SHOW(name),
-                           definition ? "used before the node that makes it" : "not defined");
-}
-
-static void define(onnx_translator *t, onnx_string name, onnx_value *value) {
-    onnx_definition *definition = name.size ? wf_onnx_find(t, name) : NULL;
-    if (definition && definition->value)
-        wf_onnx_set_error(t, WF_INVALID, "'%.*s' is defined twice", ONNX_SHOW(name));
-    else if (definition)
-        definition->value = value;
-}
-
-/* Counts the names that a kind of child defines, and lists them if there is a list by now. */
-static void list_names(onnx_translator *t, wf_pb_message graph, uint32_t child_field,
-                       uint32_t name_field) {
-    for (wf_pb_message child, name; wf_pb_next_child(&graph, child_field, &child);) {
-        for (; wf_pb_next_child(&child, name_field, &name); t->definition_count++)
-            if (t->definitions)
-                t->definitions[t->definition_count].name = name;
-    }
-}
-
-static void list_all_names(onnx_translator *t, wf_pb_message graph) {
-    t->definition_count = 0;
-    list_names(t, graph, ONNX_GRAPH_INITIALIZER, ONNX_TENSOR_NAME);
-    list_names(t, graph, ONNX_GRAPH_INPUT, ONNX_PORT_NAME);
-    list_names(t, graph, ONNX_GRAPH_NODE, ONNX_NODE_OUTPUT);
-}
-
-static bool index_graph(onnx_translator *t, wf_pb_message graph) {
-    list_all_names(t, graph);
-    t->node_count = wf_onnx_count_children(graph, ONNX_GRAPH_NODE);
-    if (t->definition_count > WF_MAX_ONNX_NAMES || t->node_count > WF_MAX_ONNX_NAMES)
-        wf_onnx_set_error(t, WF_UNSUPPORTED, "the model has more than %u tensors",
-                          WF_MAX_ONNX_NAMES);
-    t->definitions = wf_onnx_allocate(t, t->definition_count, sizeof *t->definitions);
-    t->nodes = wf_onnx_allocate(t, t->node_count, sizeof *t->nodes);
-    if (!t->definitions || !t->nodes)
-        return false;
-    list_all_names(t, graph);
-    qsort(t->definitions, t->definition_count, sizeof *t->definitions, compare_definitions);
-    return true;
-}
-
-static void read_initializers(onnx_translator *t, wf_pb_message graph) {
-    if (wf_pb_has(graph, ONNX_GRAPH_SPARSE_INITIALIZER))
-        wf_onnx_set_error(t, WF_UNSUPPORTED, "sparse initializers are not supported");
-    for (wf_pb_message tensor; wf_pb_next_child(&graph, ONNX_GRAPH_INITIALIZER, &tensor);) {
-        onnx_string name = wf_pb_child(tensor, ONNX_TENSOR_NAME);
-        define(t, name, wf_onnx_read_tensor(t, tensor));
-        if (wf_onnx_failed(t))
-            wf_error_prefix(&t->graph.error, "initializer '%.*s'", ONNX_SHOW(name));
-    }
-}
-
-static void read_inputs(onnx_translator *t) {
-    onnx_node *node = t->node;
-    wf_pb_message rest = node->message, name;
-    node->output_count = (uint32_t)wf_onnx_count_children(rest, ONNX_NODE_OUTPUT);
-    node->inputs =
-        wf_onnx_allocate(t, wf_onnx_count_children(rest, ONNX_NODE_INPUT), sizeof(onnx_value *));
-    while (node->inputs && wf_pb_next_child(&rest, ONNX_NODE_INPUT, &name))
-        node->inputs[node->input_count++] = name.size ? wf_onnx_look_up(t, name) : NULL;
-}
-
-static void translate_node(onnx_translator *t) {
-    memset(t->results, 0, sizeof t->results);
-    read_inputs(t);
-    onnx_value *first = t->results[0] = wf_onnx_translate(t);
-    wf_pb_message rest = t->node->message, name;
-    for (uint32_t i = 0; first && wf_pb_next_child(&rest, ONNX_NODE_OUTPUT, &name); i++) {
-        onnx_value *result = i < ONNX_MAX_INTS ? t->results[i] : NULL;
-        bool lost = first->kind == ONNX_LOST || first->kind == ONNX_LOST_CONSTANT;
-        define(t, name, result ? result : wf_onnx_lost(t, lost ? first->kind : ONNX_SPARE));
-    }
-}
-
-static void translate_nodes(onnx_translator *t, wf_pb_message graph) {
-    wf_pb_message message;
-    for (size_t i = 0; wf_pb_next_child(&graph, ONNX_GRAPH_NODE, &message); i++) {
-        t->node = &t->nodes[i];
-        t->node->message = message;
-        onnx_string kind = wf_pb_child(message, ONNX_NODE_OPERATOR);
-        onnx_string name = wf_pb_child(message, ONNX_NODE_NAME);
-        translate_node(t);
-        if (wf_onnx_failed(t))
-            wf_error_prefix(&t->graph.error, "%.*s (node %zu%s%.*s%s)", ONNX_SHOW(kind), i,
-                            name.size ? " '" : "", ONNX_SHOW(name), name.size ? "'" : "");
-    }
-    t->node = NULL;
-}
+/* Once it is read, translations only copy from it. */
+typedef struct onnx_file {
+    uint8_t *data; /* NULL if it is the caller's */
+    wf_pb_message graph;
+    onnx_translator start; /* with the names and the initializers */
+} onnx_file;
 
 static void read_opset(onnx_translator *t, wf_pb_message model) {
     if (!wf_pb_has(model, ONNX_MODEL_GRAPH))
@@ -131,18 +35,84 @@ static void read_opset(onnx_translator *t, wf_pb_message model) {
                           (long long)t->opset, FIRST_OPSET, LAST_OPSET);
 }
 
-static void translate_model(onnx_translator *t, wf_pb_message model) {
-    wf_pb_message graph = wf_pb_child(model, ONNX_MODEL_GRAPH);
-    if (wf_onnx_failed(t))
+static void free_memory(onnx_translator *t) {
+    for (uint32_t i = 0; i < t->blocks.count; i++)
+        free(t->blocks.at[i]);
+    free(t->blocks.at);
+    free(t->external_files.at);
+    free(t->traits.at);
+}
+
+static void free_file(void *source) {
+    onnx_file *file = source;
+    free_memory(&file->start);
+    free(file->data);
+    free(file);
+}
+
+static void read_file(onnx_file *file, const uint8_t *data, size_t size, const char *path) {
+    onnx_translator *t = &file->start;
+    wf_pb_message model = {data, size, &t->graph.error};
+    t->budget = WF_ONNX_ALLOWANCE_BYTES;
+    wf_onnx_earn(t, size);
+    char *own_path = path ? wf_onnx_allocate(t, strlen(path) + 1, 1) : NULL;
+    t->path = own_path ? memcpy(own_path, path, strlen(path) + 1) : NULL;
+    file->graph = wf_pb_child(model, ONNX_MODEL_GRAPH);
+    if (t->graph.error.status == WF_INVALID)
         wf_error_set(&t->graph.error, WF_INVALID, 0, "this ONNX model is truncated or damaged");
     read_opset(t, model);
-    if (!index_graph(t, graph))
-        return;
-    read_initializers(t, graph);
-    wf_onnx_add_inputs(t, graph);
-    translate_nodes(t, graph);
-    wf_onnx_add_outputs(t, graph);
-    wf_onnx_report(t);
+    wf_onnx_read_names(t, file->graph);
+}
+
+/* `*open` says whether the model leaves any of its board open. */
+static wf_status translate(const onnx_file *file, const uint32_t board[2], bool *open,
+                           wf_model **out, wf_error *err) {
+    const onnx_translator *start = &file->start;
+    onnx_translator t = {.graph.error = start->graph.error,
+                         .path = start->path,
+                         .aliases = start->aliases,
+                         .opset = start->opset,
+                         .height = board[0],
+                         .width = board[1],
+                         .budget = start->budget,
+                         .external_bytes = start->external_bytes,
+                         .definition_count = start->definition_count,
+                         .node_count = start->node_count};
+    wf_pb_message graph = {file->graph.data, file->graph.size, &t.graph.error};
+    t.definitions = wf_onnx_allocate(&t, t.definition_count, sizeof *t.definitions);
+    if (t.definitions) {
+        memcpy(t.definitions, start->definitions, t.definition_count * sizeof *t.definitions);
+        wf_onnx_add_inputs(&t, graph);
+        wf_onnx_translate_nodes(&t, graph);
+        wf_onnx_add_outputs(&t, graph);
+        wf_onnx_report(&t);
+        wf_onnx_mark_fills(&t);
+    }
+    free_memory(&t);
+    *open = t.open_board;
+    return wf_finish_graph(&t.graph, "onnx", out, err);
+}
+
+static wf_status on_board(const void *source, uint32_t height, uint32_t width, wf_model **out,
+                          wf_error *err) {
+    return translate(source, (uint32_t[]){height, width}, &(bool){0}, out, err);
+}
+
+/* If no board fits, the failure is that of the first. */
+static wf_status on_some_board(const onnx_file *file, bool *open, wf_model **out, wf_error *err) {
+    wf_error first = {0};
+    wf_status status = translate(file, boards[0], open, out, &first);
+    bool misfit = *open && status == WF_INVALID;
+    for (size_t i = 1; misfit && i < WF_COUNT(boards); i++) {
+        wf_error later = {0};
+        status = translate(file, boards[i], open, out, &later);
+        misfit = status == WF_INVALID;
+        first = misfit ? first : later;
+    }
+    if (misfit)
+        wf_error_prefix(&first,
+                        "its height and width are dynamic, but no usual board fits; on 8x8");
+    return status == WF_OK ? status : wf_fail(err, status, "%s", first.message);
 }
 
 /* `*data` is the caller's to free, on failure too. */
@@ -160,17 +130,30 @@ static wf_status read_all(wf_source *source, uint8_t **data, size_t *size, wf_er
 }
 
 wf_status wf_onnx_load(wf_source *source, const char *path, wf_model **out, wf_error *err) {
-    uint8_t *data = NULL;
+    onnx_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return wf_fail(err, WF_NO_MEMORY, "out of memory for the model");
     size_t size = 0;
-    onnx_translator t = {.path = path, .budget = WF_ONNX_ALLOWANCE_BYTES};
-    if (read_all(source, &data, &size, &t.graph.error) == WF_OK) {
-        wf_onnx_earn(&t, size);
-        translate_model(&t, (wf_pb_message){data, size, &t.graph.error});
+    bool open = false;
+    wf_status status = read_all(source, &file->data, &size, err);
+    if (status == WF_OK) {
+        read_file(file, file->data, size, path);
+        status = on_some_board(file, &open, out, err);
     }
-    for (uint32_t i = 0; i < t.blocks.count; i++)
-        free(t.blocks.at[i]);
-    free(t.blocks.at);
-    free(t.external_files.at);
-    free(data);
-    return wf_finish_graph(&t.graph, "onnx", out, err);
+    if (status != WF_OK || !open) {
+        free_file(file);
+        return status;
+    }
+    (*out)->info.any_board = 1;
+    (*out)->recipe = (wf_recipe){file, on_board, free_file};
+    return WF_OK;
+}
+
+wf_status wf_onnx_load_embedded(const uint8_t *data, size_t size, const wf_onnx_alias *aliases,
+                                wf_model **out, wf_error *err) {
+    onnx_file file = {.start.aliases = aliases};
+    read_file(&file, data, size, NULL);
+    wf_status status = on_board(&file, boards[0][0], boards[0][1], out, err);
+    free_memory(&file.start);
+    return status;
 }

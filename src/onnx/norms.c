@@ -1,8 +1,7 @@
-/* Batch norm, layer norm and softmax. */
+/* Batch, layer, RMS, instance and group norms. */
 #include "onnx/operators.h"
 
 #include <math.h>
-#include <string.h>
 
 #define DEFAULT_EPSILON 1e-5f
 
@@ -19,6 +18,8 @@ onnx_value *wf_onnx_batch_norm(onnx_translator *t) {
     }
     if (t->node->output_count > 1)
         return wf_onnx_refuse(t, "in training mode");
+    if (!wf_onnx_keeps_batch(t, x, x->dims.batch_axis == 1))
+        return NULL;
     onnx_ints dims = {.count = x->dims.count - 1};
     for (uint32_t i = 0; i < dims.count; i++)
         dims.at[i] = i == 0 ? x->dims.at[1] : 1;
@@ -36,87 +37,82 @@ onnx_value *wf_onnx_batch_norm(onnx_translator *t) {
     return wf_onnx_affine(t, x, scale, bias);
 }
 
-/* Without gamma and beta, which follow as a scaling and are folded in at the end. */
-static onnx_value *normalised(onnx_translator *t, onnx_value *x, size_t length, float epsilon) {
-    x = wf_onnx_along_channels(t, x, length, 1, true);
-    if (!x)
-        return NULL;
-    wf_array ones = wf_onnx_array(t, length);
+/* Gamma and beta follow as a scaling, and are folded in at the end. */
+wf_node_id wf_onnx_plain_norm(onnx_translator *t, wf_op op, wf_node_id x, float epsilon) {
+    size_t channels = wf_onnx_shape(t, x).channels;
+    wf_array ones = wf_onnx_array(t, channels), zeros = wf_onnx_array(t, channels);
     for (size_t c = 0; c < ones.count; c++)
         ones.data[c] = 1;
-    return wf_onnx_moved(
-        t, x, wf_graph_layer_norm(&t->graph, x->node, ones, wf_onnx_array(t, length), epsilon));
+    return op == WF_OP_LAYER_NORM
+               ? wf_graph_layer_norm(&t->graph, x, ones, zeros, epsilon)
+               : wf_graph_rms_norm(&t->graph, x, WF_NO_NODE, ones, zeros, epsilon);
+}
+
+/* Over the axes from `first` on. The norms' own kernel takes one axis, as channels. */
+static onnx_value *normalised(onnx_translator *t, wf_op op, onnx_value *x, uint32_t first,
+                              bool as_channels) {
+    if (!x || !wf_onnx_keeps_batch(t, x, first <= x->dims.batch_axis))
+        return NULL;
+    float epsilon = wf_onnx_float(t, "epsilon", DEFAULT_EPSILON);
+    if (as_channels && epsilon > 0) {
+        size_t length = (size_t)wf_onnx_product(&x->dims, first, x->dims.count);
+        x = wf_onnx_along_channels(t, x, length, 1, true);
+        return x ? wf_onnx_moved(t, x, wf_onnx_plain_norm(t, op, x->node, epsilon)) : NULL;
+    }
+    uint32_t axes = (1u << x->dims.count) - (1u << first);
+    bool centred = op == WF_OP_LAYER_NORM;
+    onnx_value *spread = wf_onnx_reduced(t, x, axes, centred ? WF_DEVIATION : WF_ROOT_MEAN_SQUARE);
+    spread = wf_onnx_formula_with(t, "x x * y + sqrt", spread, epsilon);
+    if (centred)
+        x = wf_onnx_formula(t, "x y -", x, wf_onnx_reduced(t, x, axes, WF_MEAN), NULL);
+    return wf_onnx_formula(t, "x y /", x, spread, NULL);
+}
+
+static onnx_value *with_terms(onnx_translator *t, onnx_value *x, onnx_value *gamma,
+                              onnx_value *beta) {
+    return wf_onnx_formula(t, beta ? "x y * z +" : "x y *", x, gamma, beta);
 }
 
 onnx_value *wf_onnx_layer_norm(onnx_translator *t) {
     onnx_value *x = wf_onnx_view_input(t, 0);
-    const onnx_value *gamma = wf_onnx_constant_input(t, 1), *beta = wf_onnx_constant_input(t, 2);
     uint32_t axis;
-    if (!x || !gamma || !wf_onnx_axis(t, wf_onnx_int(t, "axis", -1), x->dims.count, &axis) ||
-        !wf_onnx_keeps_batch(t, x, axis == 0))
+    if (!x || !wf_onnx_axis(t, wf_onnx_int(t, "axis", -1), x->dims.count, &axis))
         return NULL;
-    x = normalised(t, x, (size_t)wf_onnx_product(&x->dims, axis, x->dims.count),
-                   wf_onnx_float(t, "epsilon", DEFAULT_EPSILON));
-    x = wf_onnx_affine(t, x, gamma, NULL);
-    return beta ? wf_onnx_affine(t, x, NULL, beta) : x;
+    bool whole_board = x->node != WF_NO_NODE && wf_shape_points(wf_onnx_shape(t, x->node)) > 1 &&
+                       x->dims.at[axis] == (int64_t)x->count;
+    x = normalised(t, t->node->kind->variant, x, axis, axis + 1 == x->dims.count && !whole_board);
+    return with_terms(t, x, wf_onnx_input(t, 1), wf_onnx_input(t, 2));
 }
 
-/* Input `index` of the node that made `y`, if that node is this operator; else NULL. */
-static onnx_value *operand(const onnx_value *y, const char *name, uint32_t index) {
-    const onnx_node *node = y ? y->producer : NULL;
-    bool is =
-        node && !node->refusal && index < node->input_count && strcmp(node->kind->name, name) == 0;
-    return is ? node->inputs[index] : NULL;
-}
-
-/* The view whose mean along the last axis `y` is; else NULL. */
-static onnx_value *averaged(const onnx_value *y) {
-    onnx_value *x = operand(y, "ReduceMean", 0);
-    bool last = x && y->kind == ONNX_VIEW && x->dims.count == y->dims.count && x->dims.count > 0 &&
-                y->dims.at[y->dims.count - 1] == 1 &&
-                y->count * (size_t)x->dims.at[x->dims.count - 1] == x->count;
-    return last ? x : NULL;
-}
-
-static double scalar_of(const onnx_value *value) {
-    return value && value->kind == ONNX_REALS && value->count == 1 ? wf_onnx_number(value, 0) : NAN;
-}
-
-static bool is_square(const onnx_value *y, const onnx_value *x) {
-    return (operand(y, "Mul", 0) == x && operand(y, "Mul", 1) == x) ||
-           (operand(y, "Pow", 0) == x && scalar_of(operand(y, "Pow", 1)) == 2);
-}
-
-/* d / sqrt(mean(d * d) + epsilon), where d = x - mean(x). Opsets before 17 have no other way. */
-onnx_value *wf_onnx_spelt_layer_norm(onnx_translator *t) {
-    const onnx_value *centred = wf_onnx_input(t, 0), *deviation = wf_onnx_input(t, 1);
-    if (t->node->kind->variant != ONNX_DIV)
-        deviation = t->node->kind->variant == ONNX_MUL ? operand(deviation, "Reciprocal", 0) : NULL;
-    const onnx_value *sum = operand(deviation, "Sqrt", 0);
-    double epsilon = scalar_of(operand(sum, "Add", 1));
-    onnx_value *x = operand(centred, "Sub", 0);
-    if (!x || averaged(operand(centred, "Sub", 1)) != x || !(epsilon > 0) ||
-        !is_square(averaged(operand(sum, "Add", 0)), centred))
+/* onnxruntime's norm of a sum, whose fourth result is that sum. */
+onnx_value *wf_onnx_skip_norm(onnx_translator *t) {
+    onnx_value *bias = wf_onnx_input(t, 4);
+    onnx_value *sum = t->results[3] = wf_onnx_formula(
+        t, bias ? "x z + y +" : "x y +", wf_onnx_view_input(t, 0), wf_onnx_input(t, 1), bias);
+    if (!sum || sum->dims.count == 0)
         return NULL;
-    return normalised(t, x, (size_t)x->dims.at[x->dims.count - 1], (float)epsilon);
+    return with_terms(t, normalised(t, WF_OP_LAYER_NORM, sum, sum->dims.count - 1, true),
+                      wf_onnx_input(t, 2), wf_onnx_input(t, 3));
 }
 
-onnx_value *wf_onnx_softmax(onnx_translator *t) {
-    onnx_value *x = wf_onnx_view_input(t, 0);
-    bool to_the_end = t->opset < 13; /* the axis and all after it counted as one */
-    uint32_t axis;
-    if (!x || !wf_onnx_axis(t, wf_onnx_int(t, "axis", to_the_end ? 1 : -1), x->dims.count, &axis) ||
-        !wf_onnx_keeps_batch(t, x, axis == 0))
+/* And instance norm, in which each channel is a group. Terms are by group, or by channel. */
+onnx_value *wf_onnx_group_norm(onnx_translator *t) {
+    onnx_value *x = wf_onnx_view_input(t, 0), *terms[2];
+    if (!x || x->dims.count < 2 || !wf_onnx_keeps_batch(t, x, x->dims.batch_axis != 0))
         return NULL;
-    uint32_t end = to_the_end ? x->dims.count : axis + 1;
-    size_t length = (size_t)wf_onnx_product(&x->dims, axis, end);
-    x = wf_onnx_along_channels(t, x, length, (size_t)wf_onnx_product(&x->dims, end, x->dims.count),
-                               false);
-    if (!x)
-        return NULL;
-    uint32_t groups = (uint32_t)(wf_onnx_shape(t, x->node).channels / length);
-    return wf_onnx_moved(t, x,
-                         t->node->kind->variant == WF_OP_SOFTMAX
-                             ? wf_graph_softmax(&t->graph, x->node, groups)
-                             : wf_graph_log_softmax(&t->graph, x->node, groups));
+    int64_t rows = x->dims.at[0], size = (int64_t)x->count / rows;
+    int64_t groups = wf_onnx_int(t, "num_groups", x->dims.at[1]), runs = 0;
+    if (groups < 1 || x->dims.at[1] % groups != 0)
+        return wf_onnx_invalid(t, "%lld groups do not divide its channels", (long long)groups);
+    for (uint32_t i = 0; i < WF_COUNT(terms); i++) {
+        const onnx_value *term = wf_onnx_constant_input(t, 1 + i);
+        if (!term)
+            return NULL;
+        runs = i == 0 && (int64_t)term->count == groups ? groups : i == 0 ? x->dims.at[1] : runs;
+        terms[i] = wf_onnx_reshaped(t, term, &ONNX_INTS(runs, 1));
+    }
+    onnx_value *y = wf_onnx_reshaped(t, x, &ONNX_INTS(rows, groups, size / groups));
+    y = normalised(t, WF_OP_LAYER_NORM, y, 2, false);
+    y = wf_onnx_reshaped(t, y, &ONNX_INTS(rows, runs, size / runs));
+    return wf_onnx_reshaped(t, with_terms(t, y, terms[0], terms[1]), &x->dims);
 }

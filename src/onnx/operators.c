@@ -1,78 +1,88 @@
 /* The table of supported operators, and the checks that a node passes before it is translated. */
 #include "onnx/operators.h"
 
-#define WINDOW "auto_pad dilations=1 kernel_shape pads strides"
+#include <stdio.h>
+
+#define WINDOW "auto_pad kernel_shape pads strides"
+#define CONV WINDOW " dilations group"
+#define POOL WINDOW " ceil_mode dilations=1"
+#define GEMM "alpha beta transA transB"
+#define NORM "axis epsilon stash_type"
 #define REDUCE "axes keepdims noop_with_empty_axes"
 
 static const onnx_operator operators[] = {
-    {"Add", wf_onnx_pointwise, ONNX_ADD, 2, ""},
-    {"AveragePool", wf_onnx_pool, WF_POOL_MEAN, 1, WINDOW " ceil_mode=0 count_include_pad"},
+    {"Attention", wf_onnx_attention, 0, 3,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
+    {"AveragePool", wf_onnx_pool, WF_POOL_MEAN, 1, POOL " count_include_pad"},
     {"BatchNormalization", wf_onnx_batch_norm, 0, 5, "epsilon momentum spatial=1 training_mode=0"},
-    {"Cast", wf_onnx_cast, 0, 1, "saturate to"},
-    {"CastLike", wf_onnx_cast, 0, 2, "saturate"},
-    {"Clip", wf_onnx_pointwise, ONNX_CLIP, 1, "max min"},
+    {"Cast", wf_onnx_cast, 0, 1, "round_mode saturate to"},
+    {"CastLike", wf_onnx_cast, 0, 2, "round_mode saturate"},
     {"Concat", wf_onnx_concat, 0, 1, "axis"},
     {"Constant", wf_onnx_constant, 0, 0, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", wf_onnx_constant_of_shape, 0, 1, "value"},
-    {"Conv", wf_onnx_conv, 0, 2, WINDOW " group=1"},
-    {"Div", wf_onnx_pointwise, ONNX_DIV, 2, ""},
+    {"Conv", wf_onnx_conv, 0, 2, CONV},
     {"Dropout", wf_onnx_dropout, 0, 1, "ratio seed"},
-    {"Elu", wf_onnx_pointwise, ONNX_ELU, 1, "alpha"},
-    {"Equal", wf_onnx_pointwise, ONNX_EQUAL, 2, ""},
-    {"Exp", wf_onnx_pointwise, ONNX_EXP, 1, ""},
+    {"Einsum", wf_onnx_einsum, 0, 1, "equation"},
     {"Expand", wf_onnx_expand, 0, 2, ""},
     {"Flatten", wf_onnx_flatten, 0, 1, "axis"},
     {"Gather", wf_onnx_gather, 0, 2, "axis"},
-    {"Gemm", wf_onnx_gemm, 0, 2, "alpha=1 beta=1 transA=0 transB"},
+    {"Gemm", wf_onnx_gemm, 0, 2, GEMM},
     {"GlobalAveragePool", wf_onnx_reduce, ONNX_GLOBAL_MEAN, 1, ""},
     {"GlobalMaxPool", wf_onnx_reduce, ONNX_GLOBAL_MAX, 1, ""},
-    {"Greater", wf_onnx_pointwise, ONNX_GREATER, 2, ""},
+    {"GroupNormalization", wf_onnx_group_norm, 0, 3, "epsilon num_groups stash_type"},
     {"Identity", wf_onnx_identity, 0, 1, ""},
-    {"LayerNormalization", wf_onnx_layer_norm, 0, 2, "axis epsilon stash_type"},
-    {"Less", wf_onnx_pointwise, ONNX_LESS, 2, ""},
-    {"Log", wf_onnx_pointwise, ONNX_LOG, 1, ""},
+    {"InstanceNormalization", wf_onnx_group_norm, 0, 3, "epsilon"},
+    {"LayerNormalization", wf_onnx_layer_norm, WF_OP_LAYER_NORM, 2, NORM},
     {"LogSoftmax", wf_onnx_softmax, WF_OP_LOG_SOFTMAX, 1, "axis"},
-    {"MatMul", wf_onnx_matmul, 0, 2, ""},
-    {"Max", wf_onnx_pointwise, ONNX_MAX, 2, ""},
-    {"MaxPool", wf_onnx_pool, WF_POOL_MAX, 1, WINDOW " ceil_mode=0 storage_order"},
-    {"Min", wf_onnx_pointwise, ONNX_MIN, 2, ""},
-    {"Mish", wf_onnx_pointwise, ONNX_MISH, 1, ""},
-    {"Mod", wf_onnx_pointwise, ONNX_MOD, 2, "fmod=0"},
-    {"Mul", wf_onnx_pointwise, ONNX_MUL, 2, ""},
-    {"Neg", wf_onnx_pointwise, ONNX_NEG, 1, ""},
-    {"Pow", wf_onnx_pointwise, ONNX_POW, 2, ""},
-    {"Reciprocal", wf_onnx_pointwise, ONNX_RECIPROCAL, 1, ""},
+    {"MatMul", wf_onnx_gemm, 0, 2, ""},
+    {"MaxPool", wf_onnx_pool, WF_POOL_MAX, 1, POOL " storage_order"},
+    {"OneHot", wf_onnx_one_hot, 0, 3, "axis"},
+    {"Pad", wf_onnx_pad, 0, 1, "mode pads value"},
+    {"RMSNormalization", wf_onnx_layer_norm, WF_OP_RMS_NORM, 2, NORM},
+    {"Range", wf_onnx_range, 0, 3, "stash_type"},
+    {"ReduceL1", wf_onnx_reduce, ONNX_REDUCE_L1, 1, REDUCE},
+    {"ReduceL2", wf_onnx_reduce, ONNX_REDUCE_L2, 1, REDUCE},
+    {"ReduceLogSum", wf_onnx_reduce, ONNX_REDUCE_LOG_SUM, 1, REDUCE},
+    {"ReduceLogSumExp", wf_onnx_reduce, ONNX_REDUCE_LOG_SUM_EXP, 1, REDUCE},
     {"ReduceMax", wf_onnx_reduce, ONNX_REDUCE_MAX, 1, REDUCE},
     {"ReduceMean", wf_onnx_reduce, ONNX_REDUCE_MEAN, 1, REDUCE},
+    {"ReduceMin", wf_onnx_reduce, ONNX_REDUCE_MIN, 1, REDUCE},
+    {"ReduceProd", wf_onnx_reduce, ONNX_REDUCE_PRODUCT, 1, REDUCE},
     {"ReduceSum", wf_onnx_reduce, ONNX_REDUCE_SUM, 1, REDUCE},
-    {"Relu", wf_onnx_pointwise, ONNX_RELU, 1, ""},
+    {"ReduceSumSquare", wf_onnx_reduce, ONNX_REDUCE_SUM_SQUARE, 1, REDUCE},
     {"Reshape", wf_onnx_reshape, 0, 2, "allowzero"},
-    {"Selu", wf_onnx_pointwise, ONNX_SELU, 1, "alpha gamma"},
     {"SequenceAt", wf_onnx_sequence_at, 0, 2, ""},
     {"Shape", wf_onnx_shape_of, 0, 1, "end start"},
-    {"Sigmoid", wf_onnx_pointwise, ONNX_SIGMOID, 1, ""},
+    {"SimplifiedLayerNormalization", wf_onnx_layer_norm, WF_OP_RMS_NORM, 2, NORM},
+    {"Size", wf_onnx_shape_of, ONNX_SIZE, 1, ""},
     {"Slice", wf_onnx_slice, 0, 1, "axes ends starts"},
     {"Softmax", wf_onnx_softmax, WF_OP_SOFTMAX, 1, "axis"},
-    {"Softplus", wf_onnx_pointwise, ONNX_SOFTPLUS, 1, ""},
     {"Split", wf_onnx_split, 0, 1, "axis num_outputs split"},
     {"SplitToSequence", wf_onnx_split_to_sequence, 0, 2, "axis keepdims"},
-    {"Sqrt", wf_onnx_pointwise, ONNX_SQRT, 1, ""},
     {"Squeeze", wf_onnx_squeeze, 0, 1, "axes"},
-    {"Sub", wf_onnx_pointwise, ONNX_SUB, 2, ""},
-    {"Tanh", wf_onnx_pointwise, ONNX_TANH, 1, ""},
+    {"Tile", wf_onnx_tile, 0, 2, ""},
     {"Transpose", wf_onnx_transpose, 0, 1, "perm"},
+    {"Trilu", wf_onnx_trilu, 0, 1, "upper"},
     {"Unsqueeze", wf_onnx_unsqueeze, 0, 1, "axes"},
-    {"Where", wf_onnx_pointwise, ONNX_WHERE, 3, ""},
+    {ONNX_ORT "FusedConv", wf_onnx_conv, 0, 2, CONV " activation activation_params"},
+    {ONNX_ORT "FusedGemm", wf_onnx_gemm, 0, 2,
+     GEMM " activation activation_alpha activation_beta activation_gamma"},
+    {ONNX_ORT "FusedMatMul", wf_onnx_gemm, 0, 2, "alpha transA transB transBatchA=0 transBatchB=0"},
+    {ONNX_ORT "SkipLayerNormalization", wf_onnx_skip_norm, 0, 3, "epsilon"},
 };
 
 static const onnx_operator *operator_of(wf_pb_message node) {
     onnx_string name = wf_pb_child(node, ONNX_NODE_OPERATOR);
-    if (!wf_onnx_is_standard(wf_pb_child(node, ONNX_NODE_DOMAIN)))
-        return NULL;
+    onnx_string domain = wf_pb_child(node, ONNX_NODE_DOMAIN);
+    char full[2 * ONNX_SHOWN_BYTES + 2];
+    if (!wf_onnx_is_standard(domain)) {
+        int size = snprintf(full, sizeof full, "%.*s.%.*s", ONNX_SHOW(domain), ONNX_SHOW(name));
+        name = (onnx_string){(const uint8_t *)full, (size_t)size, NULL};
+    }
     for (size_t i = 0; i < WF_COUNT(operators); i++)
         if (wf_onnx_is(name, operators[i].name))
             return &operators[i];
-    return NULL;
+    return wf_onnx_pointwise_operator(name);
 }
 
 static void check_node(onnx_translator *t) {
@@ -119,8 +129,7 @@ static onnx_kind loss_of(const onnx_node *node) {
 /* These take inputs of other kinds too, and look at them themselves. */
 static bool takes_any_input(const onnx_translator *t) {
     onnx_value *(*translate)(onnx_translator *) = t->node->kind->translate;
-    return translate == wf_onnx_pointwise || translate == wf_onnx_identity ||
-           translate == wf_onnx_cast || translate == wf_onnx_sequence_at;
+    return translate == wf_onnx_identity || translate == wf_onnx_sequence_at;
 }
 
 onnx_value *wf_onnx_translate(onnx_translator *t) {

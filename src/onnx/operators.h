@@ -6,70 +6,68 @@
 /* Finds the current node's operator, checks the node against it, and translates it. */
 onnx_value *wf_onnx_translate(onnx_translator *t);
 
-/* The variants of wf_onnx_pointwise. */
-typedef enum onnx_function {
-    ONNX_ADD,
-    ONNX_SUB,
-    ONNX_MUL,
-    ONNX_DIV,
-    ONNX_NEG,
-    ONNX_RELU,
-    ONNX_MISH,
-    ONNX_SELU,
-    ONNX_SIGMOID,
-    ONNX_SOFTPLUS,
-    ONNX_TANH,
-    /* The rest serve on constants and inside activations only. */
-    ONNX_FIRST_PARTIAL,
-    ONNX_CLIP = ONNX_FIRST_PARTIAL,
-    ONNX_ELU,
-    ONNX_EQUAL,
-    ONNX_EXP,
-    ONNX_GREATER,
-    ONNX_LESS,
-    ONNX_LOG,
-    ONNX_MAX,
-    ONNX_MIN,
-    ONNX_MOD,
-    ONNX_POW,
-    ONNX_RECIPROCAL,
-    ONNX_SQRT,
-    ONNX_WHERE
-} onnx_function;
+/* Begins the names of onnxruntime's own operators. */
+#define ONNX_ORT "com.microsoft."
 
-/* The variants of wf_onnx_reduce. */
+/* The variants of wf_onnx_reduce. Those from the L2 norm on would round integers. */
 typedef enum onnx_reduction {
-    ONNX_REDUCE_MEAN,
     ONNX_REDUCE_SUM,
     ONNX_REDUCE_MAX,
+    ONNX_REDUCE_MIN,
+    ONNX_REDUCE_PRODUCT,
+    ONNX_REDUCE_L1,
+    ONNX_REDUCE_L2,
+    ONNX_REDUCE_SUM_SQUARE,
+    ONNX_REDUCE_LOG_SUM,
+    ONNX_REDUCE_LOG_SUM_EXP,
+    ONNX_REDUCE_MEAN,
     ONNX_GLOBAL_MEAN,
     ONNX_GLOBAL_MAX
 } onnx_reduction;
 
+#define ONNX_SIZE 1 /* a variant of wf_onnx_shape_of */
+
+/* attention.c, einsum.c */
+onnx_value *wf_onnx_attention(onnx_translator *t);
+onnx_value *wf_onnx_einsum(onnx_translator *t);
+
+/* borders.c */
+onnx_value *wf_onnx_pad(onnx_translator *t);
+onnx_value *wf_onnx_tile(onnx_translator *t);
+onnx_value *wf_onnx_trilu(onnx_translator *t);
+/* A constant with ones from the diagonal up, or down. */
+onnx_value *wf_onnx_triangle(onnx_translator *t, size_t rows, size_t columns, int64_t diagonal,
+                             bool upper);
+
 /* boards.c */
 onnx_value *wf_onnx_conv(onnx_translator *t);
 onnx_value *wf_onnx_pool(onnx_translator *t); /* the variant is a wf_pooling */
-onnx_value *wf_onnx_reduce(onnx_translator *t);
 
 /* constants.c */
 onnx_value *wf_onnx_cast(onnx_translator *t);
 onnx_value *wf_onnx_constant(onnx_translator *t);
 onnx_value *wf_onnx_constant_of_shape(onnx_translator *t);
+onnx_value *wf_onnx_range(onnx_translator *t);
 onnx_value *wf_onnx_shape_of(onnx_translator *t);
 
 /* norms.c */
 onnx_value *wf_onnx_batch_norm(onnx_translator *t);
-onnx_value *wf_onnx_layer_norm(onnx_translator *t);
-onnx_value *wf_onnx_softmax(onnx_translator *t); /* the variant is a wf_op */
-/* The layer norm that the current node ends, if it ends one that is spelt out; else NULL. */
-onnx_value *wf_onnx_spelt_layer_norm(onnx_translator *t);
+onnx_value *wf_onnx_group_norm(onnx_translator *t);
+onnx_value *wf_onnx_layer_norm(onnx_translator *t); /* the variant is a wf_op */
+onnx_value *wf_onnx_skip_norm(onnx_translator *t);
 
-/* pointwise.c */
+/* pointwise.c, which has the table of these operators */
+const onnx_operator *wf_onnx_pointwise_operator(onnx_string name);
 onnx_value *wf_onnx_pointwise(onnx_translator *t);
+/* Applies the activation that the node's attributes name, if they name one. */
+onnx_value *wf_onnx_fused_activation(onnx_translator *t, onnx_value *x);
 
 /* products.c */
 onnx_value *wf_onnx_gemm(onnx_translator *t);
-onnx_value *wf_onnx_matmul(onnx_translator *t);
+
+/* reductions.c */
+onnx_value *wf_onnx_reduce(onnx_translator *t);
+onnx_value *wf_onnx_softmax(onnx_translator *t); /* the variant is a wf_op */
 
 /* rearrange.c */
 onnx_value *wf_onnx_concat(onnx_translator *t);
@@ -90,3 +88,7 @@ onnx_value *wf_onnx_sequence_at(onnx_translator *t);
 onnx_value *wf_onnx_slice(onnx_translator *t);
 onnx_value *wf_onnx_split(onnx_translator *t);
 onnx_value *wf_onnx_split_to_sequence(onnx_translator *t);
+
+/* tables.c */
+onnx_value *wf_onnx_embedding(onnx_translator *t); /* a Gather by computed indices */
+onnx_value *wf_onnx_one_hot(onnx_translator *t);

@@ -55,6 +55,33 @@ static wf_node_id stack_runs(onnx_translator *t, const run *runs, size_t count) 
     return stack;
 }
 
+/* Channels of one 1x1 convolution, such as the queries among all three projections, become a
+ * convolution of their own. WF_NO_NODE if the view is anything else. */
+static wf_node_id pick_rows(onnx_translator *t, const onnx_value *view, wf_shape shape) {
+    if (view->node == WF_NO_NODE || !view->data || wf_shape_points(shape) == 1 ||
+        wf_onnx_linear_input(t, view->node) == WF_NO_NODE || !wf_onnx_visit(t, view->count))
+        return WF_NO_NODE;
+    int32_t *rows = wf_onnx_allocate(t, shape.channels, sizeof *rows);
+    for (uint32_t c = 0; rows && c < shape.channels; c++) {
+        run row = channel_at(t, view, 0, shape, c);
+        if (row.node == WF_NO_NODE)
+            return WF_NO_NODE;
+        rows[c] = (int32_t)row.first;
+    }
+    const onnx_rows part = {view->node, rows, 0, shape.channels};
+    return rows ? wf_onnx_combine_rows(t, shape.channels, &part, 1) : WF_NO_NODE;
+}
+
+static wf_node_id gather(onnx_translator *t, wf_node_id source, const int32_t *indices,
+                         wf_shape shape) {
+    if (t->graph.nodes[source].op != WF_OP_CONSTANT)
+        return wf_graph_gather_as(&t->graph, source, indices, shape);
+    wf_array values = wf_onnx_array(t, wf_shape_elements(shape));
+    for (size_t i = 0; i < values.count; i++)
+        values.data[i] = indices[i] < 0 ? 0 : t->graph.nodes[source].weights.data[indices[i]];
+    return wf_graph_constant(&t->graph, shape, values);
+}
+
 static wf_node_id add_to(onnx_translator *t, wf_node_id sum, wf_node_id part) {
     if (sum == WF_NO_NODE || part == WF_NO_NODE)
         return sum == WF_NO_NODE ? part : sum;
@@ -74,7 +101,7 @@ static wf_node_id gather_all(onnx_translator *t, const onnx_value *view, int ter
                 next = found.node;
         }
         if (source != WF_NO_NODE)
-            sum = add_to(t, sum, wf_graph_gather_as(&t->graph, source, indices, shape));
+            sum = add_to(t, sum, gather(t, source, indices, shape));
         if (next == WF_MAX_NODES)
             break;
         source = next;
@@ -103,12 +130,16 @@ wf_node_id wf_onnx_place(onnx_translator *t, onnx_value *view, wf_shape shape) {
         return WF_NO_NODE;
     if (!view->data && memcmp(&t->graph.nodes[view->node].shape, &shape, sizeof shape) == 0)
         return view->node;
-    wf_node_id sum = WF_NO_NODE;
+    wf_node_id sum = pick_rows(t, view, shape);
+    if (sum != WF_NO_NODE)
+        return sum;
     for (int term = 0; term <= view->sums && wf_onnx_visit(t, view->count); term++) {
         run runs[ONNX_MAX_INPUTS];
         size_t count = find_runs(t, view, term, shape, runs);
         sum = add_to(t, sum, count ? stack_runs(t, runs, count) : gather_all(t, view, term, shape));
     }
+    if (sum == WF_NO_NODE) /* nothing but padding */
+        sum = wf_graph_constant(&t->graph, shape, wf_onnx_array(t, view->count));
     if (wf_onnx_failed(t))
         return WF_NO_NODE;
     if (view->node == WF_NO_NODE) { /* its next user need not do this again */
@@ -117,40 +148,4 @@ wf_node_id wf_onnx_place(onnx_translator *t, onnx_value *view, wf_shape shape) {
         view->sums = false;
     }
     return sum;
-}
-
-onnx_value *wf_onnx_settle(onnx_translator *t, onnx_value *view) {
-    if (view && view->node == WF_NO_NODE)
-        wf_onnx_place(t, view, wf_onnx_natural_shape(view));
-    return wf_onnx_failed(t) ? NULL : view;
-}
-
-static bool lies_along_channels(const onnx_translator *t, const onnx_value *view, size_t length,
-                                size_t step, bool whole) {
-    wf_shape shape = wf_onnx_shape(t, view->node);
-    size_t points = wf_shape_points(shape);
-    bool lies = whole ? shape.channels == length : shape.channels % length == 0;
-    for (size_t i = 0; lies && i < view->count; i++) {
-        size_t along = i / step % length, first = (size_t)term_of(view, i - along * step, 0).index;
-        lies = first / points % length == 0 &&
-               (size_t)term_of(view, i, 0).index == first + along * points;
-    }
-    return lies;
-}
-
-onnx_value *wf_onnx_along_channels(onnx_translator *t, onnx_value *view, size_t length, size_t step,
-                                   bool whole) {
-    if (!view || !wf_onnx_visit(t, view->count))
-        return NULL;
-    if (view->node != WF_NO_NODE && lies_along_channels(t, view, length, step, whole))
-        return view;
-    size_t outer = view->count / length / step;
-    const onnx_ints swap = {3, {1, 0, 2}},
-                    dims = {3, {(int64_t)outer, (int64_t)length, (int64_t)step}};
-    onnx_value *turned = wf_onnx_permuted(t, wf_onnx_reshaped(t, view, &dims), &swap);
-    if (!turned)
-        return NULL;
-    wf_shape shape = {(uint32_t)length, (uint32_t)outer, (uint32_t)step};
-    onnx_value *placed = wf_onnx_view(t, wf_onnx_place(t, turned, shape), &turned->dims);
-    return wf_onnx_reshaped(t, wf_onnx_permuted(t, placed, &swap), &view->dims);
 }

@@ -10,10 +10,14 @@
 #define FILE_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
 
 /* lc0's heads take the names that they have in its own files. */
-static const char *const aliases[][2] = {{"/output/wdl", "value"}, {"/output/mlh", "moves_left"}};
+#define ALIAS(name, ours)                                                                          \
+    { (const uint8_t *)(name), sizeof(name) - 1, ours }
+static const wf_onnx_alias usual_aliases[] = {
+    ALIAS("/output/wdl", "value"), ALIAS("/output/mlh", "moves_left"), {0}};
 
 /* What follows the last slash, made safe as the name of a file. */
-static void shorten(onnx_string name, const char *otherwise, char out[NAME_BYTES]) {
+static void shorten(const onnx_translator *t, onnx_string name, const char *otherwise,
+                    char out[NAME_BYTES]) {
     size_t start = name.size, length = 0;
     while (start > 0 && name.data[start - 1] != '/')
         start--;
@@ -23,9 +27,9 @@ static void shorten(onnx_string name, const char *otherwise, char out[NAME_BYTES
         out[length] = (char)(safe ? c : '_');
     }
     snprintf(out + length, NAME_BYTES - length, "%s", length ? "" : otherwise);
-    for (size_t i = 0; i < WF_COUNT(aliases); i++)
-        if (wf_onnx_is(name, aliases[i][0]))
-            snprintf(out, NAME_BYTES, "%s", aliases[i][1]);
+    for (const wf_onnx_alias *a = t->aliases ? t->aliases : usual_aliases; a->ours; a++)
+        if (a->size && wf_onnx_compare(name, (onnx_string){a->name, a->size, NULL}) == 0)
+            snprintf(out, NAME_BYTES, "%s", a->ours);
 }
 
 /* On macOS and Windows, names that differ only in case are one file. */
@@ -57,25 +61,33 @@ static onnx_value *read_input_shape(onnx_translator *t, wf_pb_message port) {
     wf_pb_message shape = wf_pb_child(type, ONNX_TYPE_SHAPE), dim;
     uint64_t element = wf_pb_varint(type, ONNX_TYPE_ELEMENT);
     size_t rank = wf_onnx_count_children(shape, ONNX_SHAPE_DIM);
-    if (!wf_onnx_is_real_type(element))
-        wf_onnx_set_error(t, WF_UNSUPPORTED, "it has data type %llu instead of floating point",
+    if (!wf_onnx_is_real_type(element) && !wf_onnx_is_whole_type(element))
+        wf_onnx_set_error(t, WF_UNSUPPORTED, "it has data type %llu instead of numbers or bool",
                           (unsigned long long)element);
-    if (rank < 2 || rank > 4)
+    if (rank < 1 || rank > 4)
         wf_onnx_set_error(t, WF_UNSUPPORTED,
-                          "it has %zu dimensions instead of the batch and 1 to 3 more", rank);
+                          "it has %zu dimensions instead of the batch and up to 3 more", rank);
     onnx_ints dims = {0};
     while (wf_pb_next_child(&shape, ONNX_SHAPE_DIM, &dim)) {
         int64_t size = (int64_t)wf_pb_varint(dim, ONNX_DIM_VALUE);
-        if (dims.count == 0)
+        if (dims.count == 0) {
             set_batch(t, size);
-        else if (size <= 0)
+        } else if (size <= 0 && rank >= 3 && dims.count + 2 >= rank) {
+            size = dims.count + 1 == rank ? t->width : t->height;
+            t->open_board = true;
+        } else if (size <= 0) {
             wf_onnx_set_error(t, WF_UNSUPPORTED,
-                              "dimension %u is dynamic; export with only the batch dynamic",
+                              "dimension %u is dynamic; only the batch may be, and the height and "
+                              "width as the last two",
                               dims.count);
+        }
         dims.at[dims.count] = dims.count ? size : 1;
         dims.count++;
     }
-    return wf_onnx_value(t, ONNX_VIEW, &dims);
+    onnx_value *x = wf_onnx_value(t, ONNX_VIEW, &dims);
+    if (x)
+        x->whole = wf_onnx_is_whole_type(element);
+    return x;
 }
 
 static void add_input(onnx_translator *t, wf_pb_message port, onnx_definition *definition) {
@@ -86,9 +98,11 @@ static void add_input(onnx_translator *t, wf_pb_message port, onnx_definition *d
     if (x->dims.count == 3)
         shape = (wf_shape){1, (uint32_t)x->dims.at[1], (uint32_t)x->dims.at[2]};
     char name[NAME_BYTES];
-    shorten(definition->name, "input", name);
+    shorten(t, definition->name, "input", name);
     make_unique(t->graph.inputs, t->graph.input_count, name);
     x->node = wf_graph_input(&t->graph, name, shape);
+    if (x->node != WF_NO_NODE)
+        t->graph.inputs[t->graph.input_count - 1].binary = x->whole;
     definition->value = x;
 }
 
@@ -128,7 +142,7 @@ static void add_output(onnx_translator *t, onnx_string full_name, onnx_value *y)
     for (uint32_t i = 0; i < rank && rank <= WF_COUNT(dims); i++)
         dims[i] = (uint32_t)y->dims.at[first + i];
     char name[NAME_BYTES];
-    shorten(full_name, "output", name);
+    shorten(t, full_name, "output", name);
     make_unique(t->graph.outputs, t->graph.output_count, name);
     wf_node_id node = y->data ? wf_onnx_place(t, y, wf_onnx_natural_shape(y)) : y->node;
     wf_graph_output_as(&t->graph, name, node, rank >= 1 && rank <= WF_COUNT(dims) ? rank : 1, dims);
@@ -140,6 +154,9 @@ void wf_onnx_add_outputs(onnx_translator *t, wf_pb_message graph) {
         onnx_value *y = wf_onnx_look_up(t, name);
         if (y && wf_onnx_is_constant(y))
             wf_onnx_set_error(t, WF_UNSUPPORTED, "it does not depend on the input");
+        else if (y && wf_onnx_has_batch(t, y) &&
+                 (wf_onnx_product(&y->dims, 0, y->dims.batch_axis) > 1 || y->dims.batch_restarts))
+            wf_onnx_set_error(t, WF_UNSUPPORTED, "its batch is not its first dimension");
         else if (y && y->kind == ONNX_VIEW)
             add_output(t, name, y);
         else if (y)

@@ -1,4 +1,4 @@
-/* Matrix products: dense layers, the same on each point as a token, and attention. */
+/* Matrix products: dense layers, the same on each point as a token, and any other. */
 #include "onnx/operators.h"
 
 /* A constant matrix, whose element (input, output) is at input * in_step + output * out_step. */
@@ -40,23 +40,24 @@ static onnx_value *on_each_point(onnx_translator *t, onnx_value *x, matrix m,
     wf_node_id layer = wf_graph_conv(&t->graph, x->node, 1, weights_of(t, m, m.inputs, NULL),
                                      wf_onnx_array(t, m.outputs));
     onnx_value *y = wf_onnx_blank(t, ONNX_VIEW, dims);
-    if (!y)
+    if (!y || layer == WF_NO_NODE)
         return NULL;
-    int32_t points = (int32_t)wf_shape_points(wf_onnx_shape(t, layer));
+    size_t points = wf_shape_points(wf_onnx_shape(t, layer));
     for (size_t i = 0; i < y->count; i++) {
-        int32_t point = wf_onnx_element(x, i / m.outputs * m.inputs).terms[0].index;
-        ((onnx_element *)y->data)[i] =
-            (onnx_element){{{layer, (int32_t)(i % m.outputs) * points + point}, {WF_NO_NODE, 0}}};
+        size_t point = wf_onnx_index(x, i / m.outputs * m.inputs);
+        wf_onnx_point_at(y, i, layer, i % m.outputs * points + point);
     }
     return wf_onnx_finish(t, y);
 }
 
 static onnx_value *times_constant(onnx_translator *t, onnx_value *x, const onnx_value *weights,
                                   bool transposed) {
+    if (!x || !weights)
+        return NULL;
     uint32_t rank = x->dims.count;
     if (weights->dims.count != 2)
         return wf_onnx_refuse(t, "with weights of %u dimensions", weights->dims.count);
-    if (!wf_onnx_keeps_batch(t, x, rank < 2))
+    if (!wf_onnx_keeps_batch(t, x, x->dims.batch_axis + 1 >= rank))
         return NULL;
     size_t rows = (size_t)weights->dims.at[0], columns = (size_t)weights->dims.at[1];
     matrix m = transposed ? (matrix){weights, columns, rows, 1, columns}
@@ -70,7 +71,7 @@ static onnx_value *times_constant(onnx_translator *t, onnx_value *x, const onnx_
     return x->count == m.inputs ? dense(t, x, m, &dims) : on_each_point(t, x, m, &dims);
 }
 
-static onnx_value *last_two_swapped(onnx_translator *t, const onnx_value *x) {
+onnx_value *wf_onnx_last_two_swapped(onnx_translator *t, const onnx_value *x) {
     if (!x)
         return NULL;
     onnx_ints order = {.count = x->dims.count};
@@ -79,46 +80,80 @@ static onnx_value *last_two_swapped(onnx_translator *t, const onnx_value *x) {
     return wf_onnx_permuted(t, x, &order);
 }
 
-/* [heads][tokens][inner] times [heads][inner][columns]. For scores the columns are the tokens, and
- * for a mix of values the inner dimension is. */
-static onnx_value *attention(onnx_translator *t, const onnx_value *a, onnx_value *b) {
+/* Every term of the sums is a value of a tensor. That is slow, but takes any shapes. */
+static onnx_value *by_terms(onnx_translator *t, const onnx_value *a, const onnx_value *b) {
+    onnx_value *rows = wf_onnx_with_axis(t, a, a->dims.count - 1);
+    onnx_value *columns = wf_onnx_with_axis(t, wf_onnx_last_two_swapped(t, b), b->dims.count - 2);
+    onnx_value *terms = wf_onnx_formula(t, "x y *", rows, columns, NULL);
+    uint32_t last = terms ? 1u << (terms->dims.count - 1) : 0;
+    return wf_onnx_without_axes(t, wf_onnx_reduced(t, terms, last, WF_SUM), last);
+}
+
+/* The one matrix that a constant holds, if it holds one and adds no axes to `x`; else NULL. */
+static onnx_value *lone_matrix(onnx_translator *t, const onnx_value *constant,
+                               const onnx_value *x) {
+    uint32_t extra = constant->dims.count - 2;
+    if (!wf_onnx_is_constant(constant) || x->kind != ONNX_VIEW ||
+        wf_onnx_product(&constant->dims, 0, extra) != 1 || constant->dims.count > x->dims.count)
+        return NULL;
+    return wf_onnx_without_axes(t, constant, (1u << extra) - 1);
+}
+
+/* Whether two views are stacks of as many matrices, each of one position. */
+static bool pair_up(const onnx_translator *t, const onnx_value *a, const onnx_value *b) {
     uint32_t rank = a->dims.count;
-    bool fits = rank >= 3 && b->dims.count == rank && a->dims.at[rank - 1] == b->dims.at[rank - 2];
+    bool fits = a->kind == ONNX_VIEW && b->kind == ONNX_VIEW && b->dims.count == rank &&
+                (t->batch == 1 ||
+                 (a->dims.batch_axis + 2 < rank && a->dims.batch_axis == b->dims.batch_axis &&
+                  a->dims.batch_restarts == b->dims.batch_restarts));
     for (uint32_t i = 0; fits && i < rank - 2; i++)
         fits = a->dims.at[i] == b->dims.at[i];
-    if (!fits || (b->dims.at[rank - 1] != a->dims.at[rank - 2] &&
-                  a->dims.at[rank - 1] != a->dims.at[rank - 2]))
-        return wf_onnx_refuse(t, "of two computed tensors, outside attention");
-    int64_t tokens = a->dims.at[rank - 2], inner = a->dims.at[rank - 1];
-    uint32_t heads = (uint32_t)wf_onnx_product(&a->dims, 0, rank - 2);
-    onnx_value *left = last_two_swapped(t, a), *values = last_two_swapped(t, b);
-    if (!left || !values)
-        return NULL;
-
-    onnx_ints dims = values->dims;
-    bool mix = dims.at[rank - 2] != tokens || (inner == tokens && !values->data);
-    wf_shape board = wf_onnx_board_of(t, left, left->count / (size_t)tokens);
-    wf_node_id x = wf_onnx_place(t, left, board);
-    board.channels = (uint32_t)(b->count / (size_t)tokens);
-    wf_node_id z = wf_onnx_place(t, mix ? values : b, board);
-    wf_node_id y =
-        mix ? wf_graph_mix(&t->graph, x, z, heads) : wf_graph_scores(&t->graph, x, z, heads, 1);
-    dims.at[rank - 1] = tokens;
-    return last_two_swapped(t, wf_onnx_view(t, y, &dims));
+    return fits;
 }
 
-onnx_value *wf_onnx_matmul(onnx_translator *t) {
-    onnx_value *a = wf_onnx_view_input(t, 0), *b = wf_onnx_input(t, 1);
-    if (!a)
+onnx_value *wf_onnx_times(onnx_translator *t, onnx_value *a, onnx_value *b) {
+    if (!a || !b)
         return NULL;
-    return wf_onnx_is_constant(b) ? times_constant(t, a, b, false) : attention(t, a, b);
+    uint32_t left = a->dims.count, right = b->dims.count;
+    if (left == 0 || right == 0)
+        return wf_onnx_invalid(t, "it multiplies a tensor with no dimensions");
+    if (left == 1 || right == 1) { /* a vector is a row on the left, and a column on the right */
+        onnx_value *y = right == 1 ? wf_onnx_times(t, a, wf_onnx_with_axis(t, b, 1))
+                                   : wf_onnx_times(t, wf_onnx_with_axis(t, a, 0), b);
+        return y ? wf_onnx_without_axes(t, y, 1u << (y->dims.count - (right == 1 ? 1 : 2))) : NULL;
+    }
+    const onnx_value *weights = lone_matrix(t, b, a);
+    if (weights)
+        return times_constant(t, a, weights, false);
+    if ((weights = lone_matrix(t, a, b)))
+        return wf_onnx_last_two_swapped(
+            t, times_constant(t, wf_onnx_last_two_swapped(t, b), weights, true));
+    if (a->dims.at[left - 1] != b->dims.at[right - 2])
+        return wf_onnx_invalid(t, "rows of %lld values do not fit columns of %lld",
+                               (long long)a->dims.at[left - 1], (long long)b->dims.at[right - 2]);
+    onnx_value *y = pair_up(t, a, b) ? wf_onnx_attend(t, a, b) : NULL;
+    return y ? y : by_terms(t, a, b);
 }
 
+static onnx_value *times_attribute(onnx_translator *t, onnx_value *x, const char *name) {
+    float factor = wf_onnx_float(t, name, 1);
+    return factor == 1 ? x : wf_onnx_formula_with(t, "x y *", x, factor);
+}
+
+static onnx_value *operand(onnx_translator *t, uint32_t index, const char *transposed) {
+    onnx_value *x = wf_onnx_input(t, index);
+    return wf_onnx_int(t, transposed, 0) && x->dims.count >= 2 ? wf_onnx_last_two_swapped(t, x) : x;
+}
+
+/* MatMul and Gemm, and onnxruntime's fused forms of them. */
 onnx_value *wf_onnx_gemm(onnx_translator *t) {
-    onnx_value *x = wf_onnx_view_input(t, 0);
-    const onnx_value *weights = wf_onnx_constant_input(t, 1), *bias = wf_onnx_constant_input(t, 2);
-    if (!x || !weights)
-        return NULL;
-    onnx_value *y = times_constant(t, x, weights, wf_onnx_int(t, "transB", 0));
-    return bias ? wf_onnx_affine(t, y, NULL, bias) : y;
+    onnx_value *x = operand(t, 0, "transA"), *weights = wf_onnx_input(t, 1), *y;
+    if (x && x->kind == ONNX_VIEW && wf_onnx_is_constant(weights) && weights->dims.count == 2)
+        y = times_constant(t, x, weights, wf_onnx_int(t, "transB", 0));
+    else
+        y = wf_onnx_times(t, x, operand(t, 1, "transB"));
+    y = times_attribute(t, y, "alpha");
+    if (wf_onnx_input(t, 2))
+        y = wf_onnx_formula(t, "x y +", y, times_attribute(t, wf_onnx_input(t, 2), "beta"), NULL);
+    return wf_onnx_fused_activation(t, y);
 }

@@ -56,17 +56,25 @@ typedef enum onnx_type {
     ONNX_FLOAT = 1,
     ONNX_UINT8 = 2,
     ONNX_INT8 = 3,
+    ONNX_INT16 = 5,
     ONNX_INT32 = 6,
     ONNX_INT64 = 7,
     ONNX_BOOL = 9,
     ONNX_FLOAT16 = 10,
     ONNX_DOUBLE = 11,
+    ONNX_UINT32 = 12,
+    ONNX_UINT64 = 13,
     ONNX_BFLOAT16 = 16
 } onnx_type;
 
 static inline bool wf_onnx_is_real_type(uint64_t type) {
     return type == ONNX_FLOAT || type == ONNX_FLOAT16 || type == ONNX_BFLOAT16 ||
            type == ONNX_DOUBLE;
+}
+
+static inline bool wf_onnx_is_whole_type(uint64_t type) {
+    return (type >= ONNX_UINT8 && type <= ONNX_INT64) || type == ONNX_BOOL || type == ONNX_UINT32 ||
+           type == ONNX_UINT64;
 }
 
 /* Bytes of the file, not terminated. */

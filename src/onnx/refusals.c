@@ -33,39 +33,18 @@ void wf_onnx_set_refusal(onnx_translator *t, const char *format, ...) {
     t->node->refusal = words;
 }
 
-bool wf_onnx_keeps_batch(onnx_translator *t, const onnx_value *x, bool on_first_axis) {
-    bool keeps = x->kind != ONNX_VIEW || t->batch == 1 || !on_first_axis;
+bool wf_onnx_keeps_batch(onnx_translator *t, const onnx_value *x, bool along) {
+    bool keeps = !along || !wf_onnx_has_batch(t, x);
     if (!keeps)
         wf_onnx_set_refusal(t, "across the batch");
     return keeps;
 }
 
 void wf_onnx_need(const onnx_value *value) {
-    if (value->kind == ONNX_UNFINISHED)
-        value->producer->misused = true;
     if (value->kind == ONNX_SEQUENCE)
         value->producer->refusal = "for anything but SequenceAt";
     if (value->kind == ONNX_SPARE && !value->producer->refusal)
         value->producer->refusal = "with its optional outputs";
-}
-
-/* Of the nodes that led to an unfinished function, those are to blame that would be refused on
- * their own: the Exp of tanh(exp(x) + 1), not the Add or the Tanh. */
-static void blame_unfinished(onnx_translator *t) {
-    for (size_t i = t->node_count; i-- > 0;) {
-        onnx_node *node = &t->nodes[i];
-        bool inherited = false;
-        for (uint32_t j = 0; node->misused && j < node->input_count; j++) {
-            if (node->inputs[j] && node->inputs[j]->kind == ONNX_UNFINISHED) {
-                wf_onnx_need(node->inputs[j]);
-                inherited = true;
-            }
-        }
-        if (node->misused && node->kind->variant >= ONNX_FIRST_PARTIAL)
-            node->refusal = "";
-        else if (node->misused && !inherited)
-            node->refusal = "with these operands";
-    }
 }
 
 /* The nodes that are refused in the same words. */
@@ -140,7 +119,6 @@ static void print_report(wf_text *text, const onnx_translator *t, const report *
 void wf_onnx_report(onnx_translator *t) {
     if (wf_onnx_failed(t))
         return;
-    blame_unfinished(t);
     report r = {0};
     for (size_t i = 0; i < t->node_count; i++)
         if (t->nodes[i].refusal)

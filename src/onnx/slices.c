@@ -35,13 +35,13 @@ onnx_value *wf_onnx_slice(onnx_translator *t) {
             return wf_onnx_invalid(t, "it has a step of 0");
         if (!wf_onnx_axis(t, axes.count ? axes.at[i] : i, x->dims.count, &axis))
             return NULL;
+        bool on_batch = axis == x->dims.batch_axis && wf_onnx_has_batch(t, x);
         bool whole = starts.at[i] == 0 && step == 1 &&
-                     (ends.at[i] >= INT32_MAX || ends.at[i] >= x->dims.at[0] * t->batch);
-        if ((axis > 0 || x->kind != ONNX_VIEW) &&
-            (wf_onnx_counts_batch(starts.at[i]) || wf_onnx_counts_batch(ends.at[i]) ||
-             wf_onnx_counts_batch(step)))
+                     (ends.at[i] >= INT32_MAX || ends.at[i] >= x->dims.at[axis] * t->batch);
+        if (!on_batch && (wf_onnx_counts_batch(starts.at[i]) || wf_onnx_counts_batch(ends.at[i]) ||
+                          wf_onnx_counts_batch(step)))
             return wf_onnx_refuse(t, "by the batch size");
-        if (!wf_onnx_keeps_batch(t, x, axis == 0 && !whole))
+        if (!wf_onnx_keeps_batch(t, x, on_batch && !whole))
             return NULL;
         narrow(&w, axis, starts.at[i], ends.at[i], step);
     }
@@ -71,7 +71,8 @@ static bool cut(onnx_translator *t, uint32_t axis, const onnx_ints *sizes, int64
 static bool read_split(onnx_translator *t, uint32_t *axis, onnx_ints *sizes) {
     const onnx_value *x = wf_onnx_input(t, 0);
     return wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), x->dims.count, axis) &&
-           wf_onnx_keeps_batch(t, x, *axis == 0) && wf_onnx_ints(t, "split", 1, sizes);
+           wf_onnx_keeps_batch(t, x, *axis == x->dims.batch_axis) &&
+           wf_onnx_ints(t, "split", 1, sizes);
 }
 
 onnx_value *wf_onnx_split(onnx_translator *t) {
@@ -97,7 +98,7 @@ onnx_value *wf_onnx_split_to_sequence(onnx_translator *t) {
     }
     if (count < 1 || count > ONNX_MAX_INTS)
         return wf_onnx_refuse(t, "into %lld parts", (long long)count);
-    onnx_value *sequence = wf_onnx_value(t, ONNX_SEQUENCE, &(onnx_ints){1, {count}});
+    onnx_value *sequence = wf_onnx_value(t, ONNX_SEQUENCE, &ONNX_INTS(count));
     onnx_value **parts = wf_onnx_allocate(t, (size_t)count, sizeof(onnx_value *));
     if (!sequence || !parts || !cut(t, axis, &sizes, even, (uint32_t)count, parts))
         return NULL;

@@ -76,13 +76,16 @@ onnx_value *wf_onnx_value(onnx_translator *t, onnx_kind kind, const onnx_ints *d
                           limit);
         return NULL;
     }
+    const onnx_value *first = t->node ? wf_onnx_input(t, 0) : NULL; /* most keep their type */
     onnx_value *value = wf_onnx_allocate(t, 1, sizeof *value);
     if (value)
-        *value = (onnx_value){.kind = kind,
-                              .dims = *dims,
-                              .count = (size_t)wf_onnx_product(dims, 0, dims->count),
-                              .node = WF_NO_NODE,
-                              .producer = t->node};
+        *value =
+            (onnx_value){.kind = kind,
+                         .dims = *dims,
+                         .count = (size_t)wf_onnx_product(dims, 0, dims->count),
+                         .node = WF_NO_NODE,
+                         .whole = kind == ONNX_VIEW ? first && first->whole : kind == ONNX_INTEGERS,
+                         .producer = t->node};
     return value;
 }
 
@@ -120,6 +123,20 @@ onnx_value *wf_onnx_finish(const onnx_translator *t, onnx_value *value) {
     if (in_order && value->count == wf_shape_elements(wf_onnx_shape(t, node)))
         value->data = NULL;
     return value;
+}
+
+onnx_value *wf_onnx_scalar(onnx_translator *t, onnx_kind kind, double number) {
+    onnx_value *scalar = wf_onnx_blank(t, kind, &(onnx_ints){0});
+    if (scalar)
+        wf_onnx_set_number(scalar, 0, number);
+    return scalar;
+}
+
+onnx_value *wf_onnx_counting(onnx_translator *t, size_t count) {
+    onnx_value *numbers = wf_onnx_blank(t, ONNX_INTEGERS, &ONNX_INTS((int64_t)count));
+    for (size_t i = 0; numbers && i < count; i++)
+        wf_onnx_set_number(numbers, i, (double)i);
+    return numbers;
 }
 
 void wf_onnx_copy_item(onnx_value *blank, size_t to, const onnx_value *source, size_t from) {
@@ -180,4 +197,25 @@ onnx_value *wf_onnx_moved(onnx_translator *t, const onnx_value *view, wf_node_id
     if (moved)
         moved->data = view->data;
     return moved;
+}
+
+void wf_onnx_point_at(onnx_value *blank, size_t to, wf_node_id node, size_t index) {
+    ((onnx_element *)blank->data)[to] = (onnx_element){{{node, (int32_t)index}, {WF_NO_NODE, 0}}};
+}
+
+wf_node_id wf_onnx_constant_node(onnx_translator *t, const onnx_value *constant, wf_shape shape) {
+    if (!constant)
+        return WF_NO_NODE;
+    wf_array values = wf_onnx_array_of(t, constant);
+    for (size_t i = 0; i < values.count; i++)
+        if (fabsf(values.data[i]) > WF_LARGEST_FILL)
+            values.data[i] = copysignf((float)WF_LARGEST_FILL, values.data[i]);
+    return wf_graph_constant(&t->graph, shape, values);
+}
+
+onnx_value *wf_onnx_as_view(onnx_translator *t, onnx_value *x) {
+    if (!x || x->kind == ONNX_VIEW)
+        return x;
+    return wf_onnx_view(t, wf_onnx_constant_node(t, x, (wf_shape){(uint32_t)x->count, 1, 1}),
+                        &x->dims);
 }

@@ -8,7 +8,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "onnx"))
 from onnx import TensorProto, external_data_helper, helper
 
 from networks import ACTIVATIONS, SE_FORMS, layer_norm, relu
+from test_device import MASKS, masked_policy
 from test_operators import CASES, single
+from test_transformers import ATTENTIONS, NORMS, attention
+from writer import Model
 
 
 def typed_weights(m):
@@ -26,8 +29,13 @@ def models():
     for se in SE_FORMS:
         yield single(lambda m, se=se: relu(m, m.Add(se(m, m.conv(m.x, 4, 4), 4, 2, relu), m.x)))
     yield single(lambda m: layer_norm(m, m.Reshape(m.x, [-1, 6]), 6), opset=9)
-    yield single(lambda m: m.Erf(m.Exp(m.Conv(m.x, m.x, group=2))))
+    yield single(lambda m: m.Atan(m.Exp(m.Conv(m.x, m.x, group=2))))
     yield single(typed_weights)
+    yield from (attention(form) for form in ATTENTIONS.values())
+    yield from (single(lambda m, f=f: f(m, m.x, [1])) for f in NORMS.values())
+    yield from (masked_policy(mask) for mask in MASKS.values())
+    m = Model(1, "rows", "columns")
+    yield m.finish(m.Flatten(m.Transpose(m.conv(m.x, 1, 2), perm=[0, 2, 3, 1])))
     external = single(lambda m: m.conv(m.x, 4, 1))
     external_data_helper.set_external_data(external.graph.initializer[0], "weights.bin", 0, 144)
     external.graph.initializer[0].ClearField("raw_data")

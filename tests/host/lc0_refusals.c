@@ -25,7 +25,7 @@ static void numbers_that_cannot_be_run(void **state) {
         {"4.1", 2, WF_UNSUPPORTED, "unknown weights encoding 2"},
         {"4.2.3", 0, WF_UNSUPPORTED, "unknown network structure 0"},
         {"4.2.3", 8, WF_UNSUPPORTED, "unknown network structure 8"},
-        {"4.2.3", 5, WF_UNSUPPORTED, "ONNX"},
+        {"4.2.3", 5, WF_INVALID, "it has no ONNX model"},
         {"4.2.3", 6, WF_UNSUPPORTED, "transformer"},
         {"4.2.3", 7, WF_UNSUPPORTED, "transformer"},
         {"4.2.3", 134, WF_UNSUPPORTED, "transformer"},
@@ -55,7 +55,6 @@ static void numbers_that_cannot_be_run(void **state) {
 static void parts_of_other_architectures(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"11", "embedded ONNX"},
         {"10.27", "residual blocks before a transformer's encoders"},
         {"10.21#1.1.9", "policy encoder 2: smolgen"},
         {"10.21.1.10", "policy encoder 1: relative positions"},
@@ -65,6 +64,9 @@ static void parts_of_other_architectures(void **state) {
         pb_at(net, cases[i][0]);
         check_refusal(net, WF_UNSUPPORTED, cases[i][1]);
     }
+    pb_tree *net = sample(ATTENTION_POLICY);
+    pb_at(net, "11");
+    check_refusal(net, WF_INVALID, "embedded ONNX model: this ONNX model has no graph");
 }
 
 static void missing_parts(void **state) {

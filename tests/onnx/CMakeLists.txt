@@ -12,7 +12,13 @@ endfunction()
 wf_onnx_test(networks slow)
 wf_onnx_test(operators)
 wf_onnx_test(refusals)
+wf_onnx_test(transformers)
+wf_onnx_test(random_graphs)
 wf_onnx_test(device slow)
+
+foreach(device reference opencl)
+    wf_python_test(onnx_cases_${device} test_cases.py ${device} NEEDS numpy LABELS onnx slow)
+endforeach()
 
 # These two report a skip even where tools are required: one downloads, and one needs PyTorch.
 wf_onnx_test(pretrained slow)

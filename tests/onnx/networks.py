@@ -17,6 +17,11 @@ def mish_by_quotients(m, x):
     return m.Div(x, m.Add(m.Div(2.0, m.Mul(e, m.Add(e, 2.0))), 1.0))
 
 
+def gelu_by_tanh(m, x):
+    inner = m.Mul(m.Add(x, m.Mul(m.Pow(x, 3.0), 0.044715)), (2 / np.pi) ** 0.5)
+    return m.Mul(m.Mul(x, 0.5), m.Add(m.Tanh(inner), 1.0))
+
+
 ACTIVATIONS = {
     "ReLU": [
         lambda m, x: m.Relu(x),
@@ -37,6 +42,22 @@ ACTIVATIONS = {
     "SELU": [
         lambda m, x: m.Selu(x),
         lambda m, x: m.Mul(m.Elu(x, alpha=1.6732632), 1.0507010),
+    ],
+    "GELU": [
+        lambda m, x: m.Mul(m.Mul(x, m.Add(m.Erf(m.Div(x, 2**0.5)), 1.0)), 0.5),
+        lambda m, x: m.Gelu(x, domain="com.microsoft"),
+    ],
+    "GELU by tanh": [gelu_by_tanh],
+    "hard swish": [
+        lambda m, x: m.HardSwish(x),
+        lambda m, x: m.Mul(x, m.HardSigmoid(x, alpha=1 / 6)),
+        lambda m, x: m.Div(m.Mul(x, m.Clip(m.Add(x, 3.0), 0.0, 6.0)), 6.0),
+    ],
+    "ReLU6": [lambda m, x: m.Clip(x, 0.0, 6.0), lambda m, x: m.Min(m.Relu(x), 6.0)],
+    "ELU": [lambda m, x: m.Elu(x), lambda m, x: m.Celu(x)],
+    "leaky ReLU": [
+        lambda m, x: m.LeakyRelu(x, alpha=0.1),
+        lambda m, x: m.Max(x, m.Mul(x, 0.1)),
     ],
 }
 relu = ACTIVATIONS["ReLU"][0]

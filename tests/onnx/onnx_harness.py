@@ -11,7 +11,7 @@ import numpy as np
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-from program import REFERENCE, ProgramCase, relative_error, winofuse
+from program import REFERENCE, ProgramCase, masked_error, winofuse
 from testing import SKIPPED_STATUS
 
 DEVICES = ("portable", "h100")  # of print_plans.c
@@ -34,6 +34,17 @@ def open_session(path):
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
+def sample(random, port, shape):
+    """Integers are 0 to 2. An input whose name says that it masks is mostly ones."""
+    dtype = np.dtype(port.type[7:-1].replace("float", "f4").replace("f416", "f2"))
+    if dtype.kind == "b" or "mask" in port.name:
+        values = random.random(shape) < 0.7
+        values.reshape(len(values), -1)[:, 0] = True
+        return values.astype(dtype)
+    values = random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 3, shape)
+    return values.astype(dtype)
+
+
 class OnnxTest(ProgramCase):
     maxDiff = None
 
@@ -52,25 +63,25 @@ class OnnxTest(ProgramCase):
         arguments = [*options, "--output", self.folder / "out"]
         for port, values in zip(info["inputs"], inputs, strict=True):
             file = self.folder / f"{port['name']}.npy"
-            np.save(file, values.reshape(len(values), *port["shape"]).astype(np.float32))
+            np.save(file, values)
             arguments += ["--input", f"{port['name']}={file}"]
         self.succeed("run", path, *arguments)
         return [np.load(self.folder / "out" / f"{port['name']}.npy") for port in info["outputs"]]
 
-    def assert_agrees(self, model, positions=3, tolerance=1e-5, options=REFERENCE):
+    def assert_agrees(self, model, positions=3, tolerance=1e-5, options=REFERENCE, board=None):
         """Compares a model or a file with onnxruntime, and returns the file's path."""
         path = model if isinstance(model, Path) else self.save(model)
         session = open_session(path)
         random, feeds = np.random.default_rng(2), {}
         for port in session.get_inputs():
             positions = port.shape[0] if isinstance(port.shape[0], int) else positions
-            dtype = np.float16 if "16" in port.type else np.float32
-            feeds[port.name] = random.standard_normal((positions, *port.shape[1:])).astype(dtype)
+            dims = [board[n] if isinstance(n, str) else n for n in port.shape[1:]]
+            feeds[port.name] = sample(random, port, (positions, *dims))
         outputs = self.evaluate(path, list(feeds.values()), options)
         for got, expected in zip(outputs, session.run(None, feeds), strict=True):
             if 2 <= expected.ndim <= 4 and len(expected) == positions:
                 self.assertEqual(got.shape, expected.shape)
-            self.assertLessEqual(relative_error(got.ravel(), expected.ravel()), tolerance)
+            self.assertLessEqual(masked_error(got.ravel(), expected.ravel()), tolerance)
         return path
 
     def assert_fused(self, path):

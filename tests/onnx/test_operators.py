@@ -9,6 +9,7 @@ from testing import main
 from writer import Model
 
 BOARD = (4, 5, 6)
+PADS = [0, 0, 1, 0, 0, 0, 0, 2]
 
 
 def single(case, **options):
@@ -53,6 +54,41 @@ def chunks(m):
 
 def strided_conv(m, rows, columns, **attributes):
     return m.Conv(m.x, m.weights(3, 4, rows, columns), strides=[2, 3], **attributes)
+
+
+def whole_numbers(m):
+    x = m.Cast(m.Mul(m.x, 9.0), to=TensorProto.INT64)
+    y = m.Add(m.Div(x, 3), m.Mul(m.Mod(x, -4), m.Cast(m.Cast(x, to=TensorProto.BOOL), to=7)))
+    return m.Div(m.Cast(y, to=TensorProto.FLOAT), 2.0)
+
+
+def one_dimension(m):
+    x = m.Conv(view(m, m.x, 4, 30), m.weights(5, 4, 3), pads=[2, 1], strides=[2], dilations=[2])
+    return m.MaxPool(m.Conv(x, m.weights(2, 5, 1)), kernel_shape=[2])
+
+
+def class_token(m):
+    batch = m.Shape(m.x, end=1)
+    token = m.Expand(m.weights(1, 1, 4), m.Concat(batch, [1, 1], axis=0))
+    zeros = m.ConstantOfShape(m.Concat(batch, [2, 4], axis=0))
+    tokens = m.Concat(token, m.Transpose(view(m, m.x, 4, 30), perm=[0, 2, 1]), zeros, axis=1)
+    return m.matmul(m.Add(tokens, m.weights(33, 4)), 4, 3)
+
+
+def batch_in_the_middle(m):
+    rows = m.Reshape(m.Transpose(view(m, m.x, 4, 30), perm=[2, 0, 1]), [-1, 4])
+    heads = m.Reshape(m.linear(rows, 4, 6), [30, -1, 3])
+    return m.Reshape(m.Transpose(m.Softmax(heads, axis=0), perm=[1, 0, 2]), [-1, 2, 30, 3])
+
+
+def fused_by_onnxruntime(m):
+    ort = {"domain": "com.microsoft"}
+    x = m.FusedConv(
+        m.x, m.weights(4, 4, 1, 1), "", m.x, activation="Clip", activation_params=[-1.0, 2.0], **ort
+    )
+    x = m.SkipLayerNormalization(view(m, x, 20, 6), view(m, m.x, 20, 6), *m.weights(3, 6), **ort)
+    x = m.Flatten(m.FusedMatMul(m.QuickGelu(x, **ort), m.weights(2, 6), transB=1, alpha=0.5, **ort))
+    return m.FusedGemm(x, m.weights(40, 9), activation="LeakyRelu", activation_alpha=0.3, **ort)
 
 
 CASES = {
@@ -115,6 +151,35 @@ CASES = {
     "softmax of columns": lambda m: m.LogSoftmax(m.x, axis=2),
     "softmax of a board": lambda m: m.Softmax(m.Flatten(m.x)),
     "layer norm": lambda m: m.LayerNormalization(m.x, m.weights(5, 6), axis=2),
+    "a threshold": lambda m: m.Where(m.Greater(m.x, 0.01), m.x, 0.0),
+    "a narrow notch": lambda m: m.Where(m.Less(m.Abs(m.Sub(m.x, 0.61)), 0.03), 0.0, m.Relu(m.x)),
+    "a smooth bump": lambda m: m.Add(
+        m.Relu(m.x), m.Exp(m.Neg(m.Pow(m.Mul(m.Mul(m.Sub(m.x, 0.61), 30.0), 5.0), 2.0)))
+    ),
+    "whole numbers": whole_numbers,
+    "outer product": lambda m: m.Mul(m.mean(m.x, [2], 1), m.mean(m.x, [3], 1)),
+    "dilated groups": lambda m: m.Conv(m.x, m.weights(6, 2, 2, 3), group=2, dilations=[3, 2]),
+    "depthwise": lambda m: m.Conv(m.x, m.weights(4, 1, 3, 3), group=4, auto_pad="SAME_UPPER"),
+    "one dimension": one_dimension,
+    "rounded up": lambda m: m.AveragePool(m.x, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1),
+    "padding": lambda m: m.Pad(m.Pad(m.x, [0, 0, 1, -1, 0, 1, 2, 3], mode="reflect"), PADS, 2.0),
+    "tiles": lambda m: m.Trilu(m.Tile(m.x, [1, 2, 1, 3]), 1),
+    "a class token": class_token,
+    "batch in the middle": batch_in_the_middle,
+    "weights on the left": lambda m: m.MatMul(m.weights(3, 5), m.x),
+    "any product": lambda m: m.MatMul(view(m, m.x, 2, 20, 3), view(m, m.Tanh(m.x), 2, 3, 20)),
+    "uneven product": lambda m: m.MatMul(
+        view(m, m.x, 20, 6), m.Slice(view(m, m.x, 6, 20), [0], [3], [2])
+    ),
+    "einsum": lambda m: m.Einsum(m.x, m.Relu(m.x), equation="nchw,nchv->nwvc"),
+    "einsum with weights": lambda m: m.Einsum(m.weights(3, 4), m.x, equation="oc, nchw -> nhow"),
+    "embedding": lambda m: m.Gather(m.weights(3, 2), m.input("pieces", 5, 6, dtype=np.int64)),
+    "one hot": lambda m: m.OneHot(m.input("piece", dtype=np.int64), 4, [-1.0, 2.0], axis=1),
+    "instance norm": lambda m: m.InstanceNormalization(m.x, *m.weights(2, 4)),
+    "scaled Gemm": lambda m: m.Gemm(
+        m.Flatten(m.x), m.weights(120, 2), [1.0, 2], alpha=0.5, beta=3.0
+    ),
+    "fused by onnxruntime": fused_by_onnxruntime,
 }
 
 
@@ -129,6 +194,51 @@ class OperatorTest(OnnxTest):
         x = m.Unsqueeze(m.Slice(m.x, starts=[1], ends=[3], axes=[1]), axes=[1])
         x = m.Softmax(m.Squeeze(x, axes=[1]), axis=2)
         self.assert_agrees(m.finish(layer_norm(m, m.Flatten(x), 60)))
+
+    def test_newer_opsets(self):
+        for opset, case in [
+            (21, lambda m: m.GroupNormalization(m.x, *m.weights(2, 4), num_groups=2)),
+            (20, lambda m: m.Gelu(m.Pad(m.x, [1, 2], "", [-1], mode="wrap"), approximate="tanh")),
+            (23, lambda m: m.RMSNormalization(m.x, m.weights(6))),
+            (23, lambda m: m.RMSNormalization(m.x, m.weights(5, 6), axis=2)),
+            (24, lambda m: m.Swish(m.x, alpha=1.5)),
+        ]:
+            with self.subTest(opset=opset):
+                self.assert_agrees(single(case, opset=opset))
+
+    def test_nodes_in_any_order(self):
+        model = single(class_token)
+        model.graph.node.reverse()
+        self.assert_agrees(model)
+
+    def test_inputs_in_their_declared_shapes_and_types(self):
+        m = Model(5, 1, 1)
+        board, turn = m.input("board", 2, 3, dtype=np.uint8), m.input("turn", dtype=bool)
+        y = m.Concat(m.Flatten(m.x), m.Flatten(m.Cast(board, to=TensorProto.FLOAT)), axis=1)
+        path = self.assert_agrees(m.finish(m.Where(m.Unsqueeze(turn, [1]), y, m.Neg(y))))
+        self.assertEqual(
+            [port["shape"] for port in self.info(path)["inputs"]], [[5], [1, 2, 3], [1]]
+        )
+
+    def test_open_boards(self):
+        """Sizes in arithmetic and in rearrangements follow the board too."""
+        for dims in [(1, "rows", "columns"), ("rows", "columns")]:
+            m = Model(*dims)
+            x = m.conv(m.Unsqueeze(m.x, [1]) if len(dims) == 2 else m.x, 1, 3)
+            area = m.Cast(m.ReduceProd(m.Shape(x, start=2)), to=TensorProto.FLOAT)
+            moves = m.Flatten(m.Transpose(x, perm=[0, 2, 3, 1]))
+            model = m.finish(
+                m.Concat(moves, m.Flatten(m.Div(m.ReduceSum(x, [2, 3]), area)), axis=1)
+            )
+            for rows, columns in [(8, 8), (4, 11)]:
+                path = self.assert_agrees(model, board={"rows": rows, "columns": columns})
+            self.assertTrue(self.info(path)["any_board"])
+
+    def test_an_open_board_that_a_dense_layer_fixes(self):
+        m = Model(2, "rows", "columns")
+        model = m.finish(m.linear(m.Flatten(m.x), 2 * 42, 3))
+        self.assertEqual(self.info(self.save(model))["inputs"][0]["shape"], [2, 6, 7])
+        self.assert_agrees(model, board={"rows": 3, "columns": 14})
 
     def test_a_batch_of_one_may_lose_its_axis(self):
         m = Model(*BOARD, batch=1)

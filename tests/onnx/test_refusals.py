@@ -17,22 +17,20 @@ from writer import Model
 class UnsupportedTest(OnnxTest):
     def test_all_are_listed_at_once(self):
         m = Model(*BOARD)
-        x = m.Erf(m.Relu(m.x))
-        x = m.Conv(x, m.weights(4, 2, 3, 3), group=2, dilations=[1, 2])
-        x = m.Erf(m.Relu(m.Resize(x)))
-        x = m.Tanh(m.Add(m.Exp(x), 1.0))
-        x = m.Relu(m.Gelu(x, domain="com.microsoft"), slope=1)
+        x = m.Atan(m.Relu(m.x))
+        x = m.MaxPool(x, kernel_shape=[2, 2], dilations=[1, 2], shift=1)
+        x = m.Atan(m.Relu(m.Resize(x)))
+        x = m.Relu(m.QAttention(m.Tanh(x), domain="com.microsoft"), slope=1)
         self.assert_not_loaded(
             m.finish(x),
-            r"model.onnx: unsupported operators: Erf \(nodes 1 'n1', 5\); "
-            r"Conv with dilations=2, group=2 \(node 2 'n2'\); Resize \(node 3 'n3'\); "
-            r"Exp \(node 6 'n6'\); com.microsoft.Gelu \(node 9 'n9'\); "
-            r"Relu with slope \(node 10 'n10'\)\n",
+            r"model.onnx: unsupported operators: Atan \(nodes 1 'n1', 5\); "
+            r"MaxPool with dilations=2, shift \(node 2 'n2'\); Resize \(node 3 'n3'\); "
+            r"com.microsoft.QAttention \(node 7 'n7'\); Relu with slope \(node 8 'n8'\)\n",
         )
 
     def test_a_long_list_gives_up_detail_before_names(self):
-        names = "Sin Cos Tan Asin Acos Atan Sinh Cosh Erf Floor Ceil Round Sign Abs LeakyRelu "
-        names += "HardSwish Softsign Celu LSTM GRU Einsum TopK"
+        names = "Asin Acos Atan Asinh Acosh Atanh Det DFT RNN LSTM GRU TopK If Loop Scan NonZero "
+        names += "Unique Compress Resize ArgMax ArgMin CumSum"
         m = Model(*BOARD)
         x = m.x
         for name in names.split() * 5:
@@ -48,10 +46,10 @@ class UnsupportedTest(OnnxTest):
 
     def test_shapes_of_what_was_refused_add_nothing(self):
         m = Model(*BOARD)
-        x = m.Erf(m.x)
+        x = m.Atan(m.x)
         root = m.Sqrt(m.Cast(m.Gather(m.Shape(x), 1), to=TensorProto.FLOAT))
         y = m.Mul(x, m.Tanh(m.Softplus(m.Div(x, root))))
-        self.assert_not_loaded(m.finish(y), r"operators: Erf \(node 0 'n0'\)\n")
+        self.assert_not_loaded(m.finish(y), r"operators: Atan \(node 0 'n0'\)\n")
 
     def test_uses_of_known_operators(self):
         def batch(m):
@@ -61,17 +59,17 @@ class UnsupportedTest(OnnxTest):
             return m.BatchNormalization(m.x, *np.ones((4, 4)), training_mode=1)
 
         for words, case in [
-            ("Clip", lambda m: m.Clip(m.x, 0.0, 6.0)),
-            ("Equal", lambda m: m.Cast(m.Equal(m.x, 1.0), to=TensorProto.FLOAT)),
-            (r"Greater .*; Where", lambda m: m.Where(m.Greater(m.x, 0.01), m.x, 0.0)),
-            ("Elu", lambda m: m.Elu(m.x)),
-            ("Selu with these operands", lambda m: m.Selu(m.x, alpha=1.6)),
-            ("Div with these operands", lambda m: m.Div(m.x, m.GlobalMaxPool(m.x))),
-            ("Max", lambda m: m.Max(m.x, m.GlobalMaxPool(m.x))),
             ("Softmax across the batch", lambda m: m.Softmax(m.x, axis=0)),
             ("ReduceMean across the batch", lambda m: m.ReduceMean(m.x)),
             ("Reshape across the batch", lambda m: m.Reshape(m.x, [4, -1])),
-            ("Transpose across the batch", lambda m: m.Transpose(m.x)),
+            ("Mul across the batch", lambda m: m.Mul(m.x, m.Transpose(m.x, perm=[1, 0, 2, 3]))),
+            (
+                "MatMul across the batch",
+                lambda m: m.MatMul(flat := m.Flatten(m.x), m.Transpose(flat)),
+            ),
+            ("Pad across the batch", lambda m: m.Pad(m.x, [1, 0, 0, 0, 0, 0, 0, 0])),
+            ("Range over the batch", lambda m: m.Add(m.x, m.Range(0, batch(m), 1))),
+            ("Einsum with equation=nchw->n", lambda m: m.Einsum(m.x, equation="nchw->n")),
             ("Slice across the batch", lambda m: m.Slice(m.x, [0], [1], [0])),
             ("Concat across the batch", lambda m: m.Concat(m.x, m.x, axis=0)),
             ("Add across the batch", lambda m: m.Add(m.x, m.weights(3, 4, 1, 1))),
@@ -79,9 +77,8 @@ class UnsupportedTest(OnnxTest):
             ("Add on the batch size", lambda m: m.Gather(m.x, m.Add(batch(m), -1), axis=1)),
             ("Expand to the batch size", lambda m: m.Expand(m.x, m.Shape(m.x, end=1))),
             ("Slice by the batch size", lambda m: m.Slice(m.x, [0], m.Shape(m.x, end=1), [1])),
-            ("Cast to integers", lambda m: m.Cast(m.x, to=TensorProto.INT64)),
+            ("Cast with to=8", lambda m: m.Cast(m.x, to=TensorProto.STRING)),
             ("Conv whose input 1 is not constant", lambda m: m.Conv(m.x, m.x)),
-            ("MaxPool with ceil_mode=1", lambda m: m.MaxPool(m.x, ceil_mode=1)),
             ("BatchNormalization with training_mode=1", trained_norm),
             ("Dropout in training mode", lambda m: m.Dropout(m.x, 0.5, True)),
             ("Dropout with its optional outputs", lambda m: m.Dropout(m.x, outputs=2)[1]),
@@ -94,9 +91,19 @@ class UnsupportedTest(OnnxTest):
             self.assert_not_loaded(single(lambda m: m.x, opset=opset), f"opset {opset} is not supp")
 
     def test_inputs(self):
-        m = Model(3, "height", "width")
-        self.assert_not_loaded(m.finish(m.x), "input 'x': dimension 2 is dynamic")
-        self.assert_not_loaded(single(lambda m: m.x, dtype=np.int64), "input 'x': .*data type 7")
+        m = Model("channels", 3, 3)
+        self.assert_not_loaded(m.finish(m.x), "input 'x': dimension 1 is dynamic")
+        self.assert_not_loaded(single(lambda m: m.x, dtype=np.complex64), "'x': .*data type 14")
+
+    def test_an_open_board_that_nothing_fits(self):
+        m = Model(1, "height", "width")
+        model = m.finish(m.linear(m.Flatten(m.x), 17, 2))
+        self.assert_not_loaded(model, "no usual board fits; on 8x8: Gemm .*rows of 64")
+
+    def test_an_output_with_the_batch_elsewhere(self):
+        self.assert_not_loaded(
+            single(lambda m: m.Transpose(m.x)), "'y': its batch is not its first"
+        )
 
     def test_a_small_file_cannot_take_much_memory(self):
         m = Model(*BOARD)

@@ -14,8 +14,8 @@ class Model:
         self.nodes, self.initializers, self.inputs = [], [], []
         self.x = self.input(name, *dims)
 
-    def input(self, name, *dims):
-        element = helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
+    def input(self, name, *dims, dtype=None):
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype or self.dtype))
         self.inputs.append(helper.make_tensor_value_info(name, element, [self.batch, *dims]))
         return name
 
@@ -73,4 +73,5 @@ class Model:
         ports = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(nodes, "test", self.inputs, ports, self.initializers)
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(d, 1) for d in {node.domain for node in nodes} - {""}]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)

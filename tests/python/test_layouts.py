@@ -1,7 +1,10 @@
 """The shapes of ONNX models: channels that are last already, and another board."""
 
 import os
+import pickle
 from pathlib import Path
+
+import numpy as np
 
 import winofuse
 from harness import NetTest, random_planes
@@ -35,6 +38,27 @@ class Layouts(NetTest):
                 self.assert_refused(
                     "planes", channels, lambda m, t=turn, c=channels: m.conv(t(m), c, 2)
                 )
+
+    def test_inputs_in_their_declared_shapes(self):
+        m = Model(3, 5)
+        vector = m.input("turn", 1, 1, 1)
+        net = winofuse.load(
+            m.finish(m.Mul(m.Unsqueeze(m.x, [1]), vector)).SerializeToString(), "reference"
+        )
+        planes, turns = random_planes(2, (3, 5)), random_planes(2, (1, 1, 1))
+        for given in [(planes, turns), (planes[:, None], turns[:, :, 0, 0])]:
+            np.testing.assert_array_equal(net(*given)["y"], planes[:, None] * turns)
+
+    def test_an_open_board(self):
+        m = Model("rows", "columns")
+        area = m.Cast(m.ReduceProd(m.Shape(m.x, start=1)), to=1)
+        model = winofuse.Model(m.finish(m.Mul(m.Flatten(m.x), area)).SerializeToString())
+        planes = random_planes(2, (3, 5))
+        chosen = model.with_board(3, 5).with_outputs("y")
+        self.assertFalse(chosen.any_board)
+        for source in (model, pickle.loads(pickle.dumps(chosen))):
+            got = winofuse.load(source, "reference")(planes)["y"]
+            np.testing.assert_array_equal(got, 15 * planes.reshape(2, 15))
 
     def test_outputs(self):
         for name, (channels, finish) in {

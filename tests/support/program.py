@@ -37,6 +37,13 @@ def relative_error(got, expected):
     return np.linalg.norm(got.astype(np.float64) - expected) / np.linalg.norm(expected)
 
 
+def masked_error(got, expected):
+    """Leaves out the moves that both mask, with a value of -10,000 or less."""
+    masked = (expected <= -1e4) & (got <= -1e4) & np.isfinite(got)
+    got, expected = got[~masked], expected[~masked]
+    return 0.0 if np.array_equal(got, expected) else relative_error(got, expected)
+
+
 def first_opencl_device():
     """Skips the test if there is none, unless the environment requires one."""
     for device in parse_json(winofuse("devices", "--json").stdout)["devices"]:

@@ -81,7 +81,9 @@ static board board_of_files(const run *r) {
         if (!tensor_has_board(tensor) || header->rank < 3 || header->rank > 4)
             continue;
         const uint64_t *dims = header->shape + header->rank - 3;
-        if (dims[0] == tensor->dims[0] && dims[1] <= UINT32_MAX && dims[2] <= UINT32_MAX)
+        bool one_plane = header->rank == 3 && tensor->dims[0] == 1; /* [N][H][W] */
+        if ((one_plane || dims[0] == tensor->dims[0]) && dims[1] <= UINT32_MAX &&
+            dims[2] <= UINT32_MAX)
             return (board){(uint32_t)dims[1], (uint32_t)dims[2]};
     }
     return (board){0, 0};

@@ -101,9 +101,9 @@ static wf_status check_known(const char *what, uint64_t number, uint64_t least, 
 }
 
 static wf_status check_kind(const header *h, wf_error *err) {
-    if (h->has_onnx || h->structure == STRUCTURE_ONNX)
-        return wf_fail(err, WF_UNSUPPORTED,
-                       "this lc0 file holds an embedded ONNX model, which is not supported");
+    if (h->structure == STRUCTURE_ONNX && !h->has_onnx)
+        return wf_fail(err, WF_INVALID,
+                       "the file is truncated or incomplete: it has no ONNX model");
     if (h->version > NEWEST_VERSION && h->version != ANY_VERSION)
         return wf_fail(err, WF_UNSUPPORTED,
                        "the file needs lc0 %u.%u.%u; formats up to that of 0.%u.0 are supported",
@@ -161,12 +161,15 @@ wf_status wf_lc0_read_header(const wf_lc0_file *file, wf_lc0_net *net, wf_error 
     if (damage.status != WF_OK)
         return wf_fail(err, damage.status, "header: %s", damage.message);
     WF_TRY(check_kind(&h, err));
+    net->input_format = (uint32_t)h.input;
+    net->is_onnx = h.has_onnx;
+    if (h.has_onnx)
+        return check_known("input format", h.input, 0, UINT32_MAX, err);
     if (!file->has_weights)
         return wf_fail(err, WF_INVALID, "the file is truncated or incomplete: it has no weights");
     WF_TRY(check_numbers(&h, err));
     WF_TRY(check_body(&h, file, err));
 
-    net->input_format = (uint32_t)h.input;
     net->activation = h.activation ? WF_ACT_MISH : WF_ACT_RELU;
     net->is_transformer = h.is_transformer;
     net->transformer.smolgen_activation = activation_of(h.smolgen_activation, net->activation);

@@ -5,8 +5,11 @@
 #include "formats/lc0/heads.h"
 #include "formats/lc0/layer.h"
 #include "formats/lc0/schema.h"
+#include "graph/model.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <winofuse/chess.h>
 
 /* Where a head's layers are. A dense layer's bias is the field after its weights. */
 typedef struct policy_fields {
@@ -293,10 +296,51 @@ static wf_status read_layers(wf_lc0_file *file, wf_lc0_heads heads, wf_lc0_net *
     return WF_OK;
 }
 
+static bool has_output(const wf_model *model, const char *name, size_t size, size_t or_size) {
+    for (const wf_tensor_info *o = model->outputs; o < model->outputs + model->info.output_count;
+         o++)
+        if (strcmp(o->name, name) == 0)
+            return o->elements == size || o->elements == or_size;
+    return false;
+}
+
+/* The file says which of the model's inputs and outputs are which. */
+static wf_status load_onnx(const wf_lc0_file *file, uint32_t input_format, wf_model **out,
+                           wf_error *err) {
+    wf_error damage = {0};
+    wf_pb_message onnx =
+        wf_pb_child((wf_pb_message){file->net.data, file->net.size, &damage}, LC0_NET_ONNX);
+    wf_onnx_alias aliases[] = {{.ours = "planes"}, {.ours = "value"},      {.ours = "value"},
+                               {.ours = "policy"}, {.ours = "moves_left"}, {0}};
+    for (uint32_t i = 0; aliases[i].ours; i++) {
+        wf_pb_message name = wf_pb_child(onnx, LC0_ONNX_FIRST_NAME + i);
+        aliases[i].name = name.data;
+        aliases[i].size = name.size;
+    }
+    wf_pb_message model = wf_pb_child(onnx, LC0_ONNX_MODEL);
+    if (damage.status != WF_OK)
+        return wf_fail(err, damage.status, "embedded ONNX model: %s", damage.message);
+    wf_status status = wf_onnx_load_embedded(model.data, model.size, aliases, out, err);
+    if (status != WF_OK) {
+        wf_error_prefix(err, "embedded ONNX model");
+        return status;
+    }
+    const wf_tensor_info *planes = &(*out)->inputs[0];
+    if ((*out)->info.input_count == 1 && planes->dims[0] == WF_CHESS_PLANES &&
+        planes->dims[1] == 8 && planes->dims[2] == 8 && has_output(*out, "value", 1, 3) &&
+        has_output(*out, "policy", WF_CHESS_POLICY_SIZE, WF_CHESS_POLICY_SIZE))
+        (*out)->info.chess_input_format = input_format;
+    return WF_OK;
+}
+
 static wf_status load(wf_source *source, wf_lc0_heads heads, wf_lc0_file *file, wf_lc0_net *net,
                       wf_model **out, wf_error *err) {
     WF_TRY(wf_lc0_file_read(source, file, err));
     WF_TRY(wf_lc0_read_header(file, net, err));
+    if (net->is_onnx && (heads.policy || heads.value))
+        return wf_fail(err, WF_INVALID, "an embedded ONNX model has no heads to choose from");
+    if (net->is_onnx)
+        return load_onnx(file, net->input_format, out, err);
     WF_TRY(read_layers(file, heads, net, err));
     return wf_lc0_net_to_model(net, out, err);
 }

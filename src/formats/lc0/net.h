@@ -82,6 +82,7 @@ typedef struct wf_lc0_scalar_head {
 typedef struct wf_lc0_net {
     uint32_t input_format;
     wf_activation activation;
+    bool is_onnx;        /* then nothing else is set but the input format */
     bool is_transformer; /* else a tower, of `input` and `blocks` */
     wf_lc0_transformer transformer;
     wf_lc0_layer input;

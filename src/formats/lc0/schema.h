@@ -10,6 +10,9 @@ enum {
     LC0_NET_WEIGHTS = 10,
     LC0_NET_ONNX = 11,
 
+    LC0_ONNX_MODEL = 1,
+    LC0_ONNX_FIRST_NAME = 3, /* of the planes; then value, WDL, policy and moves left */
+
     LC0_VERSION_MAJOR = 1,
     LC0_VERSION_MINOR = 2,
     LC0_VERSION_PATCH = 3,
