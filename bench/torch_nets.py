@@ -85,6 +85,39 @@ class ResNet50(nn.Module):
         return (self.layers(planes),)
 
 
+class SmallBoard(nn.Module):
+    """10 blocks of 128 filters on 8x8, with AlphaGo Zero's heads. `legal` masks the policy.
+
+    An inverted block widens to 512 channels, convolves each by itself, and narrows again.
+    """
+
+    def __init__(self, act: Callable[[], nn.Module], inverted: bool = False) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(conv(18, 128, 3), act())
+        self.after = nn.Identity() if inverted else act()
+        self.blocks = nn.ModuleList()
+        for _ in range(10):
+            if inverted:
+                depthwise = nn.Conv2d(512, 512, 3, padding=1, groups=512)
+                nn.init.normal_(depthwise.weight, std=1.4 / 3)
+                layers = [conv(128, 512, 1), act(), depthwise, act(), conv(512, 128, 1, 0.15)]
+            else:
+                layers = [conv(128, 128, 3), act(), conv(128, 128, 3, 0.15)]
+            self.blocks.append(nn.Sequential(*layers))
+        self.policy = nn.Sequential(head_conv(128, 2), act(), nn.Flatten(), nn.Linear(128, 65))
+        self.value = nn.Sequential(head_conv(128, 1), act(), nn.Flatten(), nn.Linear(64, 256))
+        self.value.extend(nn.Sequential(act(), nn.Linear(256, 1), nn.Tanh()))
+
+    def forward(self, planes: Tensor, legal: Tensor | None = None) -> tuple[Tensor, ...]:
+        x = self.stem(planes)
+        for block in self.blocks:
+            x = self.after(x + block(x))
+        logits = self.policy(x)
+        if legal is not None:
+            logits = logits.masked_fill(legal == 0, -torch.inf)
+        return logits.softmax(1), self.value(x)
+
+
 @dataclass(frozen=True)
 class Network:
     make: Callable[[], nn.Module]

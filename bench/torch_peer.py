@@ -11,16 +11,25 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from torch_katago import KataGo, save_katago
-from torch_nets import BOARD, Network, ResNet50, Tower, save_onnx
+from torch_nets import BOARD, Network, ResNet50, SmallBoard, Tower, save_onnx
 
 IN_FLIGHT = 4
+
+
+def small_board(act: type[nn.Module], masked: bool = False, inverted: bool = False) -> Network:
+    inputs: dict[str, tuple[int, ...]] = {"planes": (18, 8, 8)}
+    if masked:
+        inputs["legal"] = (65,)
+    return Network(partial(SmallBoard, act, inverted), inputs, ("policy", "value"), save_onnx)
+
 
 NETWORKS = {
     "256x40": Network(Tower, {"planes": (18, BOARD, BOARD)}, ("policy", "value"), save_onnx),
@@ -31,6 +40,12 @@ NETWORKS = {
         save_katago,
     ),
     "resnet50": Network(ResNet50, {"planes": (3, 224, 224)}, ("logits",), save_onnx),
+    "relu": small_board(nn.ReLU),
+    "relu-masked": small_board(nn.ReLU, masked=True),
+    "gelu-masked": small_board(nn.GELU, masked=True),
+    "leaky-masked": small_board(nn.LeakyReLU, masked=True),
+    "hardswish-masked": small_board(nn.Hardswish, masked=True),
+    "inverted": small_board(nn.ReLU6, inverted=True),
 }
 
 
