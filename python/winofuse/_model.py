@@ -92,7 +92,7 @@ class Model:
         self._take(model._handle)
 
     def _read_alike(self, source: Source | Model, board: Shape) -> Model:
-        """Reads a file with this model's heads, and gives it the board and the same outputs and moves."""
+        """Reads a file with this model's heads, and gives it the board, outputs and moves."""
         if not isinstance(source, Model):
             source = Model(source, policy_head=self.policy_head, value_head=self.value_head)
         if source.any_board and board:
