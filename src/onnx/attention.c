@@ -67,6 +67,49 @@ static bool is_fill(const wf_node *node) {
            node->weights.data[0] <= WF_MASKED;
 }
 
+static bool is_zero(const wf_node *node) {
+    return node->op == WF_OP_CONSTANT && node->weights.count == 1 && node->weights.data[0] == 0;
+}
+
+/* The element of a node that serves element `index` of the shape that it is spread over. */
+static onnx_term source_of(const onnx_translator *t, wf_node_id id, wf_shape whole, size_t index) {
+    const wf_node *node = &t->graph.nodes[id];
+    size_t points = wf_shape_points(node->shape), run = whole.channels / node->shape.channels;
+    index = index / wf_shape_points(whole) / run * points + index % points;
+    if (node->op == WF_OP_GATHER && node->indices[index] >= 0)
+        return (onnx_term){node->in[0], node->indices[index]};
+    return (onnx_term){id, (int32_t)index};
+}
+
+/* The mask of keys that a bias is, if it only chooses between 0 and a fill, in all heads alike. */
+static wf_node_id key_mask(onnx_translator *t, wf_node_id bias, wf_shape scores) {
+    size_t tokens = wf_shape_points(scores);
+    const wf_node *nodes = t->graph.nodes, *where = &nodes[source_of(t, bias, scores, 0).node];
+    if (wf_shape_points(nodes[bias].shape) > 1 || !is_function(where, WF_WHERE))
+        return WF_NO_NODE;
+    bool inverted = is_fill(&nodes[where->in[1]]);
+    if (!is_fill(&nodes[where->in[2 - inverted]]) || !is_zero(&nodes[where->in[1 + inverted]]))
+        return WF_NO_NODE;
+    onnx_value *mask = wf_onnx_blank(t, ONNX_VIEW, &ONNX_INTS((int64_t)tokens));
+    for (size_t c = 0; mask && c < scores.channels; c++) {
+        onnx_term chosen = source_of(t, bias, scores, c * tokens);
+        if (&nodes[chosen.node] != where)
+            return WF_NO_NODE;
+        onnx_term own = source_of(t, where->in[0], where->shape, (size_t)chosen.index);
+        if (c < tokens)
+            wf_onnx_point_at(mask, c, own.node, (size_t)own.index);
+        onnx_term first = wf_onnx_element(mask, c % tokens).terms[0];
+        if (own.node != first.node || own.index != first.index)
+            return WF_NO_NODE;
+    }
+    wf_shape board = {1, scores.height, scores.width};
+    wf_node_id in[] = {mask ? wf_onnx_place(t, wf_onnx_finish(t, mask), board) : WF_NO_NODE, 0};
+    if (!inverted)
+        return in[0];
+    in[1] = wf_graph_constant(&t->graph, (wf_shape){1, 1, 1}, wf_onnx_array(t, 1));
+    return wf_graph_function(&t->graph, WF_EQUAL, in);
+}
+
 /* ---- One operation ---- */
 
 typedef struct biased {
@@ -99,20 +142,16 @@ static biased split_bias(onnx_translator *t, wf_node_id id, int depth) {
 }
 
 /* From the layout of scores to that of WF_SCORE_BIAS, in which the file may well have made it. */
-static wf_node_id place_bias(onnx_translator *t, wf_node_id id, size_t heads, size_t tokens) {
-    wf_node bias = t->graph.nodes[id];
-    size_t run = heads * tokens / bias.shape.channels, points = wf_shape_points(bias.shape);
+static wf_node_id place_bias(onnx_translator *t, wf_node_id id, wf_shape scores) {
+    size_t tokens = wf_shape_points(scores), heads = scores.channels / tokens;
     onnx_value *view =
         wf_onnx_blank(t, ONNX_VIEW, &ONNX_INTS((int64_t)(tokens * tokens), (int64_t)heads));
     if (!view)
         return WF_NO_NODE;
     for (size_t i = 0; i < view->count; i++) {
         size_t head = i % heads, key = i / heads % tokens, query = i / heads / tokens;
-        size_t index = (head * tokens + key) / run * points + query % points;
-        if (bias.op == WF_OP_GATHER && bias.indices[index] >= 0)
-            wf_onnx_point_at(view, i, bias.in[0], (size_t)bias.indices[index]);
-        else
-            wf_onnx_point_at(view, i, id, index);
+        onnx_term term = source_of(t, id, scores, (head * tokens + key) * tokens + query);
+        wf_onnx_point_at(view, i, term.node, (size_t)term.index);
     }
     view = wf_onnx_finish(t, view);
     return wf_onnx_place(t, view, wf_onnx_board_of(t, view, tokens * tokens));
@@ -139,10 +178,10 @@ static wf_node_id mix(onnx_translator *t, wf_node_id weights, wf_node_id values,
         wf_shape_points(shape) > WF_MAX_TOKENS || may_mask_queries(t, parts.bias) ||
         wf_max(shape.channels, wf_onnx_shape(t, scores.in[0]).channels) / heads > WF_MAX_HEAD_WIDTH)
         return wf_graph_mix(&t->graph, weights, values, heads);
-    if (parts.bias != WF_NO_NODE)
-        parts.bias = place_bias(t, parts.bias, heads, wf_shape_points(shape));
-    const wf_node_id in[WF_MAX_OPERANDS] = {scores.in[0], scores.in[1], values, parts.bias,
-                                            WF_NO_NODE};
+    wf_node_id in[WF_MAX_OPERANDS] = {scores.in[0], scores.in[1], values, WF_NO_NODE, WF_NO_NODE};
+    if (parts.bias != WF_NO_NODE &&
+        (in[WF_KEY_MASK] = key_mask(t, parts.bias, scores.shape)) == WF_NO_NODE)
+        in[WF_SCORE_BIAS] = place_bias(t, parts.bias, scores.shape);
     return wf_graph_attention(&t->graph, in, heads, scale * scores.scalar, scale, (wf_array){0});
 }
 

@@ -31,9 +31,9 @@ static bool make_frame(onnx_translator *t, onnx_value *lead, const onnx_ints *di
     out->shape.channels *= (uint32_t)run;
     if (run == 1)
         return (out->places = wf_onnx_reshaped(t, lead, dims)) != NULL;
-    const int32_t *meets = wf_onnx_broadcast_indices(t, lead, dims);
+    int32_t *meets = wf_onnx_broadcast_indices(t, lead, dims);
     uint32_t *met = wf_onnx_allocate(t, lead->count, sizeof *met);
-    onnx_value *places = wf_onnx_blank(t, ONNX_VIEW, dims);
+    onnx_value *places = wf_onnx_view(t, lead->node, dims);
     if (!meets || !met || !places)
         return false;
     size_t points = wf_shape_points(out->shape);
@@ -41,10 +41,10 @@ static bool make_frame(onnx_translator *t, onnx_value *lead, const onnx_ints *di
     for (size_t i = 0; i < count; i++) {
         size_t old = wf_onnx_index(lead, (size_t)meets[i]);
         size_t place = (old / points * run + met[meets[i]]++) * points + old % points;
-        wf_onnx_point_at(places, i, lead->node, place);
+        meets[i] = (int32_t)place;
         in_order &= place == i;
     }
-    places->data = in_order ? NULL : places->data;
+    places->data = in_order ? NULL : meets;
     out->places = places;
     return true;
 }

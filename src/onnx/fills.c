@@ -71,14 +71,21 @@ unsigned wf_onnx_traits(onnx_translator *t, wf_node_id id) {
     return id == WF_NO_NODE || wf_onnx_failed(t) ? 0 : t->traits.at[id];
 }
 
+static bool is_above_fills(const wf_node *node) {
+    return node->op == WF_OP_CONSTANT && node->weights.count == 1 &&
+           node->weights.data[0] >= WF_MASKED;
+}
+
 /* Whether the node makes the same of any fill. */
-static bool absorbs(const wf_node *node, size_t operand) {
+static bool absorbs(const wf_graph *graph, const wf_node *node, size_t operand) {
     switch (node->op) {
     case WF_OP_SOFTMAX:
     case WF_OP_MAX: return true;
     case WF_OP_STATISTIC: return node->statistic == WF_LARGEST;
     case WF_OP_ATTENTION: return operand == WF_SCORE_BIAS;
-    case WF_OP_FUNCTION: return node->function == WF_EXP || node->function == WF_GREATER;
+    case WF_OP_FUNCTION:
+        return node->function == WF_EXP ||
+               (node->function == WF_GREATER && is_above_fills(&graph->nodes[node->in[!operand]]));
     case WF_OP_ACTIVATION:
         return node->activation == WF_ACT_SIGMOID || node->activation == WF_ACT_RELU;
     default: return false;
@@ -103,9 +110,12 @@ void wf_onnx_mark_fills(onnx_translator *t) {
         if (node->op == WF_OP_INPUT && traits[id] & MASKS)
             graph->inputs[wf_input_index(graph, id)].binary = true;
         for (size_t i = 0; i < WF_MAX_OPERANDS && traits[id] & USED; i++) {
-            uint8_t *operand = node->in[i] == WF_NO_NODE ? &(uint8_t){0} : &traits[node->in[i]];
+            if (node->in[i] == WF_NO_NODE)
+                continue;
+            uint8_t *operand = &traits[node->in[i]];
             bool masks = (node->fills || traits[id] & MASKS) && !(*operand & ONNX_LEARNT);
-            *operand |= USED | (node->fills || absorbs(node, i) ? 0 : EXACT) | (masks ? MASKS : 0);
+            *operand |=
+                USED | (node->fills || absorbs(graph, node, i) ? 0 : EXACT) | (masks ? MASKS : 0);
         }
     }
 }

@@ -71,8 +71,7 @@ onnx_value *wf_onnx_compact_channels(onnx_translator *t, onnx_value *view) {
         order[place] = (int32_t)i;
     }
     wf_node_id node = wf_onnx_place(t, wf_onnx_select(t, view, &view->dims, order), n.shape);
-    const onnx_value *in_order = wf_onnx_view(t, node, &view->dims);
-    return in_order ? become(view, wf_onnx_select(t, in_order, &view->dims, places)) : NULL;
+    return become(view, wf_onnx_view_at(t, node, &view->dims, places));
 }
 
 /* The view in a node whose channels are its runs of `length` at intervals of `step`. */

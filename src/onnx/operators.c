@@ -26,6 +26,8 @@ static const onnx_operator operators[] = {
     {"Expand", wf_onnx_expand, 0, 2, ""},
     {"Flatten", wf_onnx_flatten, 0, 1, "axis"},
     {"Gather", wf_onnx_gather, 0, 2, "axis"},
+    {"GatherElements", wf_onnx_pick, 0, 2, "axis"},
+    {"GatherND", wf_onnx_pick, ONNX_BY_BLOCK, 2, "batch_dims=0"},
     {"Gemm", wf_onnx_gemm, 0, 2, GEMM},
     {"GlobalAveragePool", wf_onnx_reduce, ONNX_GLOBAL_MEAN, 1, ""},
     {"GlobalMaxPool", wf_onnx_reduce, ONNX_GLOBAL_MAX, 1, ""},
@@ -51,6 +53,8 @@ static const onnx_operator operators[] = {
     {"ReduceSum", wf_onnx_reduce, ONNX_REDUCE_SUM, 1, REDUCE},
     {"ReduceSumSquare", wf_onnx_reduce, ONNX_REDUCE_SUM_SQUARE, 1, REDUCE},
     {"Reshape", wf_onnx_reshape, 0, 2, "allowzero"},
+    {"ScatterElements", wf_onnx_scatter, 0, 3, "axis reduction"},
+    {"ScatterND", wf_onnx_scatter, ONNX_BY_BLOCK, 3, "reduction"},
     {"SequenceAt", wf_onnx_sequence_at, 0, 2, ""},
     {"Shape", wf_onnx_shape_of, 0, 1, "end start"},
     {"SimplifiedLayerNormalization", wf_onnx_layer_norm, WF_OP_RMS_NORM, 2, NORM},
@@ -132,14 +136,34 @@ static bool takes_any_input(const onnx_translator *t) {
     return translate == wf_onnx_identity || translate == wf_onnx_sequence_at;
 }
 
+/* Where the batch is fixed, exporters fold such things as zeros_like(x) into constants. */
+static void unrepeat_inputs(onnx_translator *t) {
+    const onnx_node *node = t->node;
+    onnx_value *(*translate)(onnx_translator *) = node->kind->translate;
+    const onnx_value *view = NULL;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        view = node->inputs[i] && wf_onnx_has_batch(t, node->inputs[i]) ? node->inputs[i] : view;
+    bool stacks = view && translate == wf_onnx_gemm && view->dims.batch_axis + 2 < view->dims.count;
+    bool by_element =
+        (translate == wf_onnx_pick || translate == wf_onnx_scatter) && !node->kind->variant;
+    if (!view ||
+        !(stacks || by_element || translate == wf_onnx_pointwise || translate == wf_onnx_concat))
+        return;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && wf_onnx_is_constant(node->inputs[i]))
+            node->inputs[i] = wf_onnx_unrepeated(t, node->inputs[i], view);
+}
+
 onnx_value *wf_onnx_translate(onnx_translator *t) {
     const onnx_node *node = t->node;
     check_node(t);
     if (wf_onnx_failed(t))
         return NULL;
     onnx_value *result = NULL;
-    if (!node->refusal && (takes_any_input(t) || need_inputs(node)))
+    if (!node->refusal && (takes_any_input(t) || need_inputs(node))) {
+        unrepeat_inputs(t);
         result = node->kind->translate(t);
+    }
     if (result && !node->refusal)
         return result;
     if (need_inputs(node)) /* nothing is lost without a refusal, here or before */

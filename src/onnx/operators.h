@@ -50,6 +50,11 @@ onnx_value *wf_onnx_constant_of_shape(onnx_translator *t);
 onnx_value *wf_onnx_range(onnx_translator *t);
 onnx_value *wf_onnx_shape_of(onnx_translator *t);
 
+/* indexing.c */
+#define ONNX_BY_BLOCK 1 /* the variant of GatherND and ScatterND */
+onnx_value *wf_onnx_pick(onnx_translator *t);
+onnx_value *wf_onnx_scatter(onnx_translator *t);
+
 /* norms.c */
 onnx_value *wf_onnx_batch_norm(onnx_translator *t);
 onnx_value *wf_onnx_group_norm(onnx_translator *t);

@@ -39,15 +39,12 @@ static onnx_value *on_each_point(onnx_translator *t, onnx_value *x, matrix m,
         return NULL;
     wf_node_id layer = wf_graph_conv(&t->graph, x->node, 1, weights_of(t, m, m.inputs, NULL),
                                      wf_onnx_array(t, m.outputs));
-    onnx_value *y = wf_onnx_blank(t, ONNX_VIEW, dims);
-    if (!y || layer == WF_NO_NODE)
-        return NULL;
-    size_t points = wf_shape_points(wf_onnx_shape(t, layer));
-    for (size_t i = 0; i < y->count; i++) {
-        size_t point = wf_onnx_index(x, i / m.outputs * m.inputs);
-        wf_onnx_point_at(y, i, layer, i % m.outputs * points + point);
-    }
-    return wf_onnx_finish(t, y);
+    const onnx_value *y = wf_onnx_view(t, layer, dims);
+    int32_t *places = y ? wf_onnx_allocate(t, y->count, sizeof *places) : NULL;
+    size_t points = wf_shape_points(wf_onnx_shape(t, x->node));
+    for (size_t i = 0; places && i < y->count; i++)
+        places[i] = (int32_t)(i % m.outputs * points + wf_onnx_index(x, i / m.outputs * m.inputs));
+    return wf_onnx_view_at(t, layer, dims, places);
 }
 
 static onnx_value *times_constant(onnx_translator *t, onnx_value *x, const onnx_value *weights,

@@ -26,7 +26,12 @@ static int32_t *indices_of(onnx_translator *t, const onnx_walk *w) {
 }
 
 onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_ints *dims,
-                           const int32_t *indices) {
+                           int32_t *indices) {
+    if (indices && x->node != WF_NO_NODE) {
+        for (size_t i = 0, count = (size_t)wf_onnx_product(dims, 0, dims->count); i < count; i++)
+            indices[i] = (int32_t)wf_onnx_index(x, (size_t)indices[i]);
+        return wf_onnx_view_at(t, x->node, dims, indices);
+    }
     onnx_value *y = indices ? wf_onnx_blank(t, x->kind, dims) : NULL;
     if (!y)
         return NULL;
@@ -159,6 +164,24 @@ onnx_value *wf_onnx_expanded_fully(onnx_translator *t, onnx_value *x, onnx_ints 
     return wf_onnx_reshaped(t, wf_onnx_expanded(t, wf_onnx_as_view(t, x), &both), &both);
 }
 
+onnx_value *wf_onnx_unrepeated(onnx_translator *t, onnx_value *constant, const onnx_value *view) {
+    uint32_t back = view->dims.count - view->dims.batch_axis, axis = constant->dims.count - back;
+    if (back > constant->dims.count || view->dims.batch_restarts || constant->count == 0 ||
+        constant->dims.at[axis] != view->dims.at[view->dims.batch_axis] * t->batch ||
+        !wf_onnx_visit(t, constant->count))
+        return constant;
+    onnx_walk w = wf_onnx_walk_in_order(constant);
+    size_t all = (size_t)(w.steps[axis] * w.dims.at[axis]), one = all / (size_t)t->batch;
+    for (size_t i = 0; i < constant->count; i++)
+        if (i % all >= one && wf_onnx_number(constant, i) != wf_onnx_number(constant, i - one))
+            return constant;
+    w.dims.at[axis] /= t->batch;
+    w.dims.batch_axis = axis;
+    onnx_value *own = wf_onnx_as_view(t, wf_onnx_follow(t, constant, &w));
+    own = wf_onnx_typed(t, own, constant->whole);
+    return own ? own : constant;
+}
+
 onnx_value *wf_onnx_expand(onnx_translator *t) {
     onnx_ints dims;
     return wf_onnx_ints(t, "", 1, &dims) ? wf_onnx_expanded_fully(t, wf_onnx_input(t, 0), dims)
@@ -188,16 +211,15 @@ onnx_value *wf_onnx_gather(onnx_translator *t) {
         dims.at[dims.count++] = picks->dims.at[i];
     for (uint32_t i = axis + 1; i < rank; i++)
         dims.at[dims.count++] = x->dims.at[i];
-    onnx_value *y = wf_onnx_blank(t, x->kind, &dims);
-    if (!y)
-        return NULL;
+    const onnx_value *sized = wf_onnx_value(t, x->kind, &dims);
+    int32_t *indices = sized ? wf_onnx_allocate(t, sized->count, sizeof *indices) : NULL;
     size_t inner = (size_t)wf_onnx_product(&x->dims, axis + 1, rank);
-    for (size_t i = 0; picks->count && i < y->count; i++) {
+    for (size_t i = 0; indices && picks->count && i < sized->count; i++) {
         size_t row = i / inner, outer = row / picks->count;
         size_t pick = (size_t)((wf_onnx_integer(picks, row % picks->count) + size) % size);
-        wf_onnx_copy_item(y, i, x, (outer * (size_t)size + pick) * inner + i % inner);
+        indices[i] = (int32_t)((outer * (size_t)size + pick) * inner + i % inner);
     }
-    return wf_onnx_finish(t, y);
+    return wf_onnx_select(t, x, &dims, indices);
 }
 
 static bool fits_beside(const onnx_ints *a, const onnx_ints *b, uint32_t axis) {

@@ -53,9 +53,8 @@ static onnx_value *in_place(onnx_translator *t, const onnx_value *rows, const on
             return NULL;
         places[i / length] = place;
     }
-    const onnx_value *y =
-        wf_onnx_view(t, statistic_node(t, rows->node, statistic, (uint32_t)run, whole_board), dims);
-    return y ? wf_onnx_select(t, y, dims, places) : NULL;
+    wf_node_id y = statistic_node(t, rows->node, statistic, (uint32_t)run, whole_board);
+    return wf_onnx_view_at(t, y, dims, places);
 }
 
 onnx_value *wf_onnx_reduced(onnx_translator *t, onnx_value *x, uint32_t axes,

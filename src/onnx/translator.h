@@ -47,7 +47,7 @@ typedef struct onnx_element {
 typedef enum onnx_kind {
     ONNX_REALS,         /* a constant of floats */
     ONNX_INTEGERS,      /* a constant of int64_t */
-    ONNX_VIEW,          /* of onnx_element */
+    ONNX_VIEW,          /* of int32_t places in its one node, or else of onnx_element */
     ONNX_SEQUENCE,      /* of pointers to values, for SequenceAt alone */
     ONNX_LOST,          /* follows from something that was refused */
     ONNX_LOST_CONSTANT, /* the same, for a shape */
@@ -200,6 +200,9 @@ onnx_element wf_onnx_element(const onnx_value *view, size_t index);
 
 /* flat(node) in these dimensions. */
 onnx_value *wf_onnx_view(onnx_translator *t, wf_node_id node, const onnx_ints *dims);
+/* flat(node)[places[i]]. It keeps the places, which are the translator's. */
+onnx_value *wf_onnx_view_at(onnx_translator *t, wf_node_id node, const onnx_ints *dims,
+                            const int32_t *places);
 /* The same places as `view` has in its one node, in another. */
 onnx_value *wf_onnx_moved(onnx_translator *t, const onnx_value *view, wf_node_id node);
 /* Makes an element of a blank view flat(node)[index]. */
@@ -256,8 +259,9 @@ onnx_value *wf_onnx_regrouped(onnx_translator *t, const onnx_value *x, onnx_ints
 onnx_value *wf_onnx_with_axis(onnx_translator *t, const onnx_value *x, uint32_t axis);
 /* Drops axes of length 1, for each of which `axes` has a bit. */
 onnx_value *wf_onnx_without_axes(onnx_translator *t, const onnx_value *x, uint32_t axes);
+/* Elements of `x`. It uses up the indices. */
 onnx_value *wf_onnx_select(onnx_translator *t, const onnx_value *x, const onnx_ints *dims,
-                           const int32_t *indices);
+                           int32_t *indices);
 onnx_value *wf_onnx_permuted(onnx_translator *t, const onnx_value *x, const onnx_ints *order);
 /* Widens `dims` to take `x` too, as numpy does. */
 bool wf_onnx_broadcast_dims(onnx_translator *t, const onnx_value *x, onnx_ints *dims);
@@ -267,6 +271,9 @@ bool wf_onnx_joint_dims(onnx_translator *t, onnx_value *const *operands, size_t 
 /* For each element of `dims`, the index of its value in `x`. */
 int32_t *wf_onnx_broadcast_indices(onnx_translator *t, const onnx_value *x, const onnx_ints *dims);
 onnx_value *wf_onnx_expanded(onnx_translator *t, onnx_value *x, const onnx_ints *dims);
+/* With a fixed batch, a constant that repeats itself for each position of `view` as a view too.
+ * Any other stays as it is. */
+onnx_value *wf_onnx_unrepeated(onnx_translator *t, onnx_value *constant, const onnx_value *view);
 /* To dimensions that may count the batch. */
 onnx_value *wf_onnx_expanded_fully(onnx_translator *t, onnx_value *x, onnx_ints dims);
 

@@ -106,22 +106,30 @@ onnx_value *wf_onnx_blank(onnx_translator *t, onnx_kind kind, const onnx_ints *d
     return value->data ? value : NULL;
 }
 
+static void set_places(const onnx_translator *t, onnx_value *view, const int32_t *places) {
+    bool in_order = view->count == wf_shape_elements(wf_onnx_shape(t, view->node));
+    for (size_t i = 0; in_order && i < view->count; i++)
+        in_order = places[i] == (int32_t)i;
+    view->data = in_order ? NULL : places;
+}
+
 onnx_value *wf_onnx_finish(const onnx_translator *t, onnx_value *value) {
     if (value->kind != ONNX_VIEW)
         return value;
     const onnx_element *elements = value->data;
     wf_node_id node = elements[0].terms[0].node;
-    bool one_node = node != WF_NO_NODE, in_order = true;
+    bool one_node = node != WF_NO_NODE;
     for (size_t i = 0; i < value->count; i++) {
         value->sums |= elements[i].terms[1].node != WF_NO_NODE;
         one_node &= elements[i].terms[0].node == node;
-        in_order &= elements[i].terms[0].index == (int32_t)i;
     }
     if (!one_node || value->sums)
         return value;
     value->node = node;
-    if (in_order && value->count == wf_shape_elements(wf_onnx_shape(t, node)))
-        value->data = NULL;
+    int32_t *places = (int32_t *)value->data; /* each is written behind those still to be read */
+    for (size_t i = 0; i < value->count; i++)
+        places[i] = elements[i].terms[0].index;
+    set_places(t, value, places);
     return value;
 }
 
@@ -177,18 +185,24 @@ int64_t wf_onnx_integer(const onnx_value *constant, size_t index) {
 }
 
 onnx_element wf_onnx_element(const onnx_value *view, size_t index) {
-    if (!view->data)
-        return (onnx_element){{{view->node, (int32_t)index}, {WF_NO_NODE, 0}}};
-    onnx_element element = ((const onnx_element *)view->data)[index];
-    if (view->node != WF_NO_NODE) /* wf_onnx_moved shares the data */
-        element.terms[0].node = view->node;
-    return element;
+    if (view->node == WF_NO_NODE)
+        return ((const onnx_element *)view->data)[index];
+    int32_t place = view->data ? ((const int32_t *)view->data)[index] : (int32_t)index;
+    return (onnx_element){{{view->node, place}, {WF_NO_NODE, 0}}};
 }
 
 onnx_value *wf_onnx_view(onnx_translator *t, wf_node_id node, const onnx_ints *dims) {
     onnx_value *view = node == WF_NO_NODE ? NULL : wf_onnx_value(t, ONNX_VIEW, dims);
     if (view)
         view->node = node;
+    return view;
+}
+
+onnx_value *wf_onnx_view_at(onnx_translator *t, wf_node_id node, const onnx_ints *dims,
+                            const int32_t *places) {
+    onnx_value *view = places ? wf_onnx_view(t, node, dims) : NULL;
+    if (view)
+        set_places(t, view, places);
     return view;
 }
 

@@ -1,6 +1,7 @@
 """A small image network and masked policies on OpenCL, against onnxruntime."""
 
 import numpy as np
+from onnx import TensorProto
 
 from networks import resnet
 from onnx_harness import OnnxTest
@@ -36,10 +37,14 @@ class DeviceTest(OnnxTest):
             with self.subTest(name):
                 self.assert_agrees(masked_policy(apply), tolerance=2e-2, options=on_device("fp16"))
 
-    def test_a_fill_that_a_layer_reads_is_one(self):
-        path = self.save(masked_policy(lambda m, *rest: m.linear(MASKS["where"](m, *rest), 7, 7)))
-        with self.assertRaisesRegex(AssertionError, "fp32"):
-            self.evaluate(path, [np.ones((1, 9)), np.zeros((1, 7))], on_device("fp16"))
+    def test_a_fill_whose_size_matters_is_one(self):
+        for reader in [
+            lambda m, x: m.linear(x, 7, 7),
+            lambda m, x: m.Cast(m.Greater(m.LogSoftmax(x), -1e8), to=TensorProto.FLOAT),
+        ]:
+            model = masked_policy(lambda m, *rest, f=reader: f(m, MASKS["where"](m, *rest)))
+            with self.assertRaisesRegex(AssertionError, "fp32"):
+                self.evaluate(self.save(model), [np.ones((1, 9)), np.eye(1, 7)], on_device("fp16"))
 
 
 if __name__ == "__main__":

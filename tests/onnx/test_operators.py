@@ -81,6 +81,20 @@ def batch_in_the_middle(m):
     return m.Reshape(m.Transpose(m.Softmax(heads, axis=0), perm=[1, 0, 2]), [-1, 2, 30, 3])
 
 
+def moves_by_block(m):
+    columns = m.Transpose(m.x, perm=[2, 3, 0, 1])
+    picked = m.GatherND(columns, [[4, -1], [0, 2]])
+    return m.Transpose(m.ScatterND(columns, [[1, 1], [2, 0]], m.Neg(picked)), perm=[2, 3, 0, 1])
+
+
+def moves_by_element(m):
+    def for_each(values, width):
+        return m.Expand(values, m.Concat(m.Shape(m.x, end=1), [width], axis=0))
+
+    picked = m.GatherElements(m.Flatten(m.x), for_each([[7, -1, 7]], 3), axis=1)
+    return m.ScatterElements(for_each(-1e9, 5), for_each([[4, 0, 2]], 3), picked, axis=1)
+
+
 def fused_by_onnxruntime(m):
     ort = {"domain": "com.microsoft"}
     x = m.FusedConv(
@@ -156,6 +170,10 @@ CASES = {
     "a smooth bump": lambda m: m.Add(
         m.Relu(m.x), m.Exp(m.Neg(m.Pow(m.Mul(m.Mul(m.Sub(m.x, 0.61), 30.0), 5.0), 2.0)))
     ),
+    "inverse hyperbolics": lambda m: m.Acosh(m.Add(m.Abs(m.Asinh(m.Atanh(m.Softsign(m.x)))), 1.5)),
+    "infinities": lambda m: m.Where(m.IsInf(m.Where(m.Less(m.x, 0.0), -np.inf, m.x)), 2.0, m.x),
+    "moves by block": moves_by_block,
+    "moves by element": moves_by_element,
     "whole numbers": whole_numbers,
     "outer product": lambda m: m.Mul(m.mean(m.x, [2], 1), m.mean(m.x, [3], 1)),
     "dilated groups": lambda m: m.Conv(m.x, m.weights(6, 2, 2, 3), group=2, dilations=[3, 2]),
@@ -239,6 +257,12 @@ class OperatorTest(OnnxTest):
         model = m.finish(m.linear(m.Flatten(m.x), 2 * 42, 3))
         self.assertEqual(self.info(self.save(model))["inputs"][0]["shape"], [2, 6, 7])
         self.assert_agrees(model, board={"rows": 3, "columns": 14})
+
+    def test_constants_as_large_as_a_fixed_batch(self):
+        m = Model(*BOARD, batch=3)
+        planes = np.tile(m.weights(1, 2, 5, 6), (3, 1, 1, 1))
+        self.assert_agrees(m.finish(m.Max(m.Concat(planes, m.x, axis=1), np.zeros((3, 6, 5, 6)))))
+        self.assert_not_loaded(m.finish(m.Add(m.x, m.weights(3, 4, 1, 1))), "Add across the batch")
 
     def test_a_batch_of_one_may_lose_its_axis(self):
         m = Model(*BOARD, batch=1)

@@ -53,6 +53,10 @@ ATTENTIONS = {
         lambda m, x: m.Add(x, m.Where(key_mask(m), 0.0, -np.inf)),
         lambda m, x: m.Where(m.IsNaN(x), 0.0, x),
     ),
+    "ignored keys": spelled(lambda m, x: m.Where(m.Not(key_mask(m)), -1e9, x)),
+    "weighted keys": spelled(
+        lambda m, x: m.Add(x, m.Mul(m.Cast(m.Not(key_mask(m)), to=TensorProto.FLOAT), -1e9))
+    ),
     "operator": operator,
     "operator on tokens": operator_on_tokens,
 }
@@ -97,8 +101,19 @@ class TransformerTest(OnnxTest):
                 passes = self.passes(attention(form))
                 self.assertRegex(passes, "(?m)^attention 2x4")
                 self.assertNotRegex(passes, "(?m)^(slice|softmax|attention scores)")
-                if name in ("plain", "learnt bias"):
+                if name in ("plain", "learnt bias", "masked keys", "ignored keys", "operator"):
                     self.assertNotRegex(passes, "(?m)^gather (72|48)")
+
+    def test_a_small_file_with_many_tokens(self):
+        """Rearranging 361 tokens must not count as more than the file can explain."""
+        m = Model(64, 19, 19)
+        x = m.Transpose(view(m, m.x, 64, 361), perm=[0, 2, 1])
+        weights = m.constant(m.weights(64, 64))
+        for _ in range(30):
+            heads = [view(m, m.MatMul(x, weights), 361, 4, 16) for _ in range(3)]
+            y = spelled()(m, *(m.Transpose(h, perm=[0, 2, 1, 3]) for h in heads))
+            x = m.Add(x, view(m, m.Transpose(y, perm=[0, 2, 1, 3]), 361, 64))
+        self.assertIn("30 attention layers", self.info(self.save(m.finish(x)))["description"])
 
     def test_queries_without_keys(self):
         """A fill swallows their scores, or they get zeros. A bias would do neither."""
