@@ -176,7 +176,8 @@ class Net:
     def _batch_of(self, inputs: list[Any], ports: list[Port]) -> Shape:
         """Checks the shapes, and returns what stands before a position's: (count,) or ()."""
         first = tuple(inputs[0].shape)
-        batched = first != ports[0].shape and _resembles(first[1:], ports[0].shape)
+        single = all(array.shape == port.shape for array, port in zip(inputs, ports, strict=True))
+        batched = not single and _resembles(first[1:], ports[0].shape)
         batch = first[:1] if batched else first[: -len(ports[0].shape)][:1]
         for i, port in enumerate(ports):
             shape = tuple(inputs[i].shape)

@@ -1,7 +1,6 @@
 /* Einsum of two operands, as one matrix product between transposes. */
 #include "onnx/operators.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define TERMS 3 /* the operands, and the result */
@@ -23,11 +22,12 @@ typedef struct equation {
 /* Takes "ab,bc->ac", in which each letter is in two terms or three, and once in each. */
 static bool parse(onnx_string text, equation *e) {
     size_t term = 0, length = 0;
-    for (const uint8_t *c = text.data; c < text.data + text.size; c++) {
-        if (term < 2 && *c == ",>"[term]) {
+    for (size_t i = 0; i < text.size; i++) {
+        const uint8_t *c = &text.data[i];
+        if (term < 2 && *c == (term ? '>' : ',')) {
             term++;
             length = 0;
-        } else if (isalpha(*c) && length < ONNX_MAX_INTS && !(e->roles[*c] >> term & 1)) {
+        } else if ((*c | 32) >= 'a' && (*c | 32) <= 'z' && length < ONNX_MAX_INTS && !(e->roles[*c] >> term & 1)) {
             e->terms[term][length++] = (char)*c;
             e->roles[*c] |= (uint8_t)(1 << term);
         } else if (*c != ' ' && *c != '-') {

@@ -139,9 +139,9 @@ static onnx_value *joined(onnx_translator *t, const pointwise *row) {
 
 onnx_value *wf_onnx_pointwise(onnx_translator *t) {
     const pointwise *row = (const pointwise *)t->node->kind;
-    onnx_value *in[PLACES], *y;
-    for (uint32_t i = 0; i < PLACES; i++)
-        in[i] = i == 0 || wf_onnx_input(t, i) ? wf_onnx_input(t, i) : parameter(t, row, i);
+    onnx_value *in[PLACES] = {t->node->inputs[0]}, *y;
+    for (uint32_t i = 1; i < PLACES; i++)
+        in[i] = wf_onnx_input(t, i) ? wf_onnx_input(t, i) : parameter(t, row, i);
     bool has_optional = is(row, "Clip") || is(row, ONNX_ORT "FastGelu");
     if (row->kind.variant >= VARIADIC)
         y = joined(t, row);

@@ -98,11 +98,11 @@ static bool read_axes(onnx_translator *t, uint32_t rank, uint32_t *out) {
     return true;
 }
 
-/* fp16 holds a mean where it might not hold the sum, whose factor a later step often takes back.
- * Sums of inputs and of comparisons are counts, which must be exact. */
+/* Pooling a layer's channels has a fast kernel, for the mean. Counts must be exact. */
 static onnx_value *sum(onnx_translator *t, onnx_value *x, uint32_t axes, double length) {
-    if (!x || x->kind != ONNX_VIEW || !wf_onnx_settle(t, x) ||
-        !(wf_onnx_traits(t, x->node) & ONNX_LEARNT) || x->whole)
+    if (!x || x->kind != ONNX_VIEW || !wf_onnx_compact(t, x) || x->whole ||
+        !(wf_onnx_traits(t, x->node) & ONNX_LEARNT) ||
+        length != wf_shape_points(wf_onnx_shape(t, x->node)))
         return wf_onnx_reduced(t, x, axes, WF_SUM);
     return wf_onnx_scaled(t, wf_onnx_reduced(t, x, axes, WF_MEAN), length, 0);
 }

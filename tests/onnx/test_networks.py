@@ -6,9 +6,16 @@ import numpy as np
 
 from networks import ACTIVATIONS, SE_FORMS, attention_policy, leela, resnet, tower
 from onnx_harness import OnnxTest, plan_lines
+from program import REFERENCE
 from testing import main
 
 BOARDS = [(6, 7), (8, 8), (9, 9), (15, 15), (19, 19)]
+
+
+def field(number, data):
+    """Of a protobuf message, with its length in three bytes."""
+    size = len(data)
+    return bytes([number << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + data
 
 
 class TowerTest(OnnxTest):
@@ -65,6 +72,20 @@ class LeelaTest(OnnxTest):
         got, native = self.info(self.assert_agrees(leela(8, 1, 4))), self.info("random:8x1-se4")
         for key in ("inputs", "outputs", "parameters", "flops"):
             self.assertEqual(got[key], native[key])
+
+    def test_inside_an_lc0_file(self):
+        """It says which output is which, and how positions are encoded."""
+        model = leela(8, 1)
+        planes = [np.ones((1, 112, 8, 8))]
+        expected = self.evaluate(self.save(model), planes)
+        model.graph.output[1].name = model.graph.node[-2].output[0] = "outcome"
+        inside = field(1, model.SerializeToString()) + field(5, b"outcome")
+        inside += field(7, b"/output/mlh")
+        path = self.folder / "net.pb"
+        path.write_bytes(b"\x0d\xc0\x01\0\0" + field(4, field(2, b"\x08\x01\x18\x05")) + field(11, inside))
+        self.assertEqual(self.info(path)["outputs"], self.info("random:8x1")["outputs"])
+        np.testing.assert_array_equal(self.evaluate(path, planes)[1], expected[1])
+        self.assertRegex(self.succeed("chess", path, "startpos", *REFERENCE), r"^[a-h][12][a-h][34] ")
 
     def test_attention_policy(self):
         for opset in (13, 17):
