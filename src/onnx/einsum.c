@@ -27,7 +27,8 @@ static bool parse(onnx_string text, equation *e) {
         if (term < 2 && *c == (term ? '>' : ',')) {
             term++;
             length = 0;
-        } else if ((*c | 32) >= 'a' && (*c | 32) <= 'z' && length < ONNX_MAX_INTS && !(e->roles[*c] >> term & 1)) {
+        } else if ((*c | 32) >= 'a' && (*c | 32) <= 'z' && length < ONNX_MAX_INTS &&
+                   !(e->roles[*c] >> term & 1)) {
             e->terms[term][length++] = (char)*c;
             e->roles[*c] |= (uint8_t)(1 << term);
         } else if (*c != ' ' && *c != '-') {

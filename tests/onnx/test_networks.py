@@ -82,10 +82,14 @@ class LeelaTest(OnnxTest):
         inside = field(1, model.SerializeToString()) + field(5, b"outcome")
         inside += field(7, b"/output/mlh")
         path = self.folder / "net.pb"
-        path.write_bytes(b"\x0d\xc0\x01\0\0" + field(4, field(2, b"\x08\x01\x18\x05")) + field(11, inside))
+        path.write_bytes(
+            b"\x0d\xc0\x01\0\0" + field(4, field(2, b"\x08\x01\x18\x05")) + field(11, inside)
+        )
         self.assertEqual(self.info(path)["outputs"], self.info("random:8x1")["outputs"])
         np.testing.assert_array_equal(self.evaluate(path, planes)[1], expected[1])
-        self.assertRegex(self.succeed("chess", path, "startpos", *REFERENCE), r"^[a-h][12][a-h][34] ")
+        self.assertRegex(
+            self.succeed("chess", path, "startpos", *REFERENCE), r"^[a-h][12][a-h][34] "
+        )
 
     def test_attention_policy(self):
         for opset in (13, 17):
