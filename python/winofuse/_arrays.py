@@ -41,12 +41,14 @@ def _kind_of(array_type: type) -> Kind:
     return _DLPACK if hasattr(array_type, "__dlpack_device__") else HOST
 
 
-def locate(array: Any) -> tuple[Kind, Site | None, Any]:
-    """The array's kind and site, and the array as that kind takes it."""
+def locate(array: Any, home: Site | None = None) -> tuple[Kind, Site | None, Any]:
+    """The array's kind and site, and the array as that kind takes it. `home` is the net's site."""
     if type(array) is np.ndarray:
         return HOST, None, array
     kind = _kind_of(array.__class__)
     site = kind.site(array)
     if site is None:
         return HOST, None, _host.as_numpy(array)
+    if site is _dlpack.MANAGED:
+        site = home if str(home).startswith("cuda:") else "cuda:0"
     return kind, site, _dlpack.Borrowed(array) if kind is _DLPACK else array

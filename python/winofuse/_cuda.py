@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _native
 from ._compiled import FLOAT32, Compiled, Port, check_device_cast
-from ._device import Site
+from ._device import Site, refuse_rocm, torch_site
 from ._model import Shape
 
 
@@ -29,7 +29,7 @@ def _torch_stream_getter() -> Callable[[int], int]:
 
 class TorchTensors:
     def site(self, array: Any) -> Site | None:
-        return f"cuda:{array.get_device()}" if array.is_cuda else None
+        return torch_site(array.get_device()) if array.is_cuda else None
 
     def convert(self, array: Any, port: Port) -> Any:
         wanted = _torch_type(port.dtype)
@@ -51,6 +51,8 @@ class TorchTensors:
 
 class CupyArrays:
     def site(self, array: Any) -> Site:
+        if sys.modules["cupy"].cuda.runtime.is_hip:
+            raise refuse_rocm()
         return f"cuda:{array.device.id}"
 
     def convert(self, array: Any, port: Port) -> Any:

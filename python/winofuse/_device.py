@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from . import _native
-from ._errors import InvalidError
+from ._errors import InvalidError, UnsupportedError
 
 # Where device memory is valid: an id such as "cuda:0", or a cl_context and its cl_device_id.
 Site: TypeAlias = str | tuple[int, int]
@@ -56,6 +56,21 @@ class Device:
         return site[1] == self.site[1]
 
 
+def refuse_rocm() -> UnsupportedError:
+    """The ROCm builds of PyTorch and CuPy call their devices "cuda" too."""
+    return UnsupportedError(
+        "this is a ROCm device, whose memory winofuse cannot share; "
+        "load the net on 'auto' or 'opencl:N', and pass it arrays in the host's memory"
+    )
+
+
+def torch_site(index: int | None) -> Site:
+    torch = sys.modules["torch"]
+    if torch.version.hip:
+        raise refuse_rocm()
+    return f"cuda:{torch.cuda.current_device() if index is None else index}"
+
+
 def site_of(device: object) -> Site:
     """Reads the user's choice of a device."""
     if isinstance(device, DeviceInfo):
@@ -68,7 +83,7 @@ def site_of(device: object) -> Site:
             raise InvalidError("this context has several devices; pass a queue on one of them")
         return device.int_ptr, device.devices[0].int_ptr
     if torch and isinstance(device, torch.device) and device.type == "cuda":
-        return f"cuda:{torch.cuda.current_device() if device.index is None else device.index}"
+        return torch_site(device.index)
     if not isinstance(device, str):
         raise TypeError(
             f"device must be an id such as 'cuda:0', or a pyopencl queue or context, not {device!r}"

@@ -20,6 +20,9 @@ _TYPES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _LEGACY_STREAM = 1  # DLPack's name for it
 _CUDA_OUT_OF_MEMORY = 2
 
+MANAGED: Site = "managed"
+"""Any CUDA device can read such memory, and DLPack gives it no index."""
+
 
 @functools.cache
 def _driver() -> ctypes.CDLL:
@@ -106,7 +109,7 @@ class DlpackTensors:
             return None
         if kind not in (_CUDA, _CUDA_MANAGED):
             raise UnsupportedError(f"DLPack's device type {int(kind)} is neither the host nor CUDA")
-        return f"cuda:{index}"
+        return MANAGED if kind == _CUDA_MANAGED else f"cuda:{index}"
 
     def convert(self, array: Borrowed, port: Port) -> Borrowed:
         if array.type != port.dtype.name:
@@ -122,7 +125,7 @@ class DlpackTensors:
         return array
 
     def run(self, net: Compiled, count: int, arrays: list[Any], shapes: list[Shape]) -> list[Any]:
-        index = arrays[0].source.__dlpack_device__()[1]
+        index = int(net.device.info.id.removeprefix("cuda:"))
         with _primary_context(index):
             outputs = [CudaTensor(net, index, shape) for shape in shapes]
             try:

@@ -105,10 +105,10 @@ class Net:
         """
         if named or len(arrays) != len(self._names):
             arrays = self._in_order(arrays, named)
-        kind, site, first = locate(arrays[0])
+        kind, site, first = locate(arrays[0], self._device.site)
         inputs = [first]
         for i in range(1, len(arrays)):
-            other_kind, other_site, array = locate(arrays[i])
+            other_kind, other_site, array = locate(arrays[i], self._device.site)
             if other_kind is not kind or other_site != site:
                 raise InvalidError(
                     f"inputs '{self._names[0]}' and '{self._names[i]}' must be arrays of one "

@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from harness import OTHER_WEIGHTS, TINY, DlpackOnly, NetTest, go_inputs, random_
 from testing import SOURCE, main, run, temporary_folder
 from tiny_katago import tiny_katago
 from tiny_lc0 import TinyLc0
-from winofuse import _native
+from winofuse import _arrays, _native
 from winofuse._options import choices
 
 START = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
@@ -284,6 +285,28 @@ class Refusals(NetTest):
             winofuse.encode_fen("8/8/8/8/8/8/8/8 w - -")
 
 
+class Rocm(NetTest):
+    def test_its_devices_are_not_taken_for_cudas(self):
+        class Tensor:
+            is_cuda, type, index = True, "cuda", 0
+
+            def get_device(self):
+                return 0
+
+        class Array:
+            pass
+
+        libraries = {
+            "torch": SimpleNamespace(Tensor=Tensor, device=Tensor, version=SimpleNamespace(hip="6")),
+            "cupy": SimpleNamespace(ndarray=Array, cuda=mock.Mock(**{"runtime.is_hip": True})),
+        }
+        net = reference()
+        calls = lambda: net(Tensor()), lambda: net(Array()), lambda: winofuse.load(TINY, Tensor())
+        with mock.patch.dict(sys.modules, libraries):
+            for call in calls:
+                self.assertRaisesRegex(winofuse.UnsupportedError, "a ROCm device", call)
+
+
 class Dlpack(NetTest):
     """The capsules of CUDA tensors, with numpy as the other library."""
 
@@ -296,6 +319,13 @@ class Dlpack(NetTest):
             read = _native.dlpack_read(array[1:].__dlpack__(**version))
             self.assertEqual(read, (array[1:].ctypes.data, 2, 16, [2, 4, 1], True))
             self.assertFalse(_native.dlpack_read(array.T.__dlpack__(**version))[-1])
+
+    def test_managed_memory_goes_to_the_nets_device(self):
+        array = np.zeros(3, np.float32)
+        for kind, home, site in (13, "cuda:1", 1), (13, (5, 6), 0), (2, "cuda:1", 0):
+            tensor = DlpackOnly(SimpleNamespace(__dlpack__=lambda **_: array.__dlpack__()))
+            tensor.__dlpack_device__ = lambda kind=kind: (kind, 0)
+            self.assertEqual(_arrays.locate(tensor, home)[1], f"cuda:{site}")
 
     def test_a_tensor_keeps_its_owner_for_as_long_as_it_lives(self):
         owner = np.arange(6, dtype=np.float32)
