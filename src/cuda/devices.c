@@ -58,12 +58,18 @@ static wf_status ask_capability(CUdevice device, uint32_t *out, wf_error *err) {
 static wf_status describe(CUdevice device, uint32_t capability, int version, wf_device_desc *desc,
                           wf_error *err) {
     size_t memory = 0;
-    uint32_t integrated = 0, clock_khz = 0;
+    uint32_t integrated = 0, clock_khz = 0, domain = 0, bus = 0, slot = 0;
     ASK(cuDeviceTotalMem, &memory, device);
     ATTRIBUTE(INTEGRATED, &integrated);
+    ATTRIBUTE(PCI_DOMAIN_ID, &domain);
+    ATTRIBUTE(PCI_BUS_ID, &bus);
+    ATTRIBUTE(PCI_DEVICE_ID, &slot);
     ask(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &clock_khz, NULL); /* it only ranks cards */
     *desc = (wf_device_desc){.kind = integrated ? WF_DEVICE_INTEGRATED_GPU : WF_DEVICE_DISCRETE_GPU,
                              .clock_mhz = clock_khz / 1000,
+                             .vendor = WF_VENDOR_NVIDIA,
+                             .capability = capability,
+                             .pci_address = wf_pci_address(domain, bus, slot),
                              .transfers = 1u << WF_TRANSFER_PAGEABLE | 1u << WF_TRANSFER_PINNED |
                                           1u << WF_TRANSFER_MAPPED,
                              .default_transfer = WF_TRANSFER_PINNED,
@@ -84,10 +90,9 @@ static wf_status describe(CUdevice device, uint32_t capability, int version, wf_
     return WF_OK;
 }
 
-/* Cards that are all too old for NVRTC are not listed, or `auto` would prefer them to OpenCL. */
+/* A card that is too old for NVRTC is left to OpenCL. */
 wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
     int version = 0, found = 0;
-    uint32_t newest = 0;
     WF_TRY(start_driver(&version, err));
     ASK(cuDeviceGetCount, &found);
     for (*count = 0; (int)*count < found && *count < WF_MAX_DEVICES; ++*count) {
@@ -96,10 +101,9 @@ wf_status wf_cu_enumerate(wf_device_desc *out, uint32_t *count, wf_error *err) {
         ASK(cuDeviceGet, &device, (int)*count);
         WF_TRY(ask_capability(device, &capability, err));
         WF_TRY(describe(device, capability, version, &out[*count], err));
-        newest = wf_max(newest, capability);
+        wf_nvrtc_check_target(capability, &out[*count].refusal);
     }
-    return *count ? wf_nvrtc_check_target(newest, err)
-                  : wf_fail(err, WF_UNSUPPORTED, "the NVIDIA driver finds no device");
+    return *count ? WF_OK : wf_fail(err, WF_UNSUPPORTED, "the NVIDIA driver finds no device");
 }
 
 static wf_status start_context(wf_context *context, wf_error *err) {
@@ -122,6 +126,21 @@ wf_status wf_cu_open(uint32_t index, wf_context **out, wf_error *err) {
     return start_context(context, err);
 }
 
+/* A green context has only some of the card's multiprocessors. Older drivers have no such contexts.
+ */
+static void count_own_units(CUcontext context, wf_caps *caps) {
+#if CUDA_VERSION >= 12040
+    __typeof__(cuCtxGetDevResource) *get_resource = NULL;
+    CUdevResource resource = {0};
+    wf_cu.cuGetProcAddress("cuCtxGetDevResource", (void **)&get_resource, 12040, 0, NULL);
+    if (get_resource && get_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS &&
+        resource.sm.smCount && resource.sm.smCount < caps->compute_units)
+        caps->compute_units = resource.sm.smCount;
+#else
+    (void)context, (void)caps;
+#endif
+}
+
 wf_status wf_cu_adopt(void *native_context, void *native_device, wf_context **out,
                       wf_device_desc *desc, uint32_t *index, wf_error *err) {
     (void)native_device;
@@ -139,7 +158,9 @@ wf_status wf_cu_adopt(void *native_context, void *native_device, wf_context **ou
     WF_CU(context, cuCtxGetDevice, &context->device);
     *index = (uint32_t)context->device;
     WF_TRY(start_context(context, err));
-    return describe(context->device, context->capability, version, desc, err);
+    WF_TRY(describe(context->device, context->capability, version, desc, err));
+    count_own_units(given, &desc->caps);
+    return WF_OK;
 }
 
 void wf_cu_close(wf_context *context) {

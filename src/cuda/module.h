@@ -24,7 +24,7 @@
     X(cuLaunchKernelEx) X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuStreamQuery) X(cuStreamGetCtx) \
     X(cuStreamWaitEvent) X(cuStreamIsCapturing) X(cuPointerGetAttributes) X(cuMemPoolCreate) \
     X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemPoolSetAccess) X(cuMemAllocFromPoolAsync) \
-    X(cuMemFreeAsync) X(cuDeviceCanAccessPeer) X(cuMemcpyPeerAsync)
+    X(cuMemFreeAsync) X(cuDeviceCanAccessPeer) X(cuMemcpyPeerAsync) X(cuGetProcAddress)
 /* clang-format on */
 
 typedef struct wf_cuda_driver {

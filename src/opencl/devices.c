@@ -10,10 +10,10 @@
 
 #define DEVICE_COMPUTE_CAPABILITY_MAJOR_NV 0x4000
 #define DEVICE_COMPUTE_CAPABILITY_MINOR_NV 0x4001
+#define DEVICE_TOPOLOGY_AMD 0x4037
+#define DEVICE_PCI_BUS_INFO_KHR 0x410f
 
 #define MAX_PLATFORMS 16
-#define NVIDIA_VENDOR_ID 0x10de
-#define AMD_VENDOR_ID 0x1002
 
 typedef struct listed {
     cl_platform_id platform;
@@ -63,16 +63,17 @@ static wf_status list_devices(listed *out, uint32_t *count, wf_error *err) {
     return WF_OK;
 }
 
-/* NVIDIA's OpenCL reports 48 KB of local memory, but builds static arrays up to the card's limit.
- */
-static void describe_nvidia(cl_device_id device, wf_caps *caps) {
+/* NVIDIA's OpenCL reports 48 KB of local memory. On Hopper it builds static arrays up to the card's
+ * limit; elsewhere that is only a hope. */
+static void describe_nvidia(cl_device_id device, wf_device_desc *desc) {
+    wf_caps *caps = &desc->caps;
     cl_uint major = 0, minor = 0;
     QUERY(device, DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major);
     QUERY(device, DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor);
-    uint32_t capability = 10 * major + minor;
+    uint32_t capability = desc->capability = 10 * major + minor;
+    desc->sure_local_bytes = major == 9 ? 0 : caps->local_bytes;
     caps->matrix = wf_nvidia_matrix(capability);
     caps->most_accumulators = capability >= 50 ? 128 : 0;
-    caps->own_gemm_wins = capability >= 70;
     caps->half_arithmetic = capability >= 70; /* it does not list the extension */
     if (caps->matrix != WF_MATRIX_OFF)
         caps->local_bytes = 1024 * (capability == 75            ? 63
@@ -84,6 +85,22 @@ static void describe_nvidia(cl_device_id device, wf_caps *caps) {
 static uint32_t other_vendors_matrix(cl_device_id device) {
     wf_cl_traits traits = wf_cl_traits_of(device);
     return wf_cl_matrix_of(&traits);
+}
+
+static uint64_t pci_address(cl_device_id device) {
+    struct {
+        cl_uint domain, bus, device, function;
+    } khr = {0};
+    struct {
+        cl_uint is_pcie;
+        cl_uchar unused[17], bus, device, function;
+    } amd = {0};
+    if (wf_cl_has_extension(device, "cl_khr_pci_bus_info") &&
+        QUERY(device, DEVICE_PCI_BUS_INFO_KHR, khr) == CL_SUCCESS)
+        return wf_pci_address(khr.domain, khr.bus, khr.device);
+    if (wf_cl_has_extension(device, "cl_amd_device_attribute_query"))
+        QUERY(device, DEVICE_TOPOLOGY_AMD, amd);
+    return amd.is_pcie ? wf_pci_address(0, amd.bus, amd.device) : 0;
 }
 
 static uint32_t cpu_vector(cl_device_id device) {
@@ -108,7 +125,6 @@ static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
     char name[1024] = "", platform[1024] = "", driver[1024] = "";
     cl_device_type type = 0;
     cl_bool unified = CL_FALSE;
-    cl_uint vendor = 0;
     cl_ulong local_bytes = 0;
     size_t max_group = 0, max_items[16] = {0};
     *desc = (wf_device_desc){.caps = {.matrix = WF_MATRIX_OFF, .vendor_gemm = WF_GEMM_CLBLAST}};
@@ -117,7 +133,7 @@ static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
     ASK(device, CL_DRIVER_VERSION, driver);
     ASK(device, CL_DEVICE_TYPE, type);
     ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, unified);
-    ASK(device, CL_DEVICE_VENDOR_ID, vendor);
+    ASK(device, CL_DEVICE_VENDOR_ID, desc->vendor);
     ASK(device, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
     ASK(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, max_group);
     ASK(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, max_items);
@@ -133,14 +149,15 @@ static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
                                            : WF_DEVICE_DISCRETE_GPU;
     desc->caps.local_bytes = local_bytes < UINT32_MAX ? (uint32_t)local_bytes : UINT32_MAX;
     desc->caps.max_group = (uint32_t)(max_items[0] < max_group ? max_items[0] : max_group);
-    desc->caps.most_accumulators = vendor == AMD_VENDOR_ID ? 64 : 0;
+    desc->caps.most_accumulators = desc->vendor == WF_VENDOR_AMD ? 64 : 0;
     desc->caps.half_arithmetic = wf_cl_has_extension(device, "cl_khr_fp16");
     if (desc->kind == WF_DEVICE_CPU)
         desc->caps.cpu_vector = cpu_vector(device);
-    if (vendor == NVIDIA_VENDOR_ID && strstr(platform, "NVIDIA"))
-        describe_nvidia(device, &desc->caps);
+    if (desc->vendor == WF_VENDOR_NVIDIA && strstr(platform, "NVIDIA"))
+        describe_nvidia(device, desc);
     else if (type & CL_DEVICE_TYPE_GPU)
         desc->caps.matrix = other_vendors_matrix(device);
+    desc->pci_address = pci_address(device);
     wf_cl_gemm_alignment(desc);
     describe_transfers(device, desc);
     return WF_OK;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define DEVICE_SVM_CAPABILITIES 0x1053
+#define DEVICE_OPENCL_C_FEATURES 0x106f
 #define SVM_COARSE_GRAIN_BUFFER 1
 
 wf_cl_svm wf_svm;
@@ -43,6 +44,18 @@ bool wf_cl_has_extension(cl_device_id device, const char *name) {
     bool found = names && strstr(names, name);
     free(names);
     return found;
+}
+
+bool wf_cl_has_feature(cl_device_id device, const char *name) {
+    struct {
+        cl_uint version;
+        char name[64];
+    } features[128] = {{0}};
+    WF_CL_QUERY(clGetDeviceInfo, device, DEVICE_OPENCL_C_FEATURES, features);
+    for (size_t i = 0; i < WF_COUNT(features); i++)
+        if (strncmp(features[i].name, name, sizeof features[i].name) == 0)
+            return true;
+    return false;
 }
 
 wf_cl_create_nv wf_cl_find_create_nv(cl_device_id device) {

@@ -148,6 +148,7 @@ typedef struct wf_cl_svm {
 } wf_cl_svm;
 extern wf_cl_svm wf_svm; /* filled in once a device has been found to have SVM */
 bool wf_cl_has_extension(cl_device_id device, const char *name);
+bool wf_cl_has_feature(cl_device_id device, const char *name); /* of OpenCL C 3 */
 bool wf_cl_has_svm(cl_device_id device);
 
 typedef cl_mem(CL_API_CALL *wf_cl_create_nv)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *,

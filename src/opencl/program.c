@@ -39,14 +39,18 @@ void wf_cl_describe_compiler(wf_context *context, wf_compiler *out) {
     out->parallel = out->worth_caching = !wf_cl_is_pocl(context) && !is_oclgrind;
 }
 
-/* cl_khr_subgroups needs a later language than we ask for otherwise. NULL without sub-groups. */
+/* cl_khr_subgroups needs a later language than we ask for otherwise. OpenCL 3 may have the feature
+ * without the extension, as rusticl does. NULL without sub-groups. */
 static const char *subgroup_options(cl_device_id device) {
     char version[256] = "";
     WF_CL_QUERY(clGetDeviceInfo, device, CL_DEVICE_VERSION, version);
-    if (strcmp(version, "OpenCL 2") < 0 || !wf_cl_has_extension(device, "cl_khr_subgroups"))
-        return wf_cl_has_extension(device, "cl_intel_subgroups") ? OPTIONS " -DSUBGROUPS" : NULL;
-    return strcmp(version, "OpenCL 3") < 0 ? "-cl-std=CL2.0 -w -DSUBGROUPS"
-                                           : "-cl-std=CL3.0 -w -DSUBGROUPS";
+    bool has_extension = wf_cl_has_extension(device, "cl_khr_subgroups");
+    if (strcmp(version, "OpenCL 3") >= 0 &&
+        (has_extension || wf_cl_has_feature(device, "__opencl_c_subgroups")))
+        return "-cl-std=CL3.0 -w -DSUBGROUPS";
+    if (strcmp(version, "OpenCL 2") >= 0 && has_extension)
+        return "-cl-std=CL2.0 -w -DSUBGROUPS";
+    return wf_cl_has_extension(device, "cl_intel_subgroups") ? OPTIONS " -DSUBGROUPS" : NULL;
 }
 
 /* `failure` is NULL, or receives the log of a failed build. */

@@ -15,7 +15,9 @@ typedef struct wf_caps {
     uint32_t vendor_gemm; /* WF_GEMM_CLBLAST, WF_GEMM_CUBLAS, or 0 */
     /* The vendor's GEMM is fastest when its rows and columns are multiples of these. */
     uint32_t gemm_row_align, gemm_column_align;
-    uint32_t compute_units, local_bytes, max_group;
+    uint32_t compute_units; /* of a GPU: NVIDIA's multiprocessors, or other cores of 128 lanes */
+    uint32_t local_bytes, max_group;
+    uint32_t matrix_rate, memory_rate; /* `products` and `memory` of rates.h, or 0 for its own */
     uint64_t max_buffer_bytes;
     bool overlaps_launches;     /* a launch can start before the one before it has ended */
     uint32_t most_accumulators; /* that a work-item of panels.h should hold; 0 if unknown */

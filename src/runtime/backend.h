@@ -20,13 +20,31 @@ typedef struct wf_queue wf_queue;
 typedef struct wf_kernel wf_kernel;
 typedef struct wf_recording wf_recording;
 
+#define WF_VENDOR_AMD 0x1002
+#define WF_VENDOR_INTEL 0x8086
+#define WF_VENDOR_NVIDIA 0x10de
+
+/* Never 0. */
+static inline uint64_t wf_pci_address(uint32_t domain, uint32_t bus, uint32_t device) {
+    return (uint64_t)domain << 32 | 1u << 16 | bus << 8 | device;
+}
+
 typedef struct wf_device_desc {
     char name[128], driver[192];
     uint32_t kind; /* a wf_device_kind */
     uint32_t clock_mhz;
     uint32_t transfers, default_transfer; /* as in wf_device_info */
     uint64_t memory_bytes;
-    wf_caps caps; /* names the vendor's GEMM even if its library is missing */
+    wf_caps caps;              /* names the vendor's GEMM even if its library is missing */
+    uint32_t vendor;           /* OpenCL's id for it */
+    uint32_t capability;       /* under NVIDIA's drivers, major * 10 + minor; otherwise 0 */
+    uint64_t pci_address;      /* 0 if it is unknown */
+    uint32_t sure_local_bytes; /* what the driver promises, if `caps` hopes for more; or 0 */
+    wf_error refusal;          /* why this API cannot use the device, which keeps its number */
+
+    /* wf_recognise_card fills in the rest. */
+    uint32_t reported_units; /* as the driver counts them */
+    double speed;            /* an estimate, for ranking */
 } wf_device_desc;
 
 typedef struct wf_compiler {

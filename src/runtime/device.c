@@ -51,6 +51,7 @@ wf_status wf_device_adopt(const wf_backend *backend, const char *api, void *nati
     wf_found *found = &device->found;
     wf_status status = backend->adopt(native_context, native_device, &device->context, &found->desc,
                                       &found->index, err);
+    wf_recognise_card(&found->desc);
     if (found->index == UINT32_MAX)
         snprintf(found->id, sizeof found->id, "%s:adopted", api);
     else

@@ -56,6 +56,16 @@ wf_status wf_device_kernel(wf_device *device, const wf_kernel_spec *spec, const 
 /* NULL unless it is built already. */
 wf_kernel *wf_device_ready_kernel(wf_device *device, const wf_kernel_spec *spec);
 
+/* ---- cards.c ---- */
+
+/* Corrects and completes what a backend has said of a device. */
+void wf_recognise_card(wf_device_desc *desc);
+
+bool wf_is_faster(const wf_device_desc *a, const wf_device_desc *b);
+
+/* Whether two drivers offer the same GPU. Without addresses, only those of two APIs are matched. */
+bool wf_same_card(const wf_device_desc *a, const wf_device_desc *b);
+
 /* ---- discover.c ---- */
 
 /* Finds the device of that id, asking no other API; or with NULL, the fastest. */

@@ -1,9 +1,12 @@
 /* Lists and ranks the devices of every API. */
 #include "runtime/device.h"
+#include "runtime/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define UNBEATABLE_SPEED 5e7 /* no card of AMD's or Intel's is estimated above it */
 
 /* In order of preference, for a card that both can drive. */
 enum {
@@ -15,7 +18,7 @@ static const char *const api_names[API_COUNT] = {"cuda", "opencl"};
 
 struct wf_device_list {
     wf_found devices[API_COUNT * WF_MAX_DEVICES + 1];
-    wf_error notes[API_COUNT];
+    wf_error notes[API_COUNT * WF_MAX_DEVICES];
     uint32_t device_count, note_count;
 };
 
@@ -25,7 +28,8 @@ static const wf_found reference = {.id = "reference",
                                             .kind = WF_DEVICE_REFERENCE,
                                             .transfers = 1u << WF_TRANSFER_PAGEABLE,
                                             .default_transfer = WF_TRANSFER_PAGEABLE,
-                                            .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1}}};
+                                            .caps = {.matrix = WF_MATRIX_OFF, .compute_units = 1},
+                                            .reported_units = 1}};
 
 /* 1 + wf_forks() of the process that started each driver; 0 if none has. */
 static atomic_uint started[API_COUNT];
@@ -58,32 +62,23 @@ static void add_api(wf_device_list *list, int api) {
     }
     started[api] = 1 + wf_forks();
     for (uint32_t i = 0; i < count; i++) {
-        wf_found *found = &list->devices[list->device_count++];
-        *found = (wf_found){.backend = backend, .index = i, .desc = descs[i]};
-        snprintf(found->id, sizeof found->id, "%s:%u", api_names[api], i);
+        wf_found found = {.backend = backend, .index = i, .desc = descs[i]};
+        snprintf(found.id, sizeof found.id, "%s:%u", api_names[api], i);
+        wf_recognise_card(&found.desc);
+        if (found.desc.refusal.status == WF_OK) {
+            list->devices[list->device_count++] = found;
+        } else {
+            wf_error_prefix(&found.desc.refusal, "%s", found.id);
+            list->notes[list->note_count++] = found.desc.refusal;
+        }
     }
-}
-
-/* NVIDIA's levels count for more than other vendors' units, since they have the fused kernels. */
-static uint32_t matrix_rank(uint32_t matrix) {
-    return wf_ptx_level(matrix) + (matrix != WF_MATRIX_OFF);
-}
-
-static bool faster(const wf_device_desc *a, const wf_device_desc *b) {
-    if (a->kind != b->kind)
-        return a->kind > b->kind;
-    if (matrix_rank(a->caps.matrix) != matrix_rank(b->caps.matrix))
-        return matrix_rank(a->caps.matrix) > matrix_rank(b->caps.matrix);
-    /* The margin keeps the order of APIs, which report the clock of one card differently. */
-    return (double)a->caps.compute_units * a->clock_mhz >
-           1.15 * b->caps.compute_units * b->clock_mhz;
 }
 
 static void rank(wf_device_list *list) {
     for (uint32_t i = 1; i < list->device_count; i++) {
         wf_found moving = list->devices[i];
         uint32_t at = i;
-        for (; at > 0 && faster(&moving.desc, &list->devices[at - 1].desc); at--)
+        for (; at > 0 && wf_is_faster(&moving.desc, &list->devices[at - 1].desc); at--)
             list->devices[at] = list->devices[at - 1];
         list->devices[at] = moving;
     }
@@ -93,7 +88,7 @@ static void rank(wf_device_list *list) {
 static bool has_unbeatable_card(const wf_device_list *list) {
     for (uint32_t i = 0; i < list->device_count; i++)
         if (list->devices[i].desc.kind == WF_DEVICE_DISCRETE_GPU &&
-            wf_ptx_level(list->devices[i].desc.caps.matrix))
+            list->devices[i].desc.speed > UNBEATABLE_SPEED)
             return true;
     return false;
 }
@@ -120,7 +115,7 @@ void wf_found_describe(wf_found *found) {
                                    .memory_bytes = desc->memory_bytes,
                                    .kind = desc->kind,
                                    .matrix = desc->caps.matrix,
-                                   .compute_units = desc->caps.compute_units,
+                                   .compute_units = desc->reported_units,
                                    .local_memory_bytes = desc->caps.local_bytes,
                                    .max_group_size = desc->caps.max_group,
                                    .transfers = desc->transfers,
@@ -140,7 +135,11 @@ static wf_status explain_absence(const wf_device_list *list, const char *id, wf_
     for (uint32_t i = 0; i < list->note_count; i++)
         wf_text_printf(&why, "%s%s", i ? "; " : "", list->notes[list->note_count - 1 - i].message);
     for (uint32_t i = 0; i + 1 < list->device_count; i++)
-        wf_text_printf(&why, "%s%s", i ? ", " : "this API has ", list->devices[i].id);
+        wf_text_printf(&why, "%s%s",
+                       i                  ? ", "
+                       : list->note_count ? "; this API has "
+                                          : "this API has ",
+                       list->devices[i].id);
     const char *cause = why.chars ? why.chars : "an id is auto, reference, opencl:N or cuda:N";
     wf_status status = list->note_count ? WF_UNSUPPORTED : WF_INVALID;
     if (id)
@@ -185,6 +184,17 @@ void wf_device_list_destroy(wf_device_list *list) {
 
 const wf_device_info *wf_device_list_get(const wf_device_list *list, uint32_t index) {
     return list && index < list->device_count ? &list->devices[index].info : NULL;
+}
+
+bool wf_has_better_twin(const wf_device_list *list, uint32_t index) {
+    const wf_found *own = &list->devices[index];
+    for (const wf_found *other = list->devices; other->backend; other++) {
+        bool better =
+            other->backend == own->backend ? other < own : own->backend == &wf_opencl_backend;
+        if (better && wf_same_card(&own->desc, &other->desc))
+            return true;
+    }
+    return false;
 }
 
 const char *wf_device_list_note(const wf_device_list *list, uint32_t index) {

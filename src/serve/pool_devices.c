@@ -1,6 +1,8 @@
 /* From a list of device ids to a pool that owns a net on each. */
 #include "serve/pool.h"
 
+#include "runtime/identity.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,22 +25,13 @@ static bool same_api(const char *id, const char *other_id) {
 }
 
 /* Two contexts on one GPU would only take turns. */
-static bool cuda_offers_too(const wf_device_list *list, const wf_device_info *device) {
-    const wf_device_info *other;
-    for (uint32_t i = 0; (other = wf_device_list_get(list, i)); i++)
-        if (same_api(other->id, "cuda") && !same_api(device->id, "cuda") &&
-            strcmp(other->name, device->name) == 0)
-            return true;
-    return false;
-}
-
 static wf_status add_all_devices(device_set *set, wf_error *err) {
     wf_device_list *list;
     WF_TRY(wf_device_list_create(&list, err));
     wf_status status = WF_OK;
     const wf_device_info *device;
     for (uint32_t i = 0; status == WF_OK && (device = wf_device_list_get(list, i)); i++)
-        if (device->kind != WF_DEVICE_REFERENCE && !cuda_offers_too(list, device))
+        if (device->kind != WF_DEVICE_REFERENCE && !wf_has_better_twin(list, i))
             status = add_device(set, device->id, err);
     wf_device_list_destroy(list);
     /* With no device, "auto" fails too, and says why each API has none. */

@@ -47,6 +47,7 @@ struct _cl_mem {
 struct _cl_program {
     cl_icd_dispatch *table;
     cl_device_id device;
+    unsigned long local_bytes;
 };
 
 struct _cl_kernel {

@@ -102,7 +102,8 @@ static void svm_free(cl_context context, void *memory) {
 
 static cl_program from_source(cl_context context, cl_uint count, const char **text,
                               const size_t *sizes, cl_int *code) {
-    return MAKE(_cl_program, NULL);
+    const char *define = strstr(*text, "LOCAL_BYTES=");
+    return MAKE(_cl_program, NULL, define ? strtoul(strchr(define, '=') + 1, NULL, 10) : 0);
 }
 
 static cl_program from_binary(cl_context context, cl_uint count, const cl_device_id *ids,
@@ -115,6 +116,10 @@ static cl_program from_binary(cl_context context, cl_uint count, const cl_device
 
 static cl_int build(cl_program program, cl_uint count, const cl_device_id *ids, const char *options,
                     void (*notify)(cl_program, void *), void *user) {
+    if (mock_card.most_local_bytes && program->local_bytes > mock_card.most_local_bytes)
+        return CL_BUILD_PROGRAM_FAILURE;
+    if (strstr(options, "-cl-std=CL3.0") && strstr(options, "-DSUBGROUPS"))
+        mock_card.subgroup_builds++;
     program->device = *ids;
     return CL_SUCCESS;
 }

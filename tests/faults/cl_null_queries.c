@@ -41,6 +41,7 @@ static cl_int of_device(cl_device_id device, cl_uint what, REPLY) {
     case CL_DEVICE_VERSION: return GIVE_TEXT("OpenCL 3.0 null");
     case CL_DEVICE_OPENCL_C_VERSION: return GIVE_TEXT("OpenCL C 1.2 null");
     case CL_DEVICE_EXTENSIONS: return GIVE_TEXT(capability ? "cl_nv_create_buffer" : "");
+    case CL_DEVICE_OPENCL_C_FEATURES: return GIVE(cl_name_version, 0, "__opencl_c_subgroups");
     case CL_DEVICE_AVAILABLE:
     case CL_DEVICE_COMPILER_AVAILABLE:
     case CL_DEVICE_ENDIAN_LITTLE: return GIVE(cl_bool, CL_TRUE);

@@ -78,10 +78,13 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
     ANSWER(*can = 1);
 }
 
-static int attribute(CUdevice_attribute name) {
+static int attribute(CUdevice_attribute name, CUdevice device) {
+    uint32_t capability = device == 0 && mock_card.first_capability ? mock_card.first_capability
+                                                                    : mock_card.capability;
     switch (name) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return (int)mock_card.capability / 10;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return (int)mock_card.capability % 10;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return device;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return (int)capability / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return (int)capability % 10;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1000000;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 16;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return 227 << 10;
@@ -92,7 +95,20 @@ static int attribute(CUdevice_attribute name) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice device) {
-    ANSWER(*value = attribute(name));
+    ANSWER(*value = attribute(name, device));
+}
+
+#if CUDA_VERSION >= 12040
+static CUresult get_resource(CUcontext context, CUdevResource *out, CUdevResourceType type) {
+    ANSWER(out->sm.smCount = mock_card.context_units);
+}
+#else
+#define get_resource NULL
+#endif
+
+CUresult cuGetProcAddress(const char *name, void **out, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *result) {
+    ANSWER(*out = mock_card.context_units ? (void *)get_resource : NULL);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {

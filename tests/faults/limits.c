@@ -4,6 +4,11 @@
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <winofuse/pool.h>
+#ifdef WITH_CUDA
+#include <cuda.h>
+#include <winofuse/cuda.h>
+#endif
 
 #define expect(condition) ((condition) ? (void)0 : complain("not so: %s", #condition))
 
@@ -12,6 +17,19 @@ static void kernels_take_smaller_groups(const scenario *s) {
     expect(use_net(net, 0));
     expect(net && strstr(wf_net_warning(net, 0), "groups of at most 128 work-items, not 256"));
     wf_net_destroy(net);
+}
+
+static void matrix_units_outlast_local_memory(const scenario *s) {
+    wf_net *net = open_net(s);
+    expect(use_net(net, 0));
+    expect(net && strstr(wf_net_warning(net, 0), "not using more than 48 KB of local memory"));
+    expect(net && !wf_net_warning(net, 1) && strstr(wf_net_describe(net), "PTX=80"));
+    wf_net_destroy(net);
+}
+
+static void subgroups_may_be_a_feature(const scenario *s) {
+    wf_net_destroy(open_net(s));
+    expect(mock_card.subgroup_builds > 0);
 }
 
 /* Each net fits the card, but not beside what the pool has kept of the others. */
@@ -51,6 +69,27 @@ static void auto_leaves_cuda(const scenario *s) {
     expect(wf_device_open("cuda:0", &refused, &err) == WF_UNSUPPORTED);
     expect(strstr(err.message, s->detail));
     wf_device_destroy(device);
+}
+
+static void an_old_card_is_left_out(const scenario *s) {
+    wf_net_params params = params_of(s);
+    wf_device *refused = NULL;
+    wf_pool *pool = NULL;
+    expect(wf_device_open("cuda:0", &refused, &err) == WF_UNSUPPORTED);
+    expect(strstr(err.message, "cannot compile for sm_61") && strstr(err.message, "has cuda:1"));
+    STEP(wf_pool_create("all", models[0], &params, &pool, &err));
+    expect(pool && strcmp(wf_net_get_device_info(wf_pool_net(pool, 0))->id, "cuda:1") == 0);
+    wf_pool_destroy(pool);
+}
+
+static void a_context_may_have_few_units(const scenario *s) {
+    CUcontext context = NULL;
+    wf_device *device = NULL;
+    OWN(cuDevicePrimaryCtxRetain(&context, 0));
+    STEP(wf_device_adopt_cuda(context, &device, &err));
+    expect(device && wf_device_get_info(device)->compute_units == (CUDA_VERSION >= 12040 ? 8 : 16));
+    wf_device_destroy(device);
+    OWN(cuDevicePrimaryCtxRelease(0));
 }
 
 static void graphs_are_bounded(const scenario *s) {
@@ -94,12 +133,20 @@ static const scenario checks[] = {
      .detail = "too old for NVRTC"},
     {"a card older than NVRTC", auto_leaves_cuda, .card = {"NVIDIA", 61},
      .detail = "cannot compile for sm_61"},
+    {"an old card beside a new one", an_old_card_is_left_out,
+     .card = {"NVIDIA", 90, .first_capability = 61}, .params.slots = 1},
+    {"a green context", a_context_may_have_few_units, .card = {"NVIDIA", 90, .context_units = 8}},
     {"graphs are bounded", graphs_are_bounded, .card = {"NVIDIA", 90}, .params.slots = 1},
 #endif
     {"kernels take smaller groups",
      kernels_take_smaller_groups,
      {"opencl:0"},
      .card.kernel_group = 128},
+    {"48 KB of local memory",
+     matrix_units_outlast_local_memory,
+     {"opencl:0"},
+     .card = {"NVIDIA", 86, .most_local_bytes = 48 << 10}},
+    {"sub-groups as a feature", subgroups_may_be_a_feature, {"opencl:0"}},
     {"the pool makes room", the_pool_makes_room},
     {"the pool makes room at first use", the_pool_makes_room, .card.allocates_late = true},
     {"reopening leaks no context",

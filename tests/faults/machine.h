@@ -16,11 +16,15 @@ typedef struct card {
     uint32_t kernel_group; /* the largest that a kernel can have, if less than the device says */
     size_t memory_bytes;   /* if it is scarce */
     bool allocates_late;   /* at a buffer's first use */
+    uint32_t first_capability; /* of CUDA's first device, if it differs */
+    uint32_t context_units;    /* that a CUDA context has, if not all */
+    uint32_t most_local_bytes; /* that OpenCL's compiler takes, if it has a limit */
     bool no_pools;
     bool raises_alarms;
     bool clblast_keeps_contexts;
-    bool fast_clock;   /* each reading is 20 ms later, so the tuner is soon done */
-    bool real_sources; /* or else short texts, which save much time */
+    bool fast_clock;          /* each reading is 20 ms later, so the tuner is soon done */
+    bool real_sources;        /* or else short texts, which save much time */
+    uint32_t subgroup_builds; /* so far; it has them as a feature, but not as an extension */
 } card;
 
 extern card mock_card;

@@ -23,15 +23,16 @@ static const struct {
     uint32_t matrix, gemm, units, local_bytes, max_group;
     uint32_t most_accumulators, cpu_vector;
     bool overlaps_launches;
+    uint32_t matrix_rate, memory_rate;
 } devices[] = {
     {"h100", WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024, 128, 0, true},
     {"h100-opencl", WF_MATRIX_SM90, WF_GEMM_CLBLAST, H100_UNITS, 226 * KB, 1024, 128},
-    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128},
-    {"sm75", WF_MATRIX_SM75, WF_GEMM_CLBLAST, 40, 63 * KB, 1024, 128},
+    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128, 0, false, 225, 4},
+    {"sm75", WF_MATRIX_SM75, WF_GEMM_CLBLAST, 40, 63 * KB, 1024, 128, 0, false, 225, 6},
     {"rdna3", WF_MATRIX_RDNA3, WF_GEMM_CLBLAST, 48, 64 * KB, 256, 64},
     {"rdna4", WF_MATRIX_RDNA4, WF_GEMM_CLBLAST, 32, 64 * KB, 256, 64},
-    {"xmx8", WF_MATRIX_XMX8, WF_GEMM_CLBLAST, 512, 64 * KB, 1024},
-    {"xmx16", WF_MATRIX_XMX16, WF_GEMM_CLBLAST, 160, 128 * KB, 1024},
+    {"xmx8", WF_MATRIX_XMX8, WF_GEMM_CLBLAST, 32, 64 * KB, 1024},
+    {"xmx16", WF_MATRIX_XMX16, WF_GEMM_CLBLAST, 20, 128 * KB, 1024},
     {"portable", WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * KB, 256},
     {"mobile", WF_MATRIX_OFF, 0, 2, 16 * KB, 64},
     {"cpu", WF_MATRIX_OFF, WF_GEMM_CLBLAST, 8, 512 * KB, 4096, 0, 8}};
@@ -106,6 +107,8 @@ static wf_status print_plans(const wf_model *model, size_t device, size_t option
     caps.most_accumulators = devices[device].most_accumulators;
     caps.cpu_vector = devices[device].cpu_vector;
     caps.overlaps_launches = devices[device].overlaps_launches;
+    caps.matrix_rate = devices[device].matrix_rate;
+    caps.memory_rate = devices[device].memory_rate;
     wf_net_params params = options[option].params;
     params.max_batch = params.max_batch ? params.max_batch : 256;
     params.slots = params.slots ? params.slots : 2;

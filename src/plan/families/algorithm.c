@@ -2,12 +2,18 @@
 #include "plan/families/board.h"
 #include "plan/families/tower.h"
 
-/* With the vendor's GEMM, F(4x4,3x3) has half the products of F(4,3) but goes through memory four
- * times, so it wins only on very wide layers. */
+#define MOST_TILED_PRODUCTS 580.0 /* in a cycle, as conv_tiled.cl does on an H100 */
+
+/* F(4x4,3x3) has half the products of F(4,3), but goes through memory four times. So it wins on
+ * wide layers, and sooner where products are slow. It also has twice the weights, which bound small
+ * batches; all plans of a net make the same choice, so that they share theirs. On Hopper, which has
+ * no rates in `caps`, it needs the vendor's GEMM. */
 static bool rows_are_faster(const wf_planner *p, double in, double out) {
+    if (p->caps.matrix_rate ? p->params.max_batch < 32 : !p->vendor_gemm)
+        return true;
     wf_rates r = wf_rates_of(p);
-    double two_kernels = 144 * in * out / r.products + 640 * (in + out) / r.memory;
-    return !p->vendor_gemm || 276 * in * out / r.products < two_kernels;
+    double products = p->vendor_gemm ? r.products : fmin(r.products, MOST_TILED_PRODUCTS);
+    return 276 * in * out / r.products < 144 * in * out / products + 640 * (in + out) / r.memory;
 }
 
 static uint32_t choose_for_3x3(const wf_planner *p, wf_node_id conv) {

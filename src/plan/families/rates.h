@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100; the others
- * are rough estimates, not measured on any card. */
+/* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100. The others
+ * are not measured on any card: those of `caps` follow from its specifications, and the rest are
+ * rough estimates. */
 typedef struct wf_rates {
     double products; /* fp16 multiply-adds */
     double cache;    /* bytes from L2 while all multiprocessors read */
@@ -19,8 +20,13 @@ typedef struct wf_rates {
 static inline wf_rates wf_rates_of(const wf_planner *p) {
     if (p->schedule->matrix == WF_MATRIX_SM90)
         return (wf_rates){1800, 45, 60, 13};
-    return p->schedule->matrix == WF_MATRIX_SM80 ? (wf_rates){450, 20, 40, 5}
-                                                 : (wf_rates){400, 16, 30, 5};
+    wf_rates r = p->schedule->matrix == WF_MATRIX_SM80 ? (wf_rates){450, 20, 40, 5}
+                                                       : (wf_rates){400, 16, 30, 5};
+    if (p->caps.matrix_rate) {
+        r.products = p->caps.matrix_rate;
+        r.memory = p->caps.memory_rate;
+    }
+    return r;
 }
 
 /* Cycles for a group's products, which wait for the arithmetic or for their operands. `load` is the

@@ -70,13 +70,14 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
     return total;
 }
 
-/* Linked groups must run at the same time, with room to spare; see tower.cl. An emulator runs
- * them one by one. Only Hopper has been measured, where it gains if a group has a multiprocessor to
- * itself. */
+/* Linked groups must run at the same time, see tower.cl. So a crew must fit for each
+ * slot, and for four more launches, as of runners or other nets. An emulator runs
+ * groups one by one. Only Hopper has been measured, where it gains if a group has a multiprocessor
+ * to itself. */
 static bool can_link(const wf_planner *p, const wf_tower_config *c, uint32_t widest) {
     return p->schedule->matrix == WF_MATRIX_SM90 && !p->overrides.emulated_matrix &&
            !p->overrides.unlinked && c->group == 256 && !c->whole_layers &&
-           8 * widest / c->channels <= p->caps.compute_units;
+           wf_max(p->params.slots + 4, 8) * widest / c->channels <= p->caps.compute_units;
 }
 
 /* A factor for the cost of a way that is linked, or that shares its points. Both gain only while

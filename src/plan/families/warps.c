@@ -11,17 +11,16 @@ typedef struct block {
 
 typedef struct vendor {
     uint32_t wmma, xmx, lanes;
-    uint32_t units_per_core;    /* compute units that share local memory */
     block large, medium, least; /* of a warp whose lanes have 64 accumulators, 32, and 8 */
 } vendor;
 
 static vendor vendor_of(uint32_t matrix) {
     switch (matrix) {
-    case WF_MATRIX_RDNA3: return (vendor){3, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
-    case WF_MATRIX_RDNA4: return (vendor){4, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
-    case WF_MATRIX_XMX8: return (vendor){0, 8, 8, 16, {32, 16}, {16, 16}, {8, 8}};
-    case WF_MATRIX_XMX16: return (vendor){0, 16, 16, 8, {32, 32}, {32, 16}, {16, 8}};
-    default: return (vendor){0, 0, 32, 1, {64, 32}, {32, 32}, {16, 16}};
+    case WF_MATRIX_RDNA3: return (vendor){3, 0, 32, {64, 32}, {32, 32}, {16, 16}};
+    case WF_MATRIX_RDNA4: return (vendor){4, 0, 32, {64, 32}, {32, 32}, {16, 16}};
+    case WF_MATRIX_XMX8: return (vendor){0, 8, 8, {32, 16}, {16, 16}, {8, 8}};
+    case WF_MATRIX_XMX16: return (vendor){0, 16, 16, {32, 32}, {32, 16}, {16, 8}};
+    default: return (vendor){0, 0, 32, {64, 32}, {32, 32}, {16, 16}};
     }
 }
 
@@ -50,7 +49,7 @@ static wf_warp_config tiled_config(const wf_planner *p, vendor v, uint32_t colum
 
 wf_warp_config wf_choose_warps(const wf_planner *p, wf_product product) {
     vendor v = vendor_of(p->schedule->matrix);
-    uint32_t cores = wf_ceil_div(p->caps.compute_units, v.units_per_core);
+    uint32_t cores = p->caps.compute_units;
     uint32_t rows = p->plan.max_batch * product.rows_per_position;
     uint64_t down = (uint64_t)product.products * wf_ceil_div(rows, 128);
     if (rows <= 32 || 4 * down * wf_ceil_div(product.y_stride, 128) < cores)

@@ -11,6 +11,7 @@ typedef struct retreat {
     const wf_choices *asked;
     const wf_schedule *failed;
     bool overflows;
+    uint32_t sure_local_bytes;
     wf_choices next;
     char given_up[48];
 } retreat;
@@ -18,6 +19,14 @@ typedef struct retreat {
 #define GIVE_UP(r, ...) (snprintf((r)->given_up, sizeof(r)->given_up, __VA_ARGS__), true)
 
 /* Each step changes `next` and yields true, or else is not ours to take. */
+
+static bool shrink_local(retreat *r) {
+    bool exceeds = false;
+    for (uint32_t i = 0; r->sure_local_bytes && i < r->failed->kernels.count; i++)
+        exceeds |= r->failed->kernels.at[i].local_bytes > r->sure_local_bytes;
+    r->next.caps.local_bytes = r->sure_local_bytes;
+    return exceeds && GIVE_UP(r, "more than %u KB of local memory", r->sure_local_bytes / 1024);
+}
 
 static bool untune(retreat *r) {
     bool tuned = r->next.tuned;
@@ -107,6 +116,8 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
         return false;
     if (next == untune)
         return true;
+    if (next == shrink_local)
+        return cause->driver_code && cause->driver_code != WF_GROUP_TOO_LARGE;
     if (next == shrink_groups)
         return cause->driver_code == WF_GROUP_TOO_LARGE;
     if (overflows)
@@ -116,16 +127,18 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
 
 bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause) {
-    static const step steps[] = {untune, shrink_groups,     lower_matrix,
-                                 widen,  leave_cpu_kernels, swap_gemm,
-                                 unfuse, convolve_directly};
+    static const step steps[] = {shrink_local, untune, shrink_groups,
+                                 lower_matrix, widen,  leave_cpu_kernels,
+                                 swap_gemm,    unfuse, convolve_directly};
     if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
         return false;
     wf_schedule failed = net->schedule;
     net->schedule = (wf_schedule){0};
     bool taken = false;
     for (size_t i = 0; i < WF_COUNT(steps) && !taken; i++) {
-        retreat r = {asked, &failed, overflows, wf_choices_of(net), ""};
+        retreat r = {
+            asked, &failed, overflows, net->device->found.desc.sure_local_bytes, wf_choices_of(net),
+            ""};
         taken = may_cure(net, steps[i], overflows, cause) && steps[i](&r) &&
                 take(net, graph, &r, cause);
     }

@@ -33,7 +33,7 @@ static void write_caps(const wf_writer *w, const wf_device *device) {
     if (loaded)
         wf_identify_gemm(device->backend, gemm, sizeof gemm);
     wf_write_line(w, "  %u compute units at %u MHz, groups of up to %u, %u bytes of local memory",
-                  caps->compute_units, desc->clock_mhz, caps->max_group, caps->local_bytes);
+                  desc->reported_units, desc->clock_mhz, caps->max_group, caps->local_bytes);
     wf_write_line(w, "  %" PRIu64 " bytes of memory, and up to %" PRIu64 " in a buffer",
                   desc->memory_bytes, caps->max_buffer_bytes);
     wf_write_line(w, "  matrix %s, CPU vectors of %u, transfer %s", wf_matrix_name(caps->matrix),

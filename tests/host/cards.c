@@ -1,0 +1,168 @@
+/* The plans and the ranks of the cards that users own, from what their drivers say. */
+#include "graph/model.h"
+#include "host/check.h"
+#include "runtime/device.h"
+#include "support/caps.h"
+
+#define NVIDIA(name, capability, units, mhz, kb)                                                   \
+    { "NVIDIA " name, "NVIDIA CUDA", WF_VENDOR_NVIDIA, capability, 0, units, mhz, kb }
+#define AMD(name, driver, matrix, units, mhz)                                                      \
+    { name, driver, WF_VENDOR_AMD, 0, WF_MATRIX_##matrix, units, mhz, 64 }
+#define INTEL(name, matrix, units, mhz, kb)                                                        \
+    {                                                                                              \
+        "Intel(R) Arc(TM) " name, "Intel(R) OpenCL Graphics", WF_VENDOR_INTEL, 0,                  \
+            WF_MATRIX_##matrix, units, mhz, kb                                                     \
+    }
+
+#define ROWS "tower layer"
+#define TILES " native" /* the products of F(4x4,3x3) */
+
+typedef struct card {
+    const char *name, *driver;
+    uint32_t vendor, capability, matrix, units, mhz, local_kb;
+} card;
+
+static const struct {
+    card card;
+    uint32_t cores;
+    const char *matrix, *plans[3]; /* through OpenCL, for 256, 512 and 768 filters */
+} cards[] = {{NVIDIA("GeForce GTX 1660", 75, 22, 1785, 63), 22, "off", {TILES, TILES, TILES}},
+             {NVIDIA("T1000 8GB", 75, 14, 1395, 63), 14, "off", {TILES, TILES, TILES}},
+             {NVIDIA("Tesla T4", 75, 40, 1590, 63), 40, "sm75", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 2070 SUPER", 75, 40, 1770, 63), 40, "sm75", {ROWS, TILES, TILES}},
+             {NVIDIA("GeForce RTX 3060", 86, 28, 1777, 98), 28, "sm80", {ROWS, TILES, TILES}},
+             {NVIDIA("GeForce RTX 3090", 86, 82, 1695, 98), 82, "sm80", {ROWS, TILES, TILES}},
+             {NVIDIA("GeForce RTX 4070", 89, 46, 2475, 98), 46, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 4090", 89, 128, 2520, 98), 128, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 5070", 120, 48, 2512, 98), 48, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 5090", 120, 170, 2407, 98), 170, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("A100-SXM4-40GB", 80, 108, 1410, 162), 108, "sm80", {ROWS, ROWS, ROWS}},
+             {AMD("gfx1031", "AMD", OFF, 20, 2580), 20, "off", {TILES, TILES, TILES}},
+             {AMD("AMD Radeon RX 6700 XT (navi22)", "rusticl", OFF, 40, 2580),
+              20,
+              "off",
+              {TILES, TILES, TILES}},
+             {AMD("gfx1100", "AMD", RDNA3, 48, 2500), 48, "rdna3", {TILES, TILES, TILES}},
+             {AMD("gfx1201", "AMD", RDNA4, 32, 2970), 32, "rdna4", {TILES, TILES, TILES}},
+             {INTEL("A380", XMX8, 128, 2450, 64), 8, "xmx8", {TILES, TILES, TILES}},
+             {INTEL("B580", XMX16, 160, 2850, 128), 20, "xmx16", {TILES, TILES, TILES}},
+             {{"Apple M4 Max", "Apple", 0x1027f00, 0, WF_MATRIX_OFF, 40, 1000, 32},
+              40,
+              "off",
+              {TILES, TILES, TILES}}};
+
+static wf_device_desc describe(const card *c) {
+    uint32_t matrix = c->capability ? wf_nvidia_matrix(c->capability) : c->matrix;
+    wf_device_desc desc = {
+        .kind = WF_DEVICE_DISCRETE_GPU,
+        .clock_mhz = c->mhz,
+        .vendor = c->vendor,
+        .capability = c->capability,
+        .caps = imagined_caps(matrix, WF_GEMM_CLBLAST, c->units, 1024 * c->local_kb, 1024)};
+    snprintf(desc.name, sizeof desc.name, "%s", c->name);
+    snprintf(desc.driver, sizeof desc.driver, "%s", c->driver);
+    wf_recognise_card(&desc);
+    return desc;
+}
+
+static wf_device_desc find(const char *word) {
+    size_t i = 0;
+    while (i < WF_COUNT(cards) && !strstr(cards[i].card.name, word))
+        i++;
+    require(i < WF_COUNT(cards), "no card is named %s", word);
+    return describe(&cards[i].card);
+}
+
+static wf_model *tower(const char *spec) {
+    wf_model *model;
+    wf_error err;
+    require_ok(wf_model_random(spec, &model, &err), &err);
+    return model;
+}
+
+/* Whether a pass of the plan for the largest batch has the words in its name. */
+static bool plans(const wf_model *model, const wf_caps *caps, uint32_t batch, uint32_t slots,
+                  const char *words) {
+    const wf_net_params params = {.max_batch = batch, .slots = slots, .wait = WF_WAIT_SLEEP};
+    wf_schedule s;
+    wf_error err;
+    require_ok(wf_schedule_make(&model->graph, caps, &params, &(wf_overrides){0}, &s, &err), &err);
+    assert_int_equal(s.half, caps->matrix != WF_MATRIX_OFF);
+    bool found = false;
+    for (uint32_t i = 0; i < s.plans.at[0].passes.count; i++)
+        found |= strstr(s.plans.at[0].passes.at[i].name, words) != NULL;
+    wf_schedule_clear(&s);
+    return found;
+}
+
+static void each_card_gets_its_plan(void **state) {
+    (void)state;
+    const char *const specs[] = {"256x1-se32", "512x1-se32", "768x1-se32"};
+    for (size_t width = 0; width < WF_COUNT(specs); width++) {
+        wf_model *model = tower(specs[width]);
+        for (size_t i = 0; i < WF_COUNT(cards); i++) {
+            wf_device_desc desc = describe(&cards[i].card);
+            assert_string_equal(wf_matrix_name(desc.caps.matrix), cards[i].matrix);
+            assert_int_equal(desc.caps.compute_units, cards[i].cores);
+            assert_int_equal(desc.reported_units, cards[i].card.units);
+            const char *wanted = cards[i].plans[width];
+            require(plans(model, &desc.caps, 256, 2, wanted) &&
+                        plans(model, &desc.caps, 256, 2, TILES) == (strcmp(wanted, TILES) == 0),
+                    "%s runs %s without '%s'", desc.name, specs[width], wanted);
+        }
+        wf_model_destroy(model);
+    }
+}
+
+static void small_batches_keep_the_smaller_weights(void **state) {
+    (void)state;
+    wf_model *model = tower("512x1-se32");
+    wf_device_desc desc = find("3060");
+    assert_false(plans(model, &desc.caps, 8, 2, TILES));
+    wf_model_destroy(model);
+}
+
+static void links_leave_room_for_every_slot(void **state) {
+    (void)state;
+    wf_model *model = tower("256x1-se32");
+    wf_caps caps = imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    assert_true(plans(model, &caps, 256, 4, "tower of"));
+    assert_false(plans(model, &caps, 256, 64, "tower of"));
+    caps.compute_units = 8;
+    assert_false(plans(model, &caps, 256, 1, "tower of"));
+    wf_model_destroy(model);
+}
+
+static void cards_are_ranked_by_speed(void **state) {
+    (void)state;
+    const char *const order[] = {"5090", "4090",    "gfx1100", "2070",
+                                 "3060", "gfx1031", "6700",    "1660"};
+    for (size_t i = 1; i < WF_COUNT(order); i++) {
+        wf_device_desc a = find(order[i - 1]), b = find(order[i]);
+        require(wf_is_faster(&a, &b) && !wf_is_faster(&b, &a), "%s is not above %s", a.name,
+                b.name);
+    }
+    wf_device_desc radeon = find("gfx1100"), arc = find("A380");
+    assert_true(wf_is_faster(&radeon, &arc));
+}
+
+static void twins_are_matched_by_address(void **state) {
+    (void)state;
+    wf_device_desc rocm = find("gfx1031"), mesa = find("6700"), second = rocm;
+    assert_false(wf_same_card(&rocm, &second));
+    rocm.pci_address = mesa.pci_address = wf_pci_address(0, 3, 0);
+    second.pci_address = wf_pci_address(0, 4, 0);
+    assert_true(wf_same_card(&rocm, &mesa));
+    assert_false(wf_same_card(&second, &mesa));
+    second.pci_address = rocm.pci_address;
+    assert_false(wf_same_card(&rocm, &second));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_card_gets_its_plan),
+                                       cmocka_unit_test(small_batches_keep_the_smaller_weights),
+                                       cmocka_unit_test(links_leave_room_for_every_slot),
+                                       cmocka_unit_test(cards_are_ranked_by_speed),
+                                       cmocka_unit_test(twins_are_matched_by_address)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
