@@ -43,6 +43,7 @@ typedef struct wf_model_info {
     uint32_t chess_input_format; /* for wf_chess_encode; 0 if this is no chess network */
     uint32_t any_board;          /* 1 if wf_model_with_board can change the board, else 0 */
     wf_katago_info katago;
+    uint64_t channels_last; /* 1 if that board is an input's first two dimensions, as in Keras */
 } wf_model_info;
 
 /* Reads a network file, gzipped or not. Its content decides the format, not its name. */

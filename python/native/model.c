@@ -109,12 +109,13 @@ static PyObject *model_info(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&", as_model, &model))
         return NULL;
     const wf_model_info *info = wf_model_get_info(model);
-    return Py_BuildValue(
-        "{ss sy sK sK sI sI sN sN sN}", "format", info->format, "description", info->description,
-        "parameters", (unsigned long long)info->parameters, "flops",
-        (unsigned long long)info->flops, "chess_input_format", info->chess_input_format,
-        "any_board", info->any_board, "katago", describe_katago(&info->katago), "inputs",
-        list_tensors(model, wf_model_input), "outputs", list_tensors(model, wf_model_output));
+    return Py_BuildValue("{ss sy sK sK sI sI sI sN sN sN}", "format", info->format, "description",
+                         info->description, "parameters", (unsigned long long)info->parameters,
+                         "flops", (unsigned long long)info->flops, "chess_input_format",
+                         info->chess_input_format, "any_board", info->any_board, "channels_last",
+                         (unsigned)info->channels_last, "katago", describe_katago(&info->katago),
+                         "inputs", list_tensors(model, wf_model_input), "outputs",
+                         list_tensors(model, wf_model_output));
 }
 
 static PyObject *chess_encode(PyObject *Py_UNUSED(self), PyObject *args) {

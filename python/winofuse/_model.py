@@ -123,12 +123,14 @@ class Model:
         self.flops = info["flops"]
         self.chess_input_format = info["chess_input_format"]
         self.any_board = bool(info["any_board"])
+        self._channels_last = bool(info["channels_last"])
         self.katago = info["katago"]
 
     @property
     def board(self) -> Shape:
         """Height and width; empty if every input is a vector."""
-        return next((shape[1:] for shape in self.inputs.values() if len(shape) == 3), ())
+        axes = slice(0, 2) if self._channels_last else slice(1, 3)
+        return next((shape[axes] for shape in self.inputs.values() if len(shape) == 3), ())
 
     def with_board(self, height: int, width: int) -> Model:
         """The same weights on another board."""

@@ -57,7 +57,7 @@ class Net:
         # The input that tells the board's size. Packed planes do not.
         boards = [i for i, port in enumerate(self._home.inputs) if len(port.shape) == 3]
         self._board_input = boards[0] if boards and model.any_board else None
-        self._channels_last = options.get("layout") == "nhwc"
+        self._channels_last = options.get("layout") == "nhwc" or model._channels_last
 
     @property
     def model(self) -> Model:

@@ -31,7 +31,8 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
                                   .output_count = own->output_count,
                                   .chess_input_format = about->chess_input_format,
                                   .any_board = about->any_board,
-                                  .katago = about->katago};
+                                  .katago = about->katago,
+                                  .channels_last = about->channels_last};
     for (int32_t i = 0; i < own->node_count; i++) {
         if (!own->nodes[i].owner)
             model->info.parameters += own->nodes[i].weights.count + own->nodes[i].bias.count;
@@ -67,6 +68,12 @@ static const wf_tensor_info *board_input(const wf_model *model) {
     return NULL;
 }
 
+static bool has_board(const wf_model *model, uint32_t height, uint32_t width) {
+    const wf_tensor_info *board = board_input(model);
+    size_t first = !model->info.channels_last;
+    return board && board->dims[first] == height && board->dims[first + 1] == width;
+}
+
 static wf_status replay(const wf_model *model, uint32_t height, uint32_t width, wf_model **out,
                         wf_error *err) {
     wf_graph graph;
@@ -79,8 +86,7 @@ static wf_status remake(const wf_model *origin, uint32_t height, uint32_t width,
     WF_TRY(origin->recipe.make(origin->recipe.source, height, width, out, err));
     (*out)->origin = wf_model_retain(origin);
     (*out)->info.any_board = 1;
-    const wf_tensor_info *board = board_input(*out);
-    if (board && board->dims[1] == height && board->dims[2] == width)
+    if (has_board(*out, height, width))
         return WF_OK;
     wf_model_destroy(*out);
     *out = NULL;
@@ -96,13 +102,14 @@ wf_status wf_model_with_board(const wf_model *model, uint32_t height, uint32_t w
     const wf_tensor_info *board = board_input(model);
     if (!board)
         return wf_fail(err, WF_INVALID, "this network has no board");
-    if (board->dims[1] == height && board->dims[2] == width) {
+    if (has_board(model, height, width)) {
         *out = wf_model_retain(model);
         return WF_OK;
     }
     if (!model->info.any_board)
         return wf_fail(err, WF_INVALID, "this network takes only a board of %ux%u, not %ux%u",
-                       board->dims[1], board->dims[2], height, width);
+                       board->dims[!model->info.channels_last],
+                       board->dims[2 - model->info.channels_last], height, width);
     if ((uint64_t)height * width < 2)
         return wf_fail(err, WF_INVALID, "a board needs at least 2 points, not %ux%u", height,
                        width);

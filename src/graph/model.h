@@ -25,8 +25,8 @@ struct wf_model {
 };
 
 /* Takes over the graph and clears it, on failure too; a failure while building is reported here.
- * Reads `format` (a string literal), `description`, `chess_input_format`, `any_board` and `katago`
- * from `about`. */
+ * Reads `format` (a string literal), `description`, `chess_input_format`, `any_board`, `katago` and
+ * `channels_last` from `about`. */
 wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_model **out,
                               wf_error *err);
 

@@ -90,7 +90,9 @@ static wf_status translate(const onnx_file *file, const uint32_t board[2], bool 
     }
     free_memory(&t);
     *open = t.open_board;
-    return wf_finish_graph(&t.graph, "onnx", out, err);
+    WF_TRY(wf_finish_graph(&t.graph, "onnx", out, err));
+    (*out)->info.channels_last = t.channels_last;
+    return WF_OK;
 }
 
 static wf_status on_board(const void *source, uint32_t height, uint32_t width, wf_model **out,

@@ -11,6 +11,8 @@
 #define REDUCE "axes keepdims noop_with_empty_axes"
 
 static const onnx_operator operators[] = {
+    {"ArgMax", wf_onnx_best_index, 1, 1, "axis keepdims select_last_index"},
+    {"ArgMin", wf_onnx_best_index, -1, 1, "axis keepdims select_last_index"},
     {"Attention", wf_onnx_attention, 0, 3,
      "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
     {"AveragePool", wf_onnx_pool, WF_POOL_MEAN, 1, POOL " count_include_pad"},

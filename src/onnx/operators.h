@@ -95,5 +95,6 @@ onnx_value *wf_onnx_split(onnx_translator *t);
 onnx_value *wf_onnx_split_to_sequence(onnx_translator *t);
 
 /* tables.c */
-onnx_value *wf_onnx_embedding(onnx_translator *t); /* a Gather by computed indices */
+onnx_value *wf_onnx_best_index(onnx_translator *t); /* the variant is the sign of the best */
+onnx_value *wf_onnx_embedding(onnx_translator *t);  /* a Gather by computed indices */
 onnx_value *wf_onnx_one_hot(onnx_translator *t);

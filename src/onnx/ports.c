@@ -55,6 +55,24 @@ static void set_batch(onnx_translator *t, int64_t first_dim) {
     t->batch = batch;
 }
 
+/* Fills in a dynamic height and width. */
+static void close_board(onnx_translator *t, onnx_ints *dims) {
+    bool channels_last =
+        dims->count == 4 && dims->at[1] <= 0 && dims->at[2] <= 0 && dims->at[3] > 0;
+    uint32_t first = dims->count < 3 ? dims->count : channels_last ? 1 : dims->count - 2;
+    for (uint32_t i = 1; i < dims->count; i++) {
+        if (dims->at[i] > 0)
+            continue;
+        if (i < first)
+            wf_onnx_set_error(
+                t, WF_UNSUPPORTED,
+                "dimension %u is dynamic; only the batch, the height and the width may be", i);
+        dims->at[i] = i == first ? t->height : t->width;
+        t->open_board = true;
+        t->channels_last |= channels_last;
+    }
+}
+
 /* For one position. */
 static onnx_value *read_input_shape(onnx_translator *t, wf_pb_message port) {
     wf_pb_message type = wf_pb_child(wf_pb_child(port, ONNX_PORT_TYPE), ONNX_TYPE_TENSOR);
@@ -68,22 +86,11 @@ static onnx_value *read_input_shape(onnx_translator *t, wf_pb_message port) {
         wf_onnx_set_error(t, WF_UNSUPPORTED,
                           "it has %zu dimensions instead of the batch and up to 3 more", rank);
     onnx_ints dims = {0};
-    while (wf_pb_next_child(&shape, ONNX_SHAPE_DIM, &dim)) {
-        int64_t size = (int64_t)wf_pb_varint(dim, ONNX_DIM_VALUE);
-        if (dims.count == 0) {
-            set_batch(t, size);
-        } else if (size <= 0 && rank >= 3 && dims.count + 2 >= rank) {
-            size = dims.count + 1 == rank ? t->width : t->height;
-            t->open_board = true;
-        } else if (size <= 0) {
-            wf_onnx_set_error(t, WF_UNSUPPORTED,
-                              "dimension %u is dynamic; only the batch may be, and the height and "
-                              "width as the last two",
-                              dims.count);
-        }
-        dims.at[dims.count] = dims.count ? size : 1;
-        dims.count++;
-    }
+    while (wf_pb_next_child(&shape, ONNX_SHAPE_DIM, &dim))
+        dims.at[dims.count++] = (int64_t)wf_pb_varint(dim, ONNX_DIM_VALUE);
+    set_batch(t, dims.at[0]);
+    dims.at[0] = 1;
+    close_board(t, &dims);
     onnx_value *x = wf_onnx_value(t, ONNX_VIEW, &dims);
     if (x)
         x->whole = wf_onnx_is_whole_type(element);

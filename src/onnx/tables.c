@@ -1,4 +1,4 @@
-/* Operators that use computed numbers as indices. Each compares them with all that they may be. */
+/* Operators that take or give computed indices. Each compares with all that they may be. */
 #include "onnx/operators.h"
 
 #define MAX_CLASSES 2048 /* fp16 holds whole numbers up to here */
@@ -49,4 +49,26 @@ onnx_value *wf_onnx_embedding(onnx_translator *t) {
     onnx_value *picks = one_hot(t, indices, rows);
     return wf_onnx_reshaped(
         t, wf_onnx_times(t, picks, wf_onnx_reshaped(t, table, &ONNX_INTS(rows, width))), &dims);
+}
+
+/* Of the places that hold the largest value, the largest; counted backwards for the first. */
+onnx_value *wf_onnx_best_index(onnx_translator *t) {
+    onnx_value *x = wf_onnx_view_input(t, 0);
+    uint32_t axis;
+    if (!x || !wf_onnx_axis(t, wf_onnx_int(t, "axis", 0), x->dims.count, &axis))
+        return NULL;
+    int64_t classes = x->dims.at[axis];
+    if (classes > MAX_CLASSES)
+        return wf_onnx_refuse(t, "of %lld values; the limit is %d", (long long)classes,
+                              MAX_CLASSES);
+    const char *order = wf_onnx_int(t, "select_last_index", 0) ? "x" : "y x -";
+    onnx_value *places = wf_onnx_counting(t, (size_t)classes);
+    for (uint32_t i = axis + 1; i < x->dims.count; i++)
+        places = wf_onnx_with_axis(t, places, 1);
+    places = wf_onnx_formula_with(t, order, places, (double)(classes - 1));
+    x = t->node->kind->variant < 0 ? wf_onnx_scaled(t, x, -1, 0) : x;
+    onnx_value *y = wf_onnx_reduced(t, x, 1u << axis, WF_LARGEST);
+    y = wf_onnx_reduced(t, wf_onnx_formula(t, "0 x y - > 0 z ?", x, y, places), 1u << axis, WF_LARGEST);
+    y = wf_onnx_typed(t, wf_onnx_formula_with(t, order, y, (double)(classes - 1)), true);
+    return wf_onnx_int(t, "keepdims", 1) ? y : wf_onnx_without_axes(t, y, 1u << axis);
 }

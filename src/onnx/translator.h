@@ -103,6 +103,7 @@ struct onnx_translator {
     int64_t opset, batch;
     uint32_t height, width; /* for the inputs that leave them open */
     bool open_board;        /* some input does */
+    bool channels_last;     /* and has them before its channels */
     uint64_t budget; /* bytes and steps left, so that a small file cannot take much of either */
     uint64_t external_bytes;
     WF_LIST(onnx_external_file) external_files;

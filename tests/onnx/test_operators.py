@@ -174,6 +174,10 @@ CASES = {
     "infinities": lambda m: m.Where(m.IsInf(m.Where(m.Less(m.x, 0.0), -np.inf, m.x)), 2.0, m.x),
     "moves by block": moves_by_block,
     "moves by element": moves_by_element,
+    "first and last of the best": lambda m: m.Add(
+        m.ArgMax(whole := m.Round(m.x), axis=1, keepdims=0),
+        m.ArgMin(whole, axis=1, keepdims=0, select_last_index=1),
+    ),
     "whole numbers": whole_numbers,
     "outer product": lambda m: m.Mul(m.mean(m.x, [2], 1), m.mean(m.x, [3], 1)),
     "dilated groups": lambda m: m.Conv(m.x, m.weights(6, 2, 2, 3), group=2, dilations=[3, 2]),
@@ -240,9 +244,10 @@ class OperatorTest(OnnxTest):
 
     def test_open_boards(self):
         """Sizes in arithmetic and in rearrangements follow the board too."""
-        for dims in [(1, "rows", "columns"), ("rows", "columns")]:
+        for dims in [(1, "rows", "columns"), ("rows", "columns"), ("rows", "columns", 1)]:
             m = Model(*dims)
-            x = m.conv(m.Unsqueeze(m.x, [1]) if len(dims) == 2 else m.x, 1, 3)
+            x = m.Transpose(m.x, perm=[0, 3, 1, 2]) if dims[-1] == 1 else m.x
+            x = m.conv(m.Unsqueeze(x, [1]) if len(dims) == 2 else x, 1, 3)
             area = m.Cast(m.ReduceProd(m.Shape(x, start=2)), to=TensorProto.FLOAT)
             moves = m.Flatten(m.Transpose(x, perm=[0, 2, 3, 1]))
             model = m.finish(

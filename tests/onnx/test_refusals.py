@@ -30,7 +30,7 @@ class UnsupportedTest(OnnxTest):
 
     def test_a_long_list_gives_up_detail_before_names(self):
         names = "Asin Acos Atan Hardmax LRN Col2Im Det DFT RNN LSTM GRU TopK If Loop Scan NonZero "
-        names += "Unique Compress Resize ArgMax ArgMin CumSum"
+        names += "Unique Compress Resize MaxUnpool RoiAlign CumSum"
         m = Model(*BOARD)
         x = m.x
         for name in names.split() * 5:

@@ -49,6 +49,13 @@ class Layouts(NetTest):
         for given in [(planes, turns), (planes[:, None], turns[:, :, 0, 0])]:
             np.testing.assert_array_equal(net(*given)["y"], planes[:, None] * turns)
 
+    def test_an_open_board_before_the_channels(self):
+        m = Model("rows", "columns", 2)
+        net = winofuse.load(m.finish(m.Neg(m.x)).SerializeToString(), "reference")
+        planes = random_planes(2, (3, 5, 2))
+        np.testing.assert_array_equal(net(planes)["y"], -planes)
+        self.assertEqual(net.model.with_board(4, 6).board, (4, 6))
+
     def test_an_open_board(self):
         m = Model("rows", "columns")
         area = m.Cast(m.ReduceProd(m.Shape(m.x, start=1)), to=1)

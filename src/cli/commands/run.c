@@ -81,6 +81,8 @@ static board board_of_files(const run *r) {
         if (!tensor_has_board(tensor) || header->rank < 3 || header->rank > 4)
             continue;
         const uint64_t *dims = header->shape + header->rank - 3;
+        if (s->info->channels_last && dims[0] <= UINT32_MAX && dims[1] <= UINT32_MAX)
+            return (board){(uint32_t)dims[0], (uint32_t)dims[1]};
         bool one_plane = header->rank == 3 && tensor->dims[0] == 1; /* [N][H][W] */
         if ((one_plane || dims[0] == tensor->dims[0]) && dims[1] <= UINT32_MAX &&
             dims[2] <= UINT32_MAX)
