@@ -68,7 +68,8 @@ onnx_value *wf_onnx_best_index(onnx_translator *t) {
     places = wf_onnx_formula_with(t, order, places, (double)(classes - 1));
     x = t->node->kind->variant < 0 ? wf_onnx_scaled(t, x, -1, 0) : x;
     onnx_value *y = wf_onnx_reduced(t, x, 1u << axis, WF_LARGEST);
-    y = wf_onnx_reduced(t, wf_onnx_formula(t, "0 x y - > 0 z ?", x, y, places), 1u << axis, WF_LARGEST);
+    y = wf_onnx_reduced(t, wf_onnx_formula(t, "0 x y - > 0 z ?", x, y, places), 1u << axis,
+                        WF_LARGEST);
     y = wf_onnx_typed(t, wf_onnx_formula_with(t, order, y, (double)(classes - 1)), true);
     return wf_onnx_int(t, "keepdims", 1) ? y : wf_onnx_without_axes(t, y, 1u << axis);
 }
