@@ -219,7 +219,10 @@ typedef struct wf_net_params {
     const char *cache_folder;
     /* A file that wf_tune wrote, or "" for no tuning. One that cannot be read is an error, and one
      * for another device, driver, network, options or max_batch is a warning and is not used. The
-     * text is copied. Default: the tuning in `cache_folder`, if there is one. */
+     * text is copied. Default: the tuning in `cache_folder`, if there is one. If not, on a GPU
+     * other than NVIDIA's Hopper, the first load with a `cache_folder` and a self-check times a few
+     * plans for up to 3 s beyond compiling, and the folder keeps its choice. "" turns that off too.
+     */
     const char *tuning_file;
 } wf_net_params;
 

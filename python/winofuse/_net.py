@@ -235,7 +235,8 @@ def load(
     `source` is a file's path or its bytes, "demo", "random:SPEC" or a Model. `device` is an id or
     an item of `devices()`, a pyopencl queue or context, or a torch.device. `board` is the size, or
     the height and width, to compile for first; a KataGo network compiles others as it meets them.
-    `tuning` is a file from `winofuse tune`, or "" for none; by default it is the program's own.
+    `tuning` is a file from `winofuse tune`, or "" for none; by default it is the program's own,
+    or else a short timing at the first load on a GPU of unknown speed.
     `policy_head` and `value_head` are as for Model.
     Whatever the library has to give up, a tuning or a wrong kernel, is a RuntimeWarning.
     """

@@ -271,7 +271,8 @@ static const option table[] = {
      .help = "compare with the reference at load; fresh ignores a cached verdict",
      .choices = self_check_names},
     {"--tuning", "F|off", ON_DEVICE & ~COMMAND_TUNE, parse_tuning, AT(params.tuning_file),
-     .help = "a file from 'winofuse tune'; default: its own, in the cache folder"},
+     .help =
+         "a file from 'winofuse tune'; default: its own, or else a short timing at the first load"},
     {"--tuning", "F|off", COMMAND_TUNE, parse_tuning, AT(params.tuning_file),
      .help = "the file to write; default: one in the cache folder, which is then used"},
     {"--json", NULL, EVERYWHERE & ~COMMAND_UCI, NULL, AT(json), .help = "print one JSON object"},

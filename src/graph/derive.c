@@ -94,6 +94,14 @@ wf_status wf_model_with_outputs(const wf_model *model, const char *const *names,
     return wf_model_from_borrower(&copy, model, out, err);
 }
 
+wf_status wf_model_up_to(const wf_model *model, wf_node_id last, wf_model **out, wf_error *err) {
+    wf_graph copy = {
+        .borrows = true, .outputs = {{.name = "mean", .node = last}}, .output_count = 1};
+    copy_needed(&model->graph, &copy);
+    copy.outputs[0].node = wf_graph_mean(&copy, copy.outputs[0].node);
+    return wf_model_from_borrower(&copy, model, out, err);
+}
+
 wf_status wf_model_with_moves(const wf_model *model, const char *output, uint32_t max_moves,
                               float temperature, wf_model **out, wf_error *err) {
     if (out)

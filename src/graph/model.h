@@ -34,5 +34,8 @@ wf_status wf_model_from_graph(wf_graph *graph, const wf_model_info *about, wf_mo
 wf_status wf_model_from_borrower(wf_graph *graph, const wf_model *lender, wf_model **out,
                                  wf_error *err);
 
+/* The part of a model that leads to a node. Its one output is the mean of that node's points. */
+wf_status wf_model_up_to(const wf_model *model, wf_node_id last, wf_model **out, wf_error *err);
+
 /* Adds a reference, which wf_model_destroy drops. */
 wf_model *wf_model_retain(const wf_model *model);

@@ -56,7 +56,7 @@ static uint32_t step_down(uint32_t batch) {
 static void make_plans(wf_planner *p) {
     wf_schedule *schedule = p->schedule;
     for (uint32_t batch = p->params.max_batch; batch && !p->error.status;
-         batch = step_down(batch)) {
+         batch = p->overrides.one_plan ? 0 : step_down(batch)) {
         make_plan(p, batch);
         uint32_t count = schedule->plans.count;
         if (p->error.status || (count && same_kernels(&p->plan, &schedule->plans.at[count - 1]))) {

@@ -49,6 +49,7 @@ typedef struct wf_overrides {
     uint32_t shapes[WF_MAX_FAMILIES];   /* of each family's kernels, where they fit */
     bool unlinked;                      /* no group of a tower waits for another */
     bool separate_buffers;              /* one buffer for each tensor, of just its size */
+    bool one_plan;                      /* only that for the largest batch */
     bool gpu_kernels;                   /* plan for a CPU as for a GPU */
     uint32_t cpu_vector, compute_units; /* in place of the device's */
     uint32_t shapes_above;              /* plans for batches up to this choose their own shapes */

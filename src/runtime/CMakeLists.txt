@@ -5,4 +5,4 @@ target_sources(wf_core PRIVATE
     exec/on_reference.c exec/profile.c exec/runner.c exec/slot.c exec/slot_pool.c exec/wait.c
     fingerprint.c gate.c load.c memory.c net.c params.c report/device.c report/locate.c
     report/net.c report/writer.c transfer.c transfer_cost.c tune/file.c tune/knobs.c tune/lookup.c
-    tune/search.c tune/tune.c upload.c weights.c)
+    tune/measure.c tune/probe.c tune/search.c tune/tune.c upload.c weights.c)

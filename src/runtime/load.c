@@ -39,15 +39,17 @@ wf_status wf_net_plan(wf_net *net, const wf_graph *graph, wf_error *err) {
     return WF_OK;
 }
 
-wf_status wf_net_plan_as_asked(wf_net *net, const wf_graph *graph, wf_error *err) {
+wf_status wf_net_plan_as_asked(wf_net *net, const wf_model *model, bool may_time, wf_error *err) {
     if (net->backend && !net->trusted && net->params.self_check == WF_SELF_CHECK_OFF &&
         net->params.matrix == WF_MATRIX_AUTO && wf_matrix_needs_proof(net->caps.matrix)) {
         wf_text_printf(&net->description, "not using matrix %s: it needs the self-check\n",
                        wf_matrix_name(net->caps.matrix));
         net->caps.matrix = WF_MATRIX_OFF;
     }
-    WF_TRY(wf_net_plan(net, graph, err));
-    return wf_apply_tuning(net, graph, err);
+    bool has_tuning;
+    WF_TRY(wf_net_plan(net, &model->graph, err));
+    WF_TRY(wf_apply_tuning(net, &model->graph, &has_tuning, err));
+    return has_tuning ? WF_OK : wf_apply_timing(net, model, may_time, err);
 }
 
 /* ---- Setting up ---- */
@@ -130,7 +132,7 @@ wf_status wf_net_try(wf_net *net, wf_net *source, wf_answers *answers, wf_verdic
 static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answers,
                                  wf_verdict *verdict, wf_error *err) {
     const wf_choices asked = wf_choices_of(net);
-    WF_TRY(wf_net_plan_as_asked(net, &answers->model->graph, err));
+    WF_TRY(wf_net_plan_as_asked(net, answers->model, true, err));
     wf_error first = {0}, cause;
     for (uint32_t tries = 1; wf_net_try(net, source, answers, verdict, &cause) != WF_OK; tries++) {
         wf_net_unload(net);
@@ -165,7 +167,7 @@ static wf_status set_up_device(wf_net *net, const wf_model *model, wf_net *sourc
 }
 
 static wf_status set_up_reference(wf_net *net, const wf_model *model, wf_error *err) {
-    WF_TRY(wf_net_plan_as_asked(net, &model->graph, err));
+    WF_TRY(wf_net_plan_as_asked(net, model, false, err));
     net->model = wf_model_retain(model);
     if (net->params.precision == WF_PRECISION_AUTO)
         net->params.precision = WF_PRECISION_FP32;

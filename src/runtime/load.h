@@ -10,8 +10,8 @@ wf_status wf_net_schedule(const wf_net *net, const wf_graph *graph, wf_schedule 
 /* Fills in `net->schedule`, which is empty, and `net->memory`. */
 wf_status wf_net_plan(wf_net *net, const wf_graph *graph, wf_error *err);
 
-/* The same for a new net, with its tuning. */
-wf_status wf_net_plan_as_asked(wf_net *net, const wf_graph *graph, wf_error *err);
+/* The same for a new net, with its tuning or its timing. Only with `may_time` is anything run. */
+wf_status wf_net_plan_as_asked(wf_net *net, const wf_model *model, bool may_time, wf_error *err);
 
 /* Makes a new net ready to run. `source` may be NULL. */
 wf_status wf_net_load(wf_net *net, const wf_model *model, wf_net *source, wf_error *err);

@@ -94,7 +94,7 @@ wf_status wf_net_plan_memory(wf_device *device, const wf_model *model, const wf_
     wf_net *net;
     wf_status status = wf_net_new(device, model, params, &net, err);
     if (status == WF_OK)
-        status = wf_net_plan_as_asked(net, &model->graph, err);
+        status = wf_net_plan_as_asked(net, model, false, err);
     if (status == WF_OK)
         status = wf_sized_write(sized_memory, out, &net->memory, err);
     wf_net_destroy(net);

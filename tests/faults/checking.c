@@ -96,6 +96,17 @@ void tune(const scenario *s) {
     end(&b);
 }
 
+/* A timing that fails is no error, so only a run with no fault is sure to finish it. */
+void time_at_load(const scenario *s) {
+    bench b = begin(s);
+    wf_net *net = NULL;
+    STEP(wf_net_create(b.device, b.right, &b.params, &net, &err));
+    if (!current.effect && !(net && strstr(wf_net_describe(net), "timing: algorithm=winograd")))
+        complain("no other plan was timed");
+    wf_net_destroy(net);
+    end(&b);
+}
+
 static void ignore_line(void *user, const char *line) {
 }
 

@@ -28,6 +28,8 @@ static const scenario common[] = {
     {"self-check of new weights", check_new_weights, .params.slots = 1, .work_varies = true},
     {"tuning", tune, .card = {"NVIDIA CUDA", 90, .fast_clock = true}, .params.slots = 1,
      .work_varies = true},
+    {"timing at load", time_at_load, .card = {"NVIDIA CUDA", 86, .fast_clock = true},
+     .params.slots = 1, .work_varies = true},
     {"reports", report, .params.slots = 1, .work_varies = true},
     {"measurements", measure},
     {"pool", use_pool, .params.slots = 1, .work_varies = true},

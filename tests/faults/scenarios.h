@@ -64,6 +64,7 @@ void measure(const scenario *s);
 void check_self(const scenario *s);
 void check_new_weights(const scenario *s);
 void tune(const scenario *s);
+void time_at_load(const scenario *s);
 void report(const scenario *s);
 
 /* ---- serving.c ---- */

@@ -58,5 +58,6 @@ void assert_cured_by(const char *words) {
 int main(int argc, char **argv) {
     int status = start_tests(argc, argv);
     return status ? status
-                  : close_device(run_self_check_tests() + run_report_tests() + run_tuning_tests());
+                  : close_device(run_self_check_tests() + run_report_tests() + run_tuning_tests() +
+                                 run_timing_tests());
 }

@@ -27,5 +27,6 @@ void assert_cured_by(const char *words);
 int run_self_check_tests(void);
 int run_report_tests(void);
 int run_tuning_tests(void);
+int run_timing_tests(void);
 
 #endif

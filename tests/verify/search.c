@@ -18,6 +18,7 @@ static struct simulation {
     double clock, seconds; /* for a position with the defaults */
     double noise, drift;   /* at most, for a round; and for a second */
     uint64_t draws;
+    bool compiles_freely;
     int live, most_live, rounds, stop_after;
 } sim;
 
@@ -61,7 +62,7 @@ static uint64_t identify(void *user, const wf_settings *settings) {
 static wf_status enter(void *user, const wf_settings *settings, wf_entrant **out, wf_error *err) {
     (void)user;
     double factor;
-    sim.clock += COMPILE_S;
+    sim.clock += sim.compiles_freely ? 0 : COMPILE_S;
     if (!evaluate(settings, &factor) || factor == 0)
         return wf_fail(err, WF_DRIVER, "wrong");
     *out = allocate(1, sizeof **out);
@@ -217,12 +218,65 @@ static void the_caller_or_the_device_may_end_it_at_any_time(void **state) {
     }
 }
 
+static wf_status race(void) {
+    static const wf_track track = {NULL, now, identify, enter, time_entrant, retire};
+    static const char *const candidates[] = {"algorithm=winograd", "gemm=cublas",
+                                             "algorithm=direct", "fusion=off", NULL};
+    const wf_tune_params params = {sizeof params, 2, NULL, NULL, NULL};
+    wf_error err;
+    result = (wf_tune_result)WF_TUNE_RESULT_INIT;
+    sim.compiles_freely = true;
+    wf_status status = wf_race(&track, candidates, &params, 0, &result, &err);
+    assert_int_equal(sim.live, 0);
+    return status;
+}
+
+static const effect rivals[] = {
+    {"algorithm=winograd", 0.8}, {"algorithm=direct", 20}, {"fusion=off", 0.9}, {0}};
+
+static void a_race_adds_up_its_winners(void **state) {
+    (void)state;
+    for (uint32_t seed = 0; seed < 100; seed++) {
+        simulate(rivals, 0.08, seed);
+        sim.seconds = 0.01 / POSITIONS;
+        assert_int_equal(race(), WF_OK);
+        assert_string_equal(result.settings, "algorithm=winograd fusion=off");
+        assert_int_equal(result.trials, 3);
+    }
+}
+
+static void a_noisy_race_keeps_the_defaults(void **state) {
+    (void)state;
+    static const effect equals[] = {{"algorithm=winograd", 1}, {0}};
+    uint32_t changed = 0;
+    for (uint32_t seed = 0; seed < 200; seed++) {
+        simulate(equals, 1, seed);
+        sim.seconds = 0.01 / POSITIONS;
+        assert_int_equal(race(), WF_OK);
+        changed += *result.settings != '\0';
+    }
+    assert_in_range(changed, 0, 10);
+}
+
+static void a_race_ends_in_time_on_slow_devices(void **state) {
+    (void)state;
+    for (int round_ms = 5; round_ms < 2000; round_ms += 5) {
+        simulate(rivals, 0.05, 0);
+        sim.seconds = 1e-3 * round_ms / POSITIONS;
+        assert_int_equal(race(), WF_OK);
+        require(sim.clock < 3, "rounds of %d ms took %g s", round_ms, sim.clock);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gains_are_found_and_wrong_results_are_not_kept),
         cmocka_unit_test(a_planted_bad_start_is_left_behind),
         cmocka_unit_test(noise_and_drift_win_nothing),
         cmocka_unit_test(the_budget_is_kept),
+        cmocka_unit_test(a_race_adds_up_its_winners),
+        cmocka_unit_test(a_noisy_race_keeps_the_defaults),
+        cmocka_unit_test(a_race_ends_in_time_on_slow_devices),
         cmocka_unit_test(a_start_that_is_not_mended_in_time_is_not_kept),
         cmocka_unit_test(a_great_gain_is_kept_even_if_it_compiled_past_the_budget),
         cmocka_unit_test(a_hopeless_entrant_costs_one_glance),

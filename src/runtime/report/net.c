@@ -80,7 +80,7 @@ static wf_status write_net(const wf_writer *w, wf_net *net, const wf_model *mode
         wf_write_line(w, "  the reference has none");
         return WF_OK;
     }
-    if (wf_net_plan_as_asked(net, &model->graph, err) != WF_OK) {
+    if (wf_net_plan_as_asked(net, model, false, err) != WF_OK) {
         wf_write_line(w, "  there are none: %s", err->message);
         return err->status;
     }

@@ -49,4 +49,10 @@ wf_status wf_tuning_match(const wf_tuning *found, const wf_tuning *wanted, wf_se
 
 /* Plans a planned net again, if it has a tuning. One that does not fit is a warning; a
  * `tuning_file` that cannot be read is an error. */
-wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, wf_error *err);
+wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, bool *in_use, wf_error *err);
+
+/* ---- measure.c ---- */
+
+/* Plans a planned net again, if its device is unknown and a timing has found a faster plan. That
+ * comes from the cache, or else, with `may_time`, is made now. One that fails changes nothing. */
+wf_status wf_apply_timing(wf_net *net, const wf_model *model, bool may_time, wf_error *err);

@@ -95,7 +95,8 @@ static wf_status use(wf_net *net, const wf_graph *graph, const wf_tuning *found,
     return WF_OK;
 }
 
-wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, wf_error *err) {
+wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, bool *in_use, wf_error *err) {
+    *in_use = false;
     wf_tuning wanted, found;
     char path[WF_PATH_BYTES];
     wf_file_info about;
@@ -105,7 +106,8 @@ wf_status wf_apply_tuning(wf_net *net, const wf_graph *graph, wf_error *err) {
         return WF_OK;
     wf_error cause;
     bool read = wf_tuning_read(path, &found, &cause) == WF_OK;
-    if (read && use(net, graph, &found, &wanted, &cause) == WF_OK)
+    *in_use = read && use(net, graph, &found, &wanted, &cause) == WF_OK;
+    if (*in_use)
         return WF_OK;
     if (cause.status == WF_NO_MEMORY || (named && !read))
         return wf_fail(err, cause.status, "%s", cause.message);

@@ -1,6 +1,7 @@
 #include "runtime/tune/search.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Two entrants take turns, since a device's speed drifts. By luck, one of two equals wins 8 rounds
@@ -11,6 +12,7 @@
 #define ROUT 1.5 /* so large a ratio settles it after ROUT_ROUNDS rounds in a row */
 #define ROUT_ROUNDS 3
 #define SLOW_ROUND_S 0.5 /* then a glance first weeds out an entrant that is far slower */
+#define SLOW_RACE_ROUND_S 0.05
 #define HOPELESS 4.0
 
 typedef struct contender {
@@ -26,6 +28,7 @@ typedef struct search {
     wf_tune_result *result;
     double began, round_s, trials_s;
     bool stopped;
+    bool is_race;            /* it has no last duel, and nothing may pass the budget */
     contender untuned, best; /* at first they may share an entrant */
     WF_LIST(uint64_t) tried;
 } search;
@@ -36,8 +39,13 @@ static double elapsed(const search *s) {
 
 /* The last duel must fit too. */
 static bool has_time(const search *s, double seconds) {
-    double last_duel = s->best.entrant == s->untuned.entrant ? 0 : 2 * ROUNDS * s->round_s;
+    double last_duel =
+        s->is_race || s->best.entrant == s->untuned.entrant ? 0 : 2 * ROUNDS * s->round_s;
     return elapsed(s) + seconds + fmin(last_duel, s->params->seconds / 4) < s->params->seconds;
+}
+
+static bool is_slow(const search *s) {
+    return s->round_s > (s->is_race ? SLOW_RACE_ROUND_S : SLOW_ROUND_S);
 }
 
 static wf_status time_round(search *s, const contender *c, double *out, wf_error *err) {
@@ -58,6 +66,7 @@ static wf_status duel(search *s, contender *holder, contender *challenger, bool 
     bool is_last = challenger == &s->best, rout = true;
     uint32_t rounds = 0, losses = 0;
     for (bool more = true; more;) {
+        double before = elapsed(s);
         for (uint32_t turn = 0; turn < 2; turn++) {
             uint32_t side = (turn + rounds) % 2;
             WF_TRY(time_round(s, sides[side], &times[side][rounds], err));
@@ -69,6 +78,7 @@ static wf_status duel(search *s, contender *holder, contender *challenger, bool 
         bool settled = losses > LOSSES_ALLOWED || (rout && rounds >= ROUT_ROUNDS);
         bool in_time = has_time(s, 2 * s->round_s);
         more = rounds < ROUNDS && (is_last ? !settled || in_time : !settled && (in_time || rout));
+        more &= !s->is_race || has_time(s, elapsed(s) - before);
     }
     holder->seconds = wf_median(times[0], rounds);
     challenger->seconds = wf_median(times[1], rounds);
@@ -78,7 +88,7 @@ static wf_status duel(search *s, contender *holder, contender *challenger, bool 
 }
 
 static wf_status compete(search *s, contender *c, bool *won, wf_error *err) {
-    if (s->round_s > SLOW_ROUND_S) {
+    if (is_slow(s)) {
         WF_TRY(s->track->time(s->track->user, c->entrant, true, &c->seconds, err));
         if (c->seconds > HOPELESS * s->best.seconds)
             return WF_OK;
@@ -168,7 +178,7 @@ static wf_status descend(search *s, wf_error *err) {
 static wf_status measure_start(search *s, const contender *c, wf_error *err) {
     s->best = *c;
     WF_TRY(time_round(s, c, &s->best.seconds, err));
-    if (s->round_s < SLOW_ROUND_S)
+    if (!is_slow(s))
         WF_TRY(time_round(s, c, &s->best.seconds, err));
     announce(s, &s->best, WF_TRIAL_START, NULL);
     return WF_OK;
@@ -206,6 +216,14 @@ static wf_status conclude(search *s, wf_error *err) {
     return WF_OK;
 }
 
+static wf_status end(search *s, wf_status status) {
+    retire(s, &s->best);
+    if (s->untuned.entrant)
+        s->track->retire(s->track->user, s->untuned.entrant);
+    free(s->tried.at);
+    return status;
+}
+
 wf_status wf_search(const wf_track *track, const wf_settings *start, const wf_tune_params *params,
                     double began, wf_tune_result *out, wf_error *err) {
     search s = {.track = track, .params = params, .result = out, .began = began};
@@ -214,9 +232,32 @@ wf_status wf_search(const wf_track *track, const wf_settings *start, const wf_tu
         status = descend(&s, err);
     if (status == WF_OK)
         status = conclude(&s, err);
-    retire(&s, &s.best);
-    if (s.untuned.entrant)
-        track->retire(track->user, s.untuned.entrant);
-    free(s.tried.at);
-    return status;
+    return end(&s, status);
+}
+
+/* One pair of rounds must fit, with an entrant that is just short of hopeless. */
+static wf_status try_candidate(search *s, const char *candidate, wf_error *err) {
+    char best[WF_SETTINGS_BYTES], text[2 * WF_SETTINGS_BYTES];
+    contender c = {0};
+    bool won = false;
+    wf_settings_format(&s->best.settings, best);
+    snprintf(text, sizeof text, "%s %s", best, candidate);
+    WF_TRY(wf_settings_parse(text, &c.settings, err));
+    s->stopped |= !has_time(s, (1 + HOPELESS) * s->round_s);
+    c.identity = s->stopped ? 0 : s->track->identify(s->track->user, &c.settings);
+    if (!c.identity || was_tried(s, c.identity))
+        return WF_OK;
+    WF_TRY(note_tried(s, c.identity, err));
+    return run_trial(s, c, &won, err);
+}
+
+wf_status wf_race(const wf_track *track, const char *const *candidates,
+                  const wf_tune_params *params, double began, wf_tune_result *out, wf_error *err) {
+    search s = {.track = track, .params = params, .result = out, .began = began, .is_race = true};
+    wf_status status = begin(&s, &(wf_settings){0}, err);
+    for (; status == WF_OK && *candidates; candidates++)
+        status = try_candidate(&s, *candidates, err);
+    wf_settings_format(&s.best.settings, out->settings);
+    out->finished = !s.stopped;
+    return end(&s, status);
 }

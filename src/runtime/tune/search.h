@@ -23,3 +23,8 @@ typedef struct wf_track {
  * since `began`. Fills in `out` but for the file. `params` has its defaults filled in. */
 wf_status wf_search(const wf_track *track, const wf_settings *start, const wf_tune_params *params,
                     double began, wf_tune_result *out, wf_error *err);
+
+/* Tries the candidates in turn against the best so far, each laid over its settings. They end with
+ * NULL. No round begins that is likely to end past the time of `params`. */
+wf_status wf_race(const wf_track *track, const char *const *candidates,
+                  const wf_tune_params *params, double began, wf_tune_result *out, wf_error *err);
