@@ -16,3 +16,7 @@ bool bug_report_begin(bug_report *bugs, const session *s, wf_net_params params, 
 
 /* Covers other options. */
 void bug_report_add(bug_report *bugs, const session *s, wf_net_params params);
+
+/* Adds the timing at load and a short benchmark. A GPU runs a network that other cards' reports
+ * have too, unless the user has named the session's network. */
+bool bug_report_add_speed(bug_report *bugs, const session *s, wf_net_params params, bool is_named);

@@ -1,5 +1,8 @@
 """Each command on a real device. Compiling is slow, so these share one network and batch size."""
 
+import os
+from unittest import mock
+
 from harness import START_FEN, TOLERANCES, ProgramTest, random_planes
 from program import first_opencl_device, parse_json, winofuse
 from testing import main
@@ -36,6 +39,14 @@ class OpenCl(ProgramTest):
         report = self.report("check", self.network, "--fusion=on")
         fp32, fp16 = (row["errors"]["policy"] for row in report["rows"])
         self.assertTrue(0 < fp32 < fp16 <= TOLERANCES["fp16"], report["rows"])
+
+    def test_a_report_has_the_timings_and_a_benchmark(self):
+        options = ("--report", "--fusion=on", "--precision=fp32", "--gemm=native")
+        cache = f"{self.network}.cache"
+        with mock.patch.dict(os.environ, WINOFUSE_UNKNOWN_DEVICE="1", WINOFUSE_CACHE=cache):
+            text = self.report("check", self.network, *options)["report"]
+        self.assertRegex(text, r"\nSpeed of .*\n  timing: the defaults: \d+ positions/s\n")
+        self.assertRegex(text, r"\n  timing: chose .*\n  in fp32, [1-9]\d* positions/s at batch")
 
     def test_fusion_shortens_the_plan(self):
         # Unfused, auto would take CLBlast, which is slow to compile and has tests of its own.

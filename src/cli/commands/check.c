@@ -239,6 +239,9 @@ static bool run_check(check *c) {
         print_summary(c);
     if (opts->report && (!ran || c->failures) && c->suspect.size && !c->bugs.fault.status)
         bug_report_add(&c->bugs, &c->session, c->suspect);
+    if (opts->report && ran && !c->failures && !c->bugs.fault.status &&
+        !bug_report_add_speed(&c->bugs, &c->session, c->params, opts->operand_count > 0))
+        return false;
     if (opts->json && (ran || c->bugs.fault.status))
         print_json(c);
     if (ran && c->failures)
