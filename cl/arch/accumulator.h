@@ -21,6 +21,11 @@ typedef struct {
     wf_float2(wf_read_out(a, 2 * (lower)), wf_read_out(a, 2 * (lower) + 1))
 #define wf_read_column(a, odd) wf_float2(wf_read_out(a, odd), wf_read_out(a, 2 + (odd)))
 
+WF_FN wf_accumulator wf_accumulator_of_rows(float2 upper, float2 lower) {
+    wf_accumulator a = {{upper.x, upper.y, lower.x, lower.y}};
+    return a;
+}
+
 WF_FN wf_accumulator wf_accumulator_of_columns(float2 even, float2 odd) {
     wf_accumulator a = {{even.x, odd.x, even.y, odd.y}};
     return a;

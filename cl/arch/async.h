@@ -6,15 +6,6 @@
 
 #include "arch/mma.h"
 
-/* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
- * to end, and then lets the next one start. */
-WF_FN void wf_grid_dependency_sync(void) {
-#if OVERLAP
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 #if EMULATE
 
 typedef WF_LOCAL_PTR uchar *wf_shared;
@@ -31,6 +22,19 @@ static uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
     }
     wf_barrier();
     return vload4(0, words);
+}
+
+/* The same, with each block transposed. */
+static uint4 wf_load_blocks_transposed(wf_lanes lanes, wf_shared base, uint offset) {
+    lanes[wf_item()] = offset;
+    wf_barrier();
+    ushort halves[8];
+    for (uint i = 0; i < 8; i++) {
+        wf_shared row = base + lanes[wf_warp() * 32 + i / 2 * 8 + 2 * wf_lane_t() + i % 2];
+        halves[i] = ((WF_LOCAL_PTR ushort *)row)[wf_lane_g()];
+    }
+    wf_barrier();
+    return as_uint4(vload8(0, halves));
 }
 
 WF_FN void wf_store16(wf_shared to, uint4 words) {
@@ -56,6 +60,11 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
 #define wf_fence_async()
 #define wf_fence_async_global()
 #define wf_elect() (wf_lane() == 0)
+#define wf_warpgroup_barrier(warpgroup) wf_barrier()
+#define wf_follow(leads)
+#define wf_stage_init(mbarrier)
+#define wf_leaves_last(mbarrier, warps) (wf_barrier(), wf_item() % (32 * (warps)) == 0)
+#define wf_load_once(pointer) (*(pointer))
 
 #else
 
@@ -73,6 +82,38 @@ WF_FN uint4 wf_load_blocks(wf_lanes lanes, wf_shared base, uint offset) {
                  : "r"(base + offset)
                  : "memory");
     return wf_uint4(x, y, z, w);
+}
+
+WF_FN uint4 wf_load_blocks_transposed(wf_lanes lanes, wf_shared base, uint offset) {
+    uint x, y, z, w;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "r"(base + offset)
+                 : "memory");
+    return wf_uint4(x, y, z, w);
+}
+
+/* A load from global memory that stays where it is written, and leaves the L1 cache alone. */
+WF_FN uint4 wf_load_once(const WF_GLOBAL uint4 *from) {
+    uint x, y, z, w;
+    asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "l"(from)
+                 : "memory");
+    return wf_uint4(x, y, z, w);
+}
+
+/* A barrier of one of up to four warpgroups. */
+WF_FN void wf_warpgroup_barrier(uint warpgroup) {
+    asm volatile("bar.sync %0, 128;" ::"r"(1 + warpgroup) : "memory");
+}
+
+/* A warpgroup waits here until the one that `leads` has passed. It orders time, not memory. */
+WF_FN void wf_follow(bool leads) {
+    if (leads)
+        asm volatile("bar.arrive 5, 256;");
+    else
+        asm volatile("bar.sync 5, 256;");
 }
 
 WF_FN void wf_store16(wf_shared to, uint4 words) {
@@ -141,6 +182,24 @@ WF_FN bool wf_elect(void) {
     return chosen;
 }
 
+/* For a stage whose mbarrier is followed by a count of the warps that have left it. */
+WF_FN void wf_stage_init(wf_shared mbarrier) {
+    wf_mbarrier_init(mbarrier, 1);
+    asm volatile("st.shared.b32 [%0 + 8], 0;" ::"r"(mbarrier) : "memory");
+}
+
+/* True in one lane of the last of the stage's `warps` to call it. */
+WF_FN bool wf_leaves_last(wf_shared mbarrier, uint warps) {
+    if (!wf_elect())
+        return false;
+    uint before;
+    asm volatile("atom.shared.inc.u32 %0, [%1 + 8], %2;"
+                 : "=r"(before)
+                 : "r"(mbarrier), "r"(warps - 1)
+                 : "memory");
+    return before == warps - 1;
+}
+
 WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, wf_shared mbarrier) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
                  "[%0], [%1], %2, [%3];" ::"r"(to),
@@ -152,6 +211,8 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
  * copies and wgmma that follow. */
 #define wf_fence_async() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
 #define wf_fence_async_global() asm volatile("fence.proxy.async.global;" ::: "memory")
+#else
+#define wf_elect() (wf_lane() == 0)
 #endif
 
 #endif

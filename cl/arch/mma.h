@@ -53,6 +53,16 @@ static uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
     return value;
 }
 
+/* Whether it holds for any lane. Here the whole group must take the same branch. */
+static bool wf_any(wf_lanes lanes, bool holds) {
+    lanes[wf_item()] = holds;
+    wf_barrier();
+    for (uint i = 0; i < GROUP; i++)
+        holds |= lanes[i];
+    wf_barrier();
+    return holds;
+}
+
 WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
 }
 
@@ -74,6 +84,14 @@ typedef int wf_lanes;
 WF_FN uint wf_shuffle(wf_lanes lanes, uint value, uint from) {
     asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(from));
     return value;
+}
+
+WF_FN bool wf_any(wf_lanes lanes, bool holds) {
+    uint any = holds;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, -1;"
+                 "selp.u32 %0, 1, 0, p; }"
+                 : "+r"(any));
+    return any;
 }
 
 /* The shuffle shows the compiler that the whole warp has one value, which keeps all that depends on
@@ -125,6 +143,22 @@ WF_FN void wf_prefetch(const WF_GLOBAL void *address) {
 
 WF_FN uint wf_add_times(float a, uint b, uint c) {
     return wf_fma_packed(wf_pack(wf_float2(a, a)), b, c);
+}
+
+/* The value of the lane whose number differs in the bits of `flip`. */
+WF_FN float wf_shuffle_flipped(wf_lanes lanes, float value, uint flip) {
+    return wf_float_of_bits(wf_shuffle(lanes, wf_bits_of_float(value), wf_lane() ^ flip));
+}
+
+/* Over the four lanes that share a row of accumulators. */
+WF_FN float wf_row_sum(wf_lanes lanes, float value) {
+    value += wf_shuffle_flipped(lanes, value, 1);
+    return value + wf_shuffle_flipped(lanes, value, 2);
+}
+
+WF_FN float wf_row_max(wf_lanes lanes, float value) {
+    value = wf_fmax(value, wf_shuffle_flipped(lanes, value, 1));
+    return wf_fmax(value, wf_shuffle_flipped(lanes, value, 2));
 }
 
 /* 32 depths at once: the lane holds the same eight of rows g and g + 8 and of column g. */

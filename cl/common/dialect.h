@@ -6,6 +6,7 @@
  *   LOCAL_BYTES  the size of what WF_LOCAL_BYTES declares
  *   HALF         1 if tensors are fp16; see tensor.h
  *   PTX          0, or the NVIDIA architecture whose instructions may be used: 75, 80, 90
+ *   OVERLAP      1, or undefined; see wf_grid_dependency_sync
  *   EMULATE      1 replaces matrix instructions by plain C, so that any device can test them */
 #ifndef WF_DIALECT_H
 #define WF_DIALECT_H
@@ -16,6 +17,7 @@
 #define WF_NO_UNROLL WF_UNROLL_BY(1)
 #define WF_CEIL_DIV(n, d) (((n) + (d)-1) / (d))
 #define WF_ROUND_UP(n, d) (WF_CEIL_DIV(n, d) * (d))
+#define WF_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define WF_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 #ifdef __CUDACC_RTC__
@@ -28,7 +30,11 @@ typedef unsigned long long wf_u64;
 #define WF_KERNEL extern "C" __global__ __launch_bounds__(GROUP, MIN_GROUPS)
 #define WF_FN static __device__ __forceinline__
 #define WF_GLOBAL
+#if OVERLAP
+#define WF_RESTRICT /* a load could then move above wf_grid_dependency_sync */
+#else
 #define WF_RESTRICT __restrict__
+#endif
 #define WF_LOCAL __shared__ /* declares an array */
 #define WF_LOCAL_PTR        /* qualifies a pointer into one */
 /* Declares LOCAL_BYTES of local memory, which may be more than a static array can have. */
@@ -36,6 +42,7 @@ typedef unsigned long long wf_u64;
 
 #define wf_item() (threadIdx.x)
 #define wf_group() (blockIdx.x)
+#define wf_groups() (gridDim.x)
 #define wf_barrier() __syncthreads()
 #define wf_barrier_global() __syncthreads() /* orders the group's global accesses too */
 #define wf_float2 make_float2
@@ -47,6 +54,7 @@ typedef unsigned long long wf_u64;
 #define wf_expm1 expm1f
 #define wf_tanh tanhf
 #define wf_sqrt sqrtf
+#define wf_rsqrt rsqrtf
 #define wf_fmax fmaxf
 
 WF_FN float2 operator+(float2 a, float2 b) {
@@ -82,6 +90,7 @@ typedef ulong wf_u64;
 
 #define wf_item() ((uint)get_local_id(0))
 #define wf_group() ((uint)get_group_id(0))
+#define wf_groups() ((uint)get_num_groups(0))
 #define wf_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #define wf_barrier_global() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define wf_float2(x, y) ((float2)(x, y))
@@ -93,6 +102,7 @@ typedef ulong wf_u64;
 #define wf_expm1 expm1
 #define wf_tanh tanh
 #define wf_sqrt sqrt
+#define wf_rsqrt rsqrt
 #define wf_fmax fmax
 
 #endif
@@ -170,6 +180,15 @@ WF_FN ushort wf_half_of_float(float v) {
 
 WF_FN float wf_float_of_half(ushort bits) {
     return wf_unpack(bits).x;
+}
+
+/* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
+ * to end, and then lets the next one start. */
+WF_FN void wf_grid_dependency_sync(void) {
+#if OVERLAP
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 
 #endif

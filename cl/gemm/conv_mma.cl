@@ -53,6 +53,7 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_mma(CONV_PARAMETERS) {
 #if SPLIT > 1
     WF_LOCAL float2 parts[FRAGMENTS * 4 * GROUP];
 #endif
+    batch = BY_POSITION ? 1 : batch;
     uint rows = batch * rows_per_position, depth = TAPS * x_stride;
     wf_block block = wf_block_of(rows, y_stride);
     uint row0 = block.row + block.warp_row, column0 = block.column + block.warp_column;

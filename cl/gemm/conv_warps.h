@@ -11,6 +11,11 @@
 
 #include "gemm/conv.h"
 
+/* With BY_POSITION, each position is a product of its own, and its weights are another tensor. */
+#ifndef BY_POSITION
+#define BY_POSITION 0
+#endif
+
 #define TALL (WARP_ROWS / FRAGMENT_ROWS)
 #define WIDE (WARP_COLUMNS / FRAGMENT_COLUMNS)
 #define FRAGMENTS (TALL * WIDE)

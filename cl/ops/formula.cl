@@ -1,10 +1,14 @@
 /* formula: a tree of pointwise operations, computed in fp32. PROGRAM lists its values in order,
- * each as one of these, and the last is the result: T(slot, spread, on_board)  a tensor. It is a
- * vector unless `on_board` K(slot, spread, row)       floats, [row][stride]. Row 2 stands for the
- * point's own I()                        `input`, the caller's floats, if INPUT is 1; y is then a
- * vector F(function, a, b, c)       a wf_function of earlier values, counted from 0 M(a, b, c) a *
- * b + c A(kind, a)                 an activation Each channel of an operand serves `spread`
- * neighbouring channels of y, or all if that is 0.
+ * each as one of these, and the last is the result:
+ *
+ *   T(slot, spread, on_board)  a tensor. It is a vector unless `on_board`
+ *   K(slot, spread, row)       floats, [row][stride]. 2 and 3 are the point's own in [2][point]
+ *   I()                        `input`, the caller's floats, if INPUT is 1; y is then a vector
+ *   F(function, a, b, c)       a wf_function of earlier values, counted from 0
+ *   M(a, b, c)                 a * b + c
+ *   A(kind, a)                 an activation
+ *
+ * Each channel of an operand serves `spread` neighbouring channels of y, or all if that is 0.
  *
  * With OUTPUT, y is a vector and goes to the caller. With FILLS, it stops at the lowest fill that
  * it can hold. One work-item for each four channels of y. */
@@ -61,7 +65,8 @@ WF_FN float part(float4 values, uint i) {
 #define TENSOR(slot, spread, on_board)                                                             \
     ((const WF_GLOBAL wf_value *)in##slot + (size_t)((on_board) ? row : position) * STRIDE(spread))
 #define FLOATS(slot, spread, at)                                                                   \
-    ((const WF_GLOBAL float *)in##slot + ((at) == 2 ? row % points : (at)) * STRIDE(spread))
+    ((const WF_GLOBAL float *)in##slot +                                                           \
+     ((at) < 2 ? (at) : ((at)-2) * points + row % points) * STRIDE(spread))
 
 /* An overflow in any tensor reaches the result through the witness, whatever the steps make of it.
  */
@@ -92,6 +97,7 @@ WF_KERNEL void formula(SLOT(0), SLOT(1), SLOT(2), SLOT(3), SLOT(4), SLOT(5), SLO
                        WF_GLOBAL wf_quad *WF_RESTRICT y,
 #endif
                        uint channels, uint points, uint batch) {
+    wf_grid_dependency_sync();
     uint quads = WF_ROUND_UP(channels, 16) / 4, i = wf_global_item();
     uint row = i / quads, first = i % quads * 4, position = row / points, count = 0;
     if (position >= batch)

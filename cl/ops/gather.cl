@@ -20,6 +20,7 @@ WF_KERNEL void gather(const WF_GLOBAL wf_value *WF_RESTRICT x,
                       wf_u64 y_offset, ALARM_PARAMETERS,
 #endif
                       uint x_size, uint z_size, uint count, uint batch) {
+    wf_grid_dependency_sync();
     uint i = wf_global_item();
     if (i >= batch * count)
         return;

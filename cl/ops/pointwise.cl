@@ -2,7 +2,7 @@
  *   x, y    tensors of the same shape
  *   z       has `z_points` and `z_channels`, each of which is 1 or as in x; for GATE, twice the
  *           channels
- *   terms   for SCALE_BIAS [2][stride], and for POINT_AFFINE [2][point][stride]
+ *   terms   for SCALE_BIAS [2][stride]
  * One work-item for each value of y. */
 #include "common/activation.h"
 #include "common/tensor.h"
@@ -11,6 +11,7 @@
 WF_KERNEL void pointwise(const WF_GLOBAL wf_value *x, const WF_GLOBAL wf_value *z,
                          const WF_GLOBAL float *terms, WF_GLOBAL wf_value *y, uint op, uint act,
                          uint channels, uint z_channels, uint z_points, uint points, uint batch) {
+    wf_grid_dependency_sync();
     uint stride = WF_ROUND_UP(channels, 16), i = wf_global_item(), row = i / stride, c = i % stride;
     if (row >= batch * points)
         return;
@@ -23,8 +24,6 @@ WF_KERNEL void pointwise(const WF_GLOBAL wf_value *x, const WF_GLOBAL wf_value *
         v = wf_activate(act, v);
     else if (op == OP_SCALE_BIAS)
         v = terms[c] * v + terms[stride + c];
-    else if (op == OP_POINT_AFFINE)
-        v = terms[row % points * stride + c] * v + terms[(points + row % points) * stride + c];
     else if (op == OP_ADD)
         v += wf_get(z[in_z]);
     else if (op == OP_MUL)

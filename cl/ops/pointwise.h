@@ -8,6 +8,5 @@
 #define OP_MUL 3
 #define OP_GATE 4
 #define OP_MASK 5
-#define OP_POINT_AFFINE 6
 
 #endif

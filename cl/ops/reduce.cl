@@ -27,6 +27,7 @@ WF_KERNEL void reduce(const WF_GLOBAL wf_value *WF_RESTRICT x,
                       uint pooling, uint lanes, uint channels, uint y_channels, uint points,
                       uint batch) {
     WF_LOCAL float sums[4 * GROUP], tops[4 * GROUP], counts[GROUP];
+    wf_grid_dependency_sync();
     uint stride = WF_ROUND_UP(channels, 16), blocks = WF_CEIL_DIV(stride, 4 * lanes),
          parts = GROUP / lanes;
     uint position = wf_group() / blocks, first = wf_group() % blocks * 4 * lanes;

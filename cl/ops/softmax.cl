@@ -6,6 +6,7 @@ WF_KERNEL void softmax(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL wf_val
                        uint logarithm, uint lanes, uint width, uint groups, uint stride,
                        uint points, uint batch) {
     WF_LOCAL float parts[GROUP];
+    wf_grid_dependency_sync();
     uint run = wf_global_item() / lanes, row = run / groups;
     /* Work-items past the end have no channels, but must still reach the barriers. */
     uint first = row < batch * points ? run % groups * width + wf_item() % lanes : stride;

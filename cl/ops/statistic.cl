@@ -14,6 +14,7 @@ WF_KERNEL void statistic(const WF_GLOBAL wf_value *WF_RESTRICT x, WF_GLOBAL wf_v
                          uint kind, uint lanes, uint width, uint groups, uint span, uint points,
                          uint batch) {
     WF_LOCAL float parts[GROUP];
+    wf_grid_dependency_sync();
     uint run = wf_global_item() / lanes, row = run / groups, group = run % groups;
     uint stride = WF_ROUND_UP(width * groups, 16), y_stride = WF_ROUND_UP(groups, 16);
     /* Work-items past the end have no values, but must still reach the barriers. */

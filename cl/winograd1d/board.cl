@@ -13,7 +13,7 @@
  *   constants     [3][channels] in fp32: bias, scale, second bias; then the weights
  * Any of the results may be null, and so may `mask`, `vector` and `skip`.
  *
- * Defines: HEIGHT, WIDTH, TAPS, BLOCKS, CHUNK, ACT, STAGES, STAGE_STEPS, OVERLAP. */
+ * Defines: HEIGHT, WIDTH, TAPS, BLOCKS, CHUNK, ACT, STAGES, STAGE_STEPS. */
 #include "winograd1d/board_seam.h"
 
 #define COLUMNS (8 * BLOCKS)

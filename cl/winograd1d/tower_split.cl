@@ -4,7 +4,7 @@
  * multiprocessors busy. Each warp multiplies a part of one point, with operands straight from
  * global memory. Then eight warps run the seam, one for each row.
  *
- * Defines: those of tower.h; DEPTH, 2 or 4; OVERLAP, for wf_grid_dependency_sync. */
+ * Defines: those of tower.h; DEPTH, 2 or 4. */
 #include "winograd1d/tower.h"
 
 #define WARPS (GROUP / 32)

@@ -106,7 +106,10 @@ typedef struct wf_net wf_net;
 typedef enum wf_precision {
     WF_PRECISION_AUTO = 0, /* fp16 where there are matrix instructions, else fp32 */
     WF_PRECISION_FP32 = 1,
-    WF_PRECISION_FP16 = 2 /* fp16 storage and operands; sums stay fp32 */
+    WF_PRECISION_FP16 = 2, /* fp16 storage and operands; sums stay fp32 */
+    /* As fp16, but a transformer's large products have fp8 operands. For NVIDIA's sm_89 and later.
+     * It is much less accurate, and AUTO never picks it. */
+    WF_PRECISION_FP8 = 3
 } wf_precision;
 
 typedef enum wf_fusion {

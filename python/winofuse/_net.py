@@ -70,7 +70,7 @@ class Net:
 
     @property
     def precision(self) -> str:
-        """What "auto" came to: "fp32" or "fp16"."""
+        """What "auto" came to: "fp32" or "fp16"; or "fp8" if that was asked for."""
         return self._home.precision
 
     @property

@@ -19,7 +19,7 @@ class Options(TypedDict, total=False):
     max_batch: int
     slots: int
     input_type: Literal["float32", "float16", "uint8", "packed"]
-    precision: Literal["auto", "fp32", "fp16"]
+    precision: Literal["auto", "fp32", "fp16", "fp8"]
     fusion: Literal["auto", "on", "off"]
     gemm: Literal["auto", "native", "clblast", "cublas", "half"]
     algorithm: Literal["auto", "direct", "winograd", "winograd1d"]

@@ -8,7 +8,7 @@
 
 #include "report.h"
 
-const char *const precision_names[] = {"auto", "fp32", "fp16", NULL};
+const char *const precision_names[] = {"auto", "fp32", "fp16", "fp8", NULL};
 const char *const fusion_names[] = {"auto", "on", "off", NULL};
 const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", "half", NULL};
 const char *const algorithm_names[] = {"auto", "direct", "winograd", "winograd1d", NULL};

@@ -172,9 +172,9 @@ uint32_t session_pool_depth(const session *s) {
 
 static bool uses_fp16(const session *s) {
     for (uint32_t i = 0; wf_pool_net(s->pool, i); i++)
-        if (wf_net_get_params(wf_pool_net(s->pool, i))->precision == WF_PRECISION_FP16)
+        if (wf_net_get_params(wf_pool_net(s->pool, i))->precision >= WF_PRECISION_FP16)
             return true;
-    return s->params.precision == WF_PRECISION_FP16;
+    return s->params.precision >= WF_PRECISION_FP16;
 }
 
 static bool check_finite(const session *s, uint32_t index, const float *batch, uint32_t position,

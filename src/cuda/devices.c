@@ -76,6 +76,7 @@ static wf_status describe(CUdevice device, uint32_t capability, int version, wf_
                              .memory_bytes = memory,
                              .caps = {.matrix = wf_nvidia_matrix(capability),
                                       .most_accumulators = 128,
+                                      .has_fp8 = capability >= 89,
                                       .vendor_gemm = WF_GEMM_CUBLAS,
                                       .gemm_row_align = 1,
                                       .gemm_column_align = 1,

@@ -74,6 +74,7 @@ static void describe_nvidia(cl_device_id device, wf_device_desc *desc) {
     desc->sure_local_bytes = major == 9 ? 0 : caps->local_bytes;
     caps->matrix = wf_nvidia_matrix(capability);
     caps->most_accumulators = capability >= 50 ? 128 : 0;
+    caps->has_fp8 = capability >= 89;
     caps->half_arithmetic = capability >= 70; /* it does not list the extension */
     if (caps->matrix != WF_MATRIX_OFF)
         caps->local_bytes = 1024 * (capability == 75            ? 63

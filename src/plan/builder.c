@@ -20,9 +20,10 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
     vsnprintf(own, sizeof own, format, args);
     va_end(args);
     if (snprintf(spec.defines, sizeof spec.defines,
-                 "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s", spec.group,
-                 min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
-                 p->overrides.emulated_matrix != 0, p->schedule->half, *own ? " " : "",
+                 "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s%s",
+                 spec.group, min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
+                 p->overrides.emulated_matrix != 0, p->schedule->half,
+                 spec.overlaps ? " OVERLAP=1" : "", *own ? " " : "",
                  own) >= (int)sizeof spec.defines)
         wf_refuse(p, WF_UNSUPPORTED, "the defines of kernel %s are too long", spec.name);
 
@@ -37,9 +38,14 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
     return p->schedule->kernels.count - 1;
 }
 
+/* Only a transformer has many such passes. */
+wf_kernel_spec wf_plain_spec(const wf_planner *p, const char *name) {
+    return (wf_kernel_spec){
+        .name = name, .group = wf_plain_group(&p->caps), .overlaps = p->overlaps && p->attends};
+}
+
 uint32_t wf_add_plain_kernel(wf_planner *p, const char *name) {
-    return wf_add_kernel(p, (wf_kernel_spec){.name = name, .group = wf_plain_group(&p->caps)}, 1,
-                         "%s", "");
+    return wf_add_kernel(p, wf_plain_spec(p, name), 1, "%s", "");
 }
 
 /* Once the pass is full, this overwrites its last place, which wf_add_pass notices. */

@@ -22,7 +22,7 @@ wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role) {
     return (wf_store){.arg = {WF_ARG_CONSTANT, schedule->constants.count - 1}, .fresh = added};
 }
 
-static uint32_t add_part(wf_planner *p, wf_store *store, wf_fill fill, size_t bytes) {
+uint32_t wf_store_fill(wf_planner *p, wf_store *store, wf_fill fill, size_t bytes) {
     fill.constant = store->arg.value;
     fill.offset_bytes = store->bytes;
     store->bytes += wf_round_up_bytes(bytes, PART_ALIGN);
@@ -31,20 +31,22 @@ static uint32_t add_part(wf_planner *p, wf_store *store, wf_fill fill, size_t by
                   (unsigned)(p->caps.max_buffer_bytes >> 20));
     if (store->fresh)
         p->schedule->constants.at[fill.constant].bytes = store->bytes;
-    if (store->fresh && fill.bytes[0] && !wf_list_append(&p->schedule->fills, fill))
+    if (store->fresh && fill.bytes[0] && !wf_list_append(&p->schedule->fills, fill)) {
+        free(fill.owned);
         wf_out_of_memory(p);
+    }
     return (uint32_t)(fill.offset_bytes / 16);
 }
 
 uint32_t wf_store_floats(wf_planner *p, wf_store *store, const float *data, size_t count,
                          size_t padded_count) {
-    return add_part(p, store, (wf_fill){.data = {data}, .bytes = {count * sizeof *data}},
-                    padded_count * sizeof *data);
+    return wf_store_fill(p, store, (wf_fill){.data = {data}, .bytes = {count * sizeof *data}},
+                         padded_count * sizeof *data);
 }
 
 void *wf_store_owned(wf_planner *p, wf_store *store, size_t bytes, uint32_t *place) {
     uint32_t before = p->schedule->fills.count;
-    *place = add_part(p, store, (wf_fill){.bytes = {bytes}}, bytes);
+    *place = wf_store_fill(p, store, (wf_fill){.bytes = {bytes}}, bytes);
     if (p->schedule->fills.count == before)
         return NULL;
     wf_fill *fill = &p->schedule->fills.at[before];
@@ -79,8 +81,10 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
     wf_fill fill = {.data = {a, b},
                     .bytes = {sizeof *a * packing.outputs * packing.inputs * taps,
                               squeeze ? sizeof *b * packing.taps * packing.outputs : 0},
+                    .kernel = p->schedule->pack_kernel,
+                    .groups = wf_ceil_div(packing.items, wf_plain_group(&p->caps)),
                     .packing = packing};
-    return add_part(p, store, fill, values * (packing.to_half ? 2 : 4));
+    return wf_store_fill(p, store, fill, values * (packing.to_half ? 2 : 4));
 }
 
 uint32_t wf_store_weights(wf_planner *p, wf_store *store, wf_node_id id, wf_packing packing) {
@@ -139,6 +143,8 @@ wf_arg wf_bias_constant(wf_planner *p, wf_node_id id) {
 }
 
 wf_arg wf_scale_bias_constant(wf_planner *p, wf_node_id id) {
+    if (id == WF_NO_NODE)
+        return WF_NO_BUFFER;
     wf_store store = wf_open_store(p, id, WF_ROLE_TERMS);
     wf_store_scale_bias(p, &store, id);
     return store.arg;

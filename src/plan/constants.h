@@ -25,6 +25,8 @@ wf_store wf_open_store(wf_planner *p, wf_node_id node, uint32_t role);
 uint32_t wf_store_floats(wf_planner *p, wf_store *store, const float *data, size_t count,
                          size_t padded_count);
 uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t bytes);
+/* Takes over `fill.owned`, which must be NULL unless the store is fresh. */
+uint32_t wf_store_fill(wf_planner *p, wf_store *store, wf_fill fill, size_t bytes);
 /* The caller writes the part, unless the result is NULL. `place` receives its place. */
 void *wf_store_owned(wf_planner *p, wf_store *store, size_t bytes, uint32_t *place);
 /* Works out `packing.items`. Only PACK_SQUEEZE has a `b`. */

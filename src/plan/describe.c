@@ -21,8 +21,8 @@ void wf_schedule_describe(const wf_schedule *schedule, wf_text *text) {
     for (uint32_t i = 0; i < schedule->buffers.count; i++)
         workspace += schedule->buffers.at[i];
     wf_text_printf(text, "%s, matrix %s, %zu KB of weights, %zu KB of workspace for each slot\n",
-                   schedule->half ? "fp16" : "fp32", wf_matrix_name(schedule->matrix),
-                   weights / 1024, workspace / 1024);
+                   wf_precision_name(schedule), wf_matrix_name(schedule->matrix), weights / 1024,
+                   workspace / 1024);
     for (uint32_t i = schedule->plans.count; i-- > 0;)
         describe_plan(schedule, i, text);
     wf_text_printf(text, "\nkernels\n");

@@ -45,6 +45,10 @@ wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op) {
     return wf_node_at(p, user)->op == op && !p->nodes[user].claimed ? user : WF_NO_NODE;
 }
 
+wf_node_id wf_first_user(const wf_planner *p, wf_node_id id, wf_op op) {
+    return first_user(p, id, op, false);
+}
+
 wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id) {
     return first_user(p, id, WF_OP_CONV, true);
 }

@@ -35,6 +35,9 @@ void wf_count_uses(wf_planner *p);
 /* The node that makes the only use of `id`, if that is an `op`. */
 wf_node_id wf_sole_user(const wf_planner *p, wf_node_id id, wf_op op);
 
+/* The first unclaimed `op` that has `id` as its first operand. */
+wf_node_id wf_first_user(const wf_planner *p, wf_node_id id, wf_op op);
+
 /* An unclaimed 3x3 convolution of `id`. */
 wf_node_id wf_next_conv3(const wf_planner *p, wf_node_id id);
 

@@ -29,6 +29,16 @@ static void check_half_sums(wf_planner *p) {
         wf_refuse(p, WF_UNSUPPORTED, "gemm half needs precision fp16 and matrix off");
 }
 
+static void check_fp8(wf_planner *p) {
+    if (wf_ptx_level(p->schedule->matrix) < 80 ||
+        !(p->caps.has_fp8 || p->overrides.emulated_matrix))
+        wf_refuse(p, WF_UNSUPPORTED,
+                  "precision fp8 needs the matrix instructions of NVIDIA's sm_89 or later");
+    if (!p->attends || p->params.algorithm == WF_ALGORITHM_DIRECT)
+        wf_refuse(p, WF_UNSUPPORTED,
+                  "precision fp8 is for the layers of transformers, and not with algorithm direct");
+}
+
 static void choose_gemm(wf_planner *p) {
     const wf_net_params *params = &p->params;
     const char *wanted = wf_vendor_gemm_name(params->gemm);
@@ -62,9 +72,13 @@ void wf_resolve_options(wf_planner *p) {
                                                         : best;
     schedule->half = params->precision == WF_PRECISION_AUTO
                          ? schedule->matrix != WF_MATRIX_OFF || half_sums
-                         : params->precision == WF_PRECISION_FP16;
+                         : params->precision != WF_PRECISION_FP32;
+    schedule->fp8 = params->precision == WF_PRECISION_FP8;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
     p->use_ptx = p->use_mma && wf_ptx_level(schedule->matrix);
+    for (wf_node_id id = 0; id < p->graph->node_count; id++)
+        p->attends |= wf_node_at(p, id)->op == WF_OP_ATTENTION;
+    p->overlaps = p->caps.overlaps_launches && schedule->matrix == WF_MATRIX_SM90;
     p->preactivates = preactivates(p->graph);
     p->cpu_vector = cpu_vector(p);
     if (p->overrides.compute_units)
@@ -72,6 +86,8 @@ void wf_resolve_options(wf_planner *p) {
 
     if (half_sums)
         check_half_sums(p);
+    if (schedule->fp8)
+        check_fp8(p);
     choose_gemm(p);
     wf_check_algorithm(p);
 }

@@ -82,7 +82,8 @@ wf_status wf_schedule_make(const wf_graph *graph, const wf_caps *caps, const wf_
         return wf_fail(err, WF_NO_MEMORY, "out of memory while planning");
     wf_resolve_options(p);
     if (!p->error.status) {
-        out->pack_kernel = wf_add_plain_kernel(p, "pack");
+        out->pack_kernel = wf_add_kernel(
+            p, (wf_kernel_spec){.name = "pack", .group = wf_plain_group(caps)}, 1, "%s", "");
         make_plans(p);
     }
     free(p->nodes);

@@ -22,6 +22,7 @@ typedef struct wf_caps {
     bool overlaps_launches;     /* a launch can start before the one before it has ended */
     uint32_t most_accumulators; /* that a work-item of panels.h should hold; 0 if unknown */
     bool half_arithmetic;       /* OpenCL C's `half` has operators */
+    bool has_fp8;               /* its matrix instructions take e4m3 */
     bool own_gemm_wins;         /* gemm.cl is known to beat CLBlast */
     uint32_t cpu_vector;        /* a CPU's VECTOR in cpu.h; 0 for other devices */
 } wf_caps;
@@ -81,14 +82,19 @@ typedef struct wf_packing {
     uint32_t to_half, form, outputs, inputs, taps, out_stride, in_stride, items;
 } wf_packing;
 
-/* One part of a constant: `data[0]` as it is, or with `packing.items` set, put through pack.cl. */
+/* One part of a constant: `data[0]` as it is, or if there are `groups`, put through a kernel. That
+ * gets the constant, both arrays, the offset in units of 16 bytes, and the values. */
 typedef struct wf_fill {
     uint32_t constant;
     size_t offset_bytes;
     const void *data[2]; /* arrays of the graph, or `owned` */
     size_t bytes[2];
     void *owned;
-    wf_packing packing;
+    uint32_t kernel, groups;
+    union {
+        wf_packing packing; /* for pack.cl */
+        uint32_t values[sizeof(wf_packing) / 4];
+    };
 } wf_fill;
 
 /* A device buffer that starts as zeros, takes its fills, and never changes again. */
@@ -125,9 +131,10 @@ typedef struct wf_vendor_product {
     wf_gemm_tuning tuning;
 } wf_vendor_product;
 
-/* A launch has ceil(batch * per_position / per_group) * copies groups. */
+/* A launch has ceil(batch * per_position / per_group) * copies groups. Unless `most` is 0, the
+ * first factor is at most that, and each group loops. */
 typedef struct wf_grid {
-    uint32_t per_position, per_group, copies;
+    uint32_t per_position, per_group, copies, most;
 } wf_grid;
 
 #define WF_VENDOR_GEMM UINT32_MAX
@@ -157,9 +164,17 @@ typedef struct wf_schedule {
     WF_LIST(wf_plan) plans;  /* largest batch first */
     uint32_t pack_kernel;
     uint32_t matrix; /* the level that the kernels use */
-    bool half;
+    bool half, fp8;  /* tensors are fp16; and some products convert them to fp8 */
     bool uses_vendor_gemm;
 } wf_schedule;
+
+static inline wf_precision wf_schedule_precision(const wf_schedule *s) {
+    return s->fp8 ? WF_PRECISION_FP8 : s->half ? WF_PRECISION_FP16 : WF_PRECISION_FP32;
+}
+
+static inline const char *wf_precision_name(const wf_schedule *s) {
+    return s->fp8 ? "fp8" : s->half ? "fp16" : "fp32";
+}
 
 /* `params` has `max_batch` and `slots` filled in. The fills point into the graph. */
 wf_status wf_schedule_make(const wf_graph *graph, const wf_caps *caps, const wf_net_params *params,

@@ -16,6 +16,12 @@ typedef struct wf_offer {
     uint32_t pass, first_arg;
 } wf_offer;
 
+/* What a linear layer has stored in place of a node's tensor, or beside it; see linear_rows.c. */
+typedef struct wf_stored_rows {
+    uint32_t blocked, tensor;   /* no tensor if `blocked` is 0 */
+    uint32_t parts, statistics; /* likewise */
+} wf_stored_rows;
+
 typedef struct wf_node_state {
     uint32_t uses;     /* by nodes that reach an output, and by outputs */
     int32_t first_use; /* an edge, WF_MAX_OPERANDS * user + operand; -1 ends the list */
@@ -24,6 +30,7 @@ typedef struct wf_node_state {
     uint32_t tensor;                   /* holds its value */
     uint32_t transformed; /* for a convolution: its input, if a seam has transformed it already */
     wf_offer offer;
+    wf_stored_rows rows;
     uint32_t last_constant; /* counting from 1; it alone outlives a plan */
 } wf_node_state;
 
@@ -34,6 +41,8 @@ struct wf_planner {
     wf_overrides overrides;
     bool use_mma;         /* products run on matrix instructions */
     bool use_ptx;         /* those are NVIDIA's, which the tower, board and heads kernels need */
+    bool attends;         /* the graph has attention */
+    bool overlaps;        /* a kernel may start before the one before it has ended */
     bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */
     uint32_t cpu_vector;  /* the VECTOR of cpu.h, or 0 if those kernels are not used */
@@ -120,7 +129,10 @@ void wf_out_of_memory(wf_planner *p);
 uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, const char *format,
                        ...) WF_PRINTF(4, 5);
 
-/* A kernel with no defines of its own and a plain group. */
+/* For a kernel of a plain group that begins with wf_grid_dependency_sync. */
+wf_kernel_spec wf_plain_spec(const wf_planner *p, const char *name);
+
+/* Such a kernel, with no defines of its own. */
 uint32_t wf_add_plain_kernel(wf_planner *p, const char *name);
 
 /* These append to a pass's arguments. C leaves the order of a list's side effects open. */

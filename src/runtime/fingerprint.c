@@ -213,8 +213,8 @@ void wf_fingerprint_constants(const wf_schedule *schedule, uint64_t *out) {
         uint64_t *hash = &out[fill->constant];
         MIX(*hash, fill->offset_bytes);
         MIX(*hash, fill->bytes);
-        MIX(*hash, fill->packing);
-        if (fill->owned) /* the planner's tables can differ from device to device */
+        MIX(*hash, fill->values);
+        if (fill->owned == fill->data[0]) /* the planner's tables differ from device to device */
             *hash = wf_hash_quickly(*hash, fill->data[0], fill->bytes[0]);
     }
 }

@@ -145,7 +145,7 @@ static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answer
         const char *ending =
             tries > 1 ? "; no safer plan is right either" : "; the options leave no safer plan";
         bool wrong = told == &first && verdict->outcome == WF_WRONG;
-        bool half = asked.params.precision == WF_PRECISION_FP16;
+        bool half = asked.params.precision >= WF_PRECISION_FP16;
         wf_error_set(err, told->status, told->driver_code, "%s%s%s", told->message,
                      wrong ? ending : "", wrong && half ? "; try precision fp32" : "");
         return told->status;
@@ -159,7 +159,7 @@ static wf_status set_up_device(wf_net *net, const wf_model *model, wf_net *sourc
     wf_status status = find_sound_plan(net, source, &answers, &verdict, err);
     wf_answers_clear(&answers);
     WF_TRY(status);
-    net->params.precision = net->schedule.half ? WF_PRECISION_FP16 : WF_PRECISION_FP32;
+    net->params.precision = wf_schedule_precision(&net->schedule);
     wf_text_printf(&net->description, "the self-check %s%s\n", verdict.text,
                    verdict.cached ? " (cached)" : "");
     wf_schedule_describe(&net->schedule, &net->description);

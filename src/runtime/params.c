@@ -16,7 +16,7 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
     } ranges[] = {{"max_batch", params->max_batch, WF_MAX_BATCH},
                   {"slots", params->slots == WF_NO_SLOTS ? 0 : params->slots, MAX_SLOTS},
                   {"input_type", params->input_type, WF_INPUT_PACKED},
-                  {"precision", params->precision, WF_PRECISION_FP16},
+                  {"precision", params->precision, WF_PRECISION_FP8},
                   {"fusion", params->fusion, WF_FUSION_OFF},
                   {"gemm", params->gemm, WF_GEMM_HALF},
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},

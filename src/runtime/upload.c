@@ -15,7 +15,7 @@ typedef struct upload {
 size_t wf_scratch_bytes(const wf_schedule *schedule, int index) {
     size_t most = 0;
     for (uint32_t i = 0; i < schedule->fills.count; i++)
-        if (schedule->fills.at[i].packing.items && schedule->fills.at[i].bytes[index] > most)
+        if (schedule->fills.at[i].groups && schedule->fills.at[i].bytes[index] > most)
             most = schedule->fills.at[i].bytes[index];
     return most;
 }
@@ -45,30 +45,21 @@ static wf_status apply_fill(const upload *u, const wf_fill *fill, wf_error *err)
     const wf_net *net = u->net;
     const wf_backend *backend = net->backend;
     wf_buffer *target = net->constants[fill->constant];
-    const wf_packing *how = &fill->packing;
-    if (!how->items)
+    if (!fill->groups)
         return backend->write(u->queue, target, fill->offset_bytes, fill->data[0], fill->bytes[0],
                               err);
 
     for (int i = 0; i < 2 && fill->bytes[i]; i++)
         WF_TRY(backend->write(u->queue, u->scratch[i], 0, fill->data[i], fill->bytes[i], err));
-    uint32_t kernel = net->schedule.pack_kernel;
-    wf_launch launch = {.kernel = net->kernels[kernel],
-                        .groups = wf_ceil_div(how->items, net->schedule.kernels.at[kernel].group),
-                        .arg_count = 3,
-                        .args = {WF_BUFFER_ARG(target), WF_BUFFER_ARG(u->scratch[0]),
-                                 WF_BUFFER_ARG(u->scratch[1])}};
-    const uint32_t values[] = {(uint32_t)(fill->offset_bytes / 16),
-                               how->to_half,
-                               how->form,
-                               how->outputs,
-                               how->inputs,
-                               how->taps,
-                               how->out_stride,
-                               how->in_stride,
-                               how->items};
-    for (size_t i = 0; i < WF_COUNT(values); i++)
-        launch.args[launch.arg_count++].value = values[i];
+    wf_launch launch = {.kernel = net->kernels[fill->kernel],
+                        .groups = fill->groups,
+                        .arg_count = 4,
+                        .args = {WF_BUFFER_ARG(target),
+                                 WF_BUFFER_ARG(u->scratch[0]),
+                                 WF_BUFFER_ARG(u->scratch[1]),
+                                 {.value = fill->offset_bytes / 16}}};
+    for (size_t i = 0; i < WF_COUNT(fill->values); i++)
+        launch.args[launch.arg_count++].value = fill->values[i];
     return backend->launch(u->queue, &launch, NULL, err);
 }
 

@@ -50,7 +50,7 @@ static wf_status check_nets(wf_net *const *nets, uint32_t count, wf_error *err) 
 }
 
 static bool is_half(const wf_net *net) {
-    return wf_net_get_params(net)->precision == WF_PRECISION_FP16 &&
+    return wf_net_get_params(net)->precision >= WF_PRECISION_FP16 &&
            wf_net_get_device_info(net)->kind != WF_DEVICE_REFERENCE;
 }
 

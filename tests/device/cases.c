@@ -327,6 +327,55 @@ static void bare_attention(wf_graph *g, const kernel_case *c) {
                     wf_graph_attention(g, in, 2, 0.6f, 1.5f, random_array(c->channels, 0, 0.5f)));
 }
 
+static wf_node_id layer_norm(wf_graph *g, wf_node_id x) {
+    wf_array gamma = random_array(shape_of(g, x).channels, 1, 0.3f);
+    return wf_graph_layer_norm(g, x, gamma, random_array(gamma.count, 0, 0.5f), 1e-3f);
+}
+
+/* Heads of width `extra`, or one head if that is 0. */
+static wf_node_id self_attention(wf_graph *g, const kernel_case *c, wf_node_id x, wf_node_id bias,
+                                 wf_node_id mask) {
+    uint32_t width = c->in.channels, heads = c->extra ? width / c->extra : 1;
+    wf_node_id in[] = {0, 0, 0, bias, mask};
+    for (size_t i = WF_QUERIES; i <= WF_VALUES; i++)
+        in[i] = conv(g, x, 1, width);
+    /* With a mask, scores differ so much that a later block of keys raises the top. */
+    float scale = sqrtf((float)heads / (float)width) * (mask == WF_NO_NODE ? 1.0f : 8.0f);
+    wf_array rotary = mask == WF_NO_NODE ? (wf_array){0} : random_array(width, 0, 0.5f);
+    return conv(g, wf_graph_attention(g, in, heads, scale, 2, rotary), 1, width);
+}
+
+/* A layer of lc0's kind, whose hidden width is `channels`, between the norms of its neighbours. */
+static void post_norm(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = layer_norm(g, conv(g, wf_graph_input(g, "x", c->in), 1, c->in.channels));
+    uint32_t tokens = wf_shape_points(c->in);
+    wf_node_id bias = wf_graph_input(
+        g, "bias", (wf_shape){tokens * tokens, 1, c->extra ? c->in.channels / c->extra : 1});
+    x = layer_norm(g, wf_graph_add(g, self_attention(g, c, x, bias, WF_NO_NODE), x));
+    wf_node_id y =
+        conv(g, wf_graph_activation(g, conv(g, x, 1, c->channels), c->act), 1, c->in.channels);
+    x = layer_norm(g, wf_graph_add(g, y, x));
+    wf_graph_output(g, "y", x);
+    /* What looks like a skip is none, as the layer has a second use. */
+    x = conv(g, x, 1, 16);
+    y = conv(g, x, 1, 16);
+    wf_graph_output(g, "sum", wf_graph_add(g, y, x));
+    wf_graph_output(g, "value", dense(g, conv(g, y, 1, 20), 3, 1));
+}
+
+/* One of KataGo's kind, with the end of its nested block. */
+static void pre_norm(wf_graph *g, const kernel_case *c) {
+    wf_node_id mask = wf_graph_input(g, "mask", (wf_shape){1, c->in.height, c->in.width});
+    wf_node_id x = conv(g, wf_graph_input(g, "x", c->in), 1, c->in.channels);
+    x = wf_graph_add(g, x, self_attention(g, c, rms_norm(g, x, WF_NO_NODE), WF_NO_NODE, mask));
+    wf_node_id t = rms_norm(g, x, WF_NO_NODE),
+               y = wf_graph_activation(g, conv(g, t, 1, c->channels), c->act);
+    x = wf_graph_add(g, x,
+                     conv(g, wf_graph_mul(g, y, conv(g, t, 1, c->channels)), 1, c->in.channels));
+    wf_graph_output(g, "sum", x);
+    wf_graph_output(g, "y", activate_masked(g, x, mask, c->act));
+}
+
 static wf_node_id chain(wf_graph *g, wf_node_id x, uint32_t planes, uint32_t hidden,
                         uint32_t outputs, wf_activation act) {
     x = wf_graph_activation(g, conv(g, x, 1, planes), act);
@@ -386,6 +435,12 @@ static void layouts(wf_graph *g, const kernel_case *c) {
     }
 #define NARROW ON_ONE_UNIT("conv_mma")
 #define TILED ON_ONE_UNIT("conv_tiled")
+/* On few compute units, a group takes several tiles. */
+#define LINEAR(kernel, shape, units)                                                               \
+    WF_ALGORITHM_AUTO, kernel,                                                                     \
+        {.shapes[WF_FAMILY_LINEAR] = WF_LINEAR_##shape, .compute_units = (units)}, true
+#define RELU2 WF_ACT_SQUARED_RELU
+#define SILU WF_ACT_SILU
 #define RELU WF_ACT_RELU
 #define MISH WF_ACT_MISH
 #define LEAKY (WF_ACT_LEAKY_RELU + WF_ACT_LEAKY_RELU / 5)
@@ -486,8 +541,24 @@ const kernel_case matrix_cases[] = {
     {"tiled_dilated", dilations, {40, 9, 11}, 64, 0, RELU, 9, DIRECT, TILED, true},
     {"tiled_seams", preactivation, {4, 19, 19}, 128, 1, MISH, 3, DIRECT, TILED, true},
     {"tiled_products", residual, {40, 6, 7}, 230, 0, RELU, 37, WINOGRAD, TILED, true},
+    {"mma_scores", encoder, {5, 4, 4}, 40, 1, RELU, 3, DIRECT, "conv_mma", .big = true},
+    {"mma_scores_wide", encoder, {5, 8, 10}, 70, 1, RELU, 70, DIRECT, "conv_mma", .big = true},
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
+    /* clang-format off */
+    {"linear_small_odd", post_norm, {20, 2, 3}, 40, 0, MISH, 3, LINEAR("unblock", 64X32, 1)},
+    {"linear_small_gated", pre_norm, {64, 5, 13}, 40, 32, SILU, 1, LINEAR("linear", TALL_96, 9), WF_MATRIX_SM80},
+    {"linear_small_heads", post_norm, {32, 8, 8}, 128, 32, RELU, 1, LINEAR("linear_attention", 64X96, 9)},
+    {"linear_small_fused", pre_norm, {64, 2, 5}, 64, 32, SILU, 2, LINEAR("feed_forward", 64X64, 1)},
+    {"linear_t1", post_norm, {256, 8, 8}, 384, 32, RELU2, 7, LINEAR("feed_forward", 128X192, 2)},
+    {"linear_wide", post_norm, {1024, 8, 8}, 1280, 32, MISH, 5, LINEAR("linear", 128X256, 4)},
+    {"linear_heads_64", post_norm, {576, 8, 8}, 1100, 64, MISH, 5, LINEAR("linear_attention", 128X192, 4)},
+    {"linear_tall", post_norm, {320, 8, 8}, 1100, 32, RELU, 9, LINEAR("linear_attention", TALL_96, 2)},
+    {"linear_128_tokens", post_norm, {128, 8, 16}, 200, 64, RELU, 3, LINEAR("attention_mma", 64X128, 99)},
+    {"linear_19x19", pre_norm, {192, 19, 19}, 512, 32, SILU, 3, LINEAR("feed_forward", 128X192, 4)},
+    {"linear_19x19_wide", pre_norm, {384, 19, 19}, 1152, 32, SILU, 2, LINEAR("linear", TALL_128, 8)},
+    {"linear_scores", pre_norm, {64, 19, 19}, 64, 32, SILU, 70, LINEAR("attention_mma", 64X64, 8)},
+    /* clang-format on */
     {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, SPLIT},
     {"short_64x4", one_conv, {5, 8, 8}, 27, 3, LEAKY, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
@@ -570,9 +641,13 @@ const wf_family *family_of(const kernel_case *c) {
 
 uint32_t first_level(const kernel_case *c) {
     wf_tower_shape shape = c->forced.shapes[WF_FAMILY_TOWER];
-    if (shape == WF_TOWER_64X8_SHARED)
+    if (shape == WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
         return WF_MATRIX_SM90;
     return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;
+}
+
+bool takes_fp8(const kernel_case *c) {
+    return c->forced.shapes[WF_FAMILY_LINEAR] && strcmp(c->kernel, "feed_forward") != 0;
 }
 
 bool schedule_uses(const wf_schedule *schedule, const char *kernel) {

@@ -5,6 +5,7 @@
 #include "graph/model.h"
 #include "plan/families/board.h"
 #include "plan/families/direct.h"
+#include "plan/families/linear.h"
 #include "plan/families/tower.h"
 
 typedef struct kernel_case kernel_case;
@@ -47,6 +48,9 @@ const wf_family *family_of(const kernel_case *c);
 
 /* The lowest wf_matrix that has the kernel of a matrix case. */
 uint32_t first_level(const kernel_case *c);
+
+/* Whether a matrix case has its kernel in precision fp8 too. */
+bool takes_fp8(const kernel_case *c);
 
 bool schedule_uses(const wf_schedule *schedule, const char *kernel);
 

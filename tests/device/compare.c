@@ -7,6 +7,7 @@
 /* Small graphs are held to far less than whole networks may have. */
 #define FP32_TOLERANCE 2e-5
 #define FP16_TOLERANCE 8e-3
+#define FP8_TOLERANCE 2e-1
 
 test_data make_data(const wf_model *model, size_t positions, uint32_t seed) {
     test_data data = {0};
@@ -50,7 +51,9 @@ bool is_close(const wf_net *net, const wf_model *model, uint32_t index, const fl
     const wf_tensor_info *info = wf_model_output(model, index);
     size_t values = count * info->elements, worst = 0;
     double error = golden_relative_error(got, expected, values);
-    if (error <= (net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE : FP32_TOLERANCE))
+    if (error <= (net->schedule.fp8                            ? FP8_TOLERANCE
+                  : net->params.precision == WF_PRECISION_FP16 ? FP16_TOLERANCE
+                                                               : FP32_TOLERANCE))
         return true;
     for (size_t i = 0; i < values && isfinite(got[worst]); i++)
         if (!(fabsf(got[i] - expected[i]) <= fabsf(got[worst] - expected[worst])))

@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_TESTS 128
+#define MAX_TESTS 192
 
 typedef struct variant {
     char name[48];
@@ -86,6 +86,10 @@ static void matrix(void **state) {
     wf_overrides overrides = v->c->forced;
     overrides.emulated_matrix = emulated ? v->matrix : 0;
     run(v->c, params, overrides);
+    params.precision = WF_PRECISION_FP8;
+    if (takes_fp8(v->c) && v->matrix >= WF_MATRIX_SM80 &&
+        (emulated || device->found.desc.caps.has_fp8))
+        run(v->c, params, overrides);
 }
 
 static void add_test(const kernel_case *c, uint32_t level) {
@@ -111,7 +115,7 @@ static void add_matrix_tests(uint32_t best) {
 
 static void add_vendor_tests(uint32_t matrix) {
     for (const kernel_case *c = matrix_cases; c < matrix_cases + matrix_case_count; c++)
-        if (family_of(c)->instructions & WF_ON_OTHER_UNITS)
+        if (family_of(c)->instructions & WF_ON_OTHER_UNITS && !c->forced.shapes[WF_FAMILY_LINEAR])
             add_test(c, matrix);
 }
 

@@ -68,7 +68,9 @@ static void compile(wf_kernel_spec spec) {
     free(report);
 }
 
-static void compile_model(wf_model *model, wf_net_params params, wf_overrides forced) {
+/* `only` is the name of a kernel, or NULL for all. */
+static void compile_model(wf_model *model, wf_net_params params, wf_overrides forced,
+                          const char *only) {
     assert_non_null(model);
     wf_schedule schedule;
     params.slots = 4;
@@ -78,7 +80,8 @@ static void compile_model(wf_model *model, wf_net_params params, wf_overrides fo
         roomy.local_bytes = wf_max(caps.local_bytes, 96 * 1024);
     assert_ok(wf_schedule_make(&model->graph, &roomy, &params, &forced, &schedule, &err));
     for (uint32_t i = 0; i < schedule.kernels.count; i++)
-        compile(schedule.kernels.at[i]);
+        if (!only || strcmp(schedule.kernels.at[i].name, only) == 0)
+            compile(schedule.kernels.at[i]);
     wf_schedule_clear(&schedule);
     wf_model_destroy(model);
 }
@@ -95,7 +98,8 @@ static void compile_case(const kernel_case *c, uint32_t precision) {
         .max_batch = c->batch, .precision = precision, .algorithm = c->algorithm};
     if (family_of(c) == &wf_direct_family)
         params.gemm = WF_GEMM_NATIVE;
-    compile_model(build_case(c), params, c->forced);
+    compile_model(build_case(c), params, c->forced,
+                  c->forced.shapes[WF_FAMILY_LINEAR] ? c->kernel : NULL);
 }
 
 static void test_cases(void **state) {
@@ -106,6 +110,8 @@ static void test_cases(void **state) {
     for (size_t i = 0; i < matrix_case_count; i++)
         if (first_level(&matrix_cases[i]) <= caps.matrix)
             compile_case(&matrix_cases[i], WF_PRECISION_FP16);
+    if (caps.has_fp8)
+        compile_case(find_case("linear_heads_64"), WF_PRECISION_FP8);
     any_sizes = false;
     assert_true(compiled.count > portable_case_count + matrix_case_count);
 }
@@ -128,7 +134,7 @@ static void real_shapes(void **state) {
                                       .input_type = WF_INPUT_PACKED,
                                       .precision = nets[i].precision,
                                       .algorithm = nets[i].algorithm},
-                      (wf_overrides){0});
+                      (wf_overrides){0}, NULL);
     }
 }
 
@@ -165,6 +171,7 @@ int main(int argc, char **argv) {
     caps = imagined_caps(wf_nvidia_matrix(capability), WF_GEMM_CUBLAS, H100_UNITS, 1024 * local_kb,
                          1024);
     caps.overlaps_launches = capability >= 90;
+    caps.has_fp8 = capability >= 89;
     const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(real_shapes, expect_no_faults),
                                        cmocka_unit_test_teardown(test_cases, expect_no_faults),
                                        cmocka_unit_test_teardown(ceilings, expect_no_faults),

@@ -311,7 +311,7 @@ static void bad_params_are_named(void **state) {
                     {{size, .max_batch = UINT32_MAX}, WF_INVALID, "max_batch"},
                     {{size, .slots = 65}, WF_INVALID, "slots"},
                     {{size, .input_type = WF_INPUT_PACKED + 1}, WF_INVALID, "input_type"},
-                    {{size, .precision = WF_PRECISION_FP16 + 1}, WF_INVALID, "precision"},
+                    {{size, .precision = WF_PRECISION_FP8 + 1}, WF_INVALID, "precision"},
                     {{size, .fusion = WF_FUSION_OFF + 1}, WF_INVALID, "fusion"},
                     {{size, .gemm = WF_GEMM_HALF + 1}, WF_INVALID, "gemm"},
                     {{size, .algorithm = WF_ALGORITHM_WINOGRAD_1D + 1}, WF_INVALID, "algorithm"},

@@ -12,3 +12,6 @@ wf_intel_test(goldens test_device_goldens brief)
 wf_intel_test(conv test_kernels portable conv_*)
 wf_intel_test(gemm test_kernels portable wino_gemm)
 wf_intel_test(seam test_kernels portable wino_in_seam)
+
+# It also runs the emulated matrix instructions, and these cases far sooner than Oclgrind.
+wf_intel_test(linear test_kernels emulated linear_small*)

@@ -43,6 +43,7 @@ static const struct {
 } options[] = {{"default", {0}},
                {"fp32", {.precision = WF_PRECISION_FP32}},
                {"fp16", {.precision = WF_PRECISION_FP16, .gemm = WF_GEMM_NATIVE}},
+               {"fp8", {.precision = WF_PRECISION_FP8}},
                {"unfused", {.fusion = WF_FUSION_OFF}},
                {"direct", {.algorithm = WF_ALGORITHM_DIRECT, .layout = WF_LAYOUT_NHWC}},
                {"serving", {.max_batch = 1024, .slots = 4, .wait = WF_WAIT_SLEEP}}};
@@ -57,6 +58,8 @@ static void print_pass(const wf_pass *pass) {
            (int)pass->kernel, pass->grid.per_position, pass->grid.per_group, pass->grid.copies,
            pass->gemm.columns, pass->gemm.depth, pass->gemm.half, pass->flops, pass->bytes,
            pass->constant_bytes);
+    if (pass->grid.most)
+        printf(" (grid at most %u)", pass->grid.most);
     for (const wf_arg *arg = pass->args; arg->kind != WF_ARG_END; arg++)
         printf(" %c%u", kinds[arg->kind], arg->value);
     putchar('\n');
@@ -67,7 +70,7 @@ static void print_fill(const wf_fill *fill) {
     printf("fill %u at %zu from %zu+%zu half %u form %u of %ux%ux%u as %ux%u", fill->constant,
            fill->offset_bytes, fill->bytes[0], fill->bytes[1], how->to_half, how->form,
            how->outputs, how->inputs, how->taps, how->out_stride, how->in_stride);
-    if (fill->owned)
+    if (fill->owned == fill->data[0])
         printf(" table %" PRIx64, wf_hash(WF_HASH_START, fill->owned, fill->bytes[0]));
     putchar('\n');
 }
@@ -105,6 +108,7 @@ static wf_status print_plans(const wf_model *model, size_t device, size_t option
         imagined_caps(devices[device].matrix, devices[device].gemm, devices[device].units,
                       devices[device].local_bytes, devices[device].max_group);
     caps.most_accumulators = devices[device].most_accumulators;
+    caps.has_fp8 = wf_ptx_level(caps.matrix) >= 80;
     caps.cpu_vector = devices[device].cpu_vector;
     caps.overlaps_launches = devices[device].overlaps_launches;
     caps.matrix_rate = devices[device].matrix_rate;

@@ -20,6 +20,8 @@ NETWORKS = [
     "random:64x3-se8",
     "random:256x2-se32",
     "random:512x1-se32-mish",
+    "random:tf256x1",
+    "random:go128x1-nested1",
     "katago:og(og)",
     "case:board_19x19",
     "case:board_9x56",

@@ -64,7 +64,9 @@ static bool memory_fits(const wf_schedule *s, const wf_caps *caps) {
     }
     for (uint32_t i = 0; i < s->fills.count; i++) {
         const wf_fill *f = &s->fills.at[i];
-        size_t least = f->packing.items ? (size_t)2 * f->packing.items : f->bytes[0];
+        size_t least = !f->groups                    ? f->bytes[0]
+                       : f->kernel == s->pack_kernel ? (size_t)2 * f->packing.items
+                                                     : f->bytes[0] / sizeof(float);
         expect(f->data[0] && f->constant < s->constants.count &&
                    f->offset_bytes + least <= s->constants.at[f->constant].bytes,
                "a fill of constant %u", f->constant);

@@ -47,7 +47,9 @@ typedef struct check {
 } check;
 
 static double tolerance(const variant *v) {
-    return v->precision == WF_PRECISION_FP16 ? 2e-2 : 2e-4;
+    return v->precision == WF_PRECISION_FP8    ? 2e-1
+           : v->precision == WF_PRECISION_FP16 ? 2e-2
+                                               : 2e-4;
 }
 
 /* NULL if the case passes. The comparison is written so that NaN fails it. */
@@ -67,7 +69,8 @@ static uint32_t default_positions(const wf_model_info *info) {
 
 static void list_variants(check *c) {
     const wf_net_params *asked = &c->opts->params;
-    for (uint32_t precision = WF_PRECISION_FP32; precision <= WF_PRECISION_FP16; precision++)
+    uint32_t last = asked->precision == WF_PRECISION_AUTO ? WF_PRECISION_FP16 : asked->precision;
+    for (uint32_t precision = WF_PRECISION_FP32; precision <= last; precision++)
         for (uint32_t fusion = WF_FUSION_ON; fusion <= WF_FUSION_OFF; fusion++)
             if ((asked->precision == WF_PRECISION_AUTO || asked->precision == precision) &&
                 (asked->fusion == WF_FUSION_AUTO || asked->fusion == fusion))

@@ -1,6 +1,8 @@
 /* Attention in one pass, by the kernels of cl/attention. */
 #include "plan/families/attention.h"
 
+#include "plan/families/linear.h"
+
 #include <math.h>
 
 #define LOG2_E 1.44269504f
@@ -41,7 +43,41 @@ static void set_plain_kernel(wf_planner *p, wf_pass *pass, wf_heads h, uint32_t 
                   wf_max(h.key_width, h.value_width), p->caps.local_bytes / 1024);
     pass->kernel = wf_add_kernel(p, spec, 1, "KEY_WIDTH=%u VALUE_WIDTH=%u KEYS=%u VECTOR=%u",
                                  h.key_width, h.value_width, keys, vector);
-    pass->grid = (wf_grid){1, 1, h.count * wf_ceil_div(tokens, spec.group * vector)};
+    pass->grid = (wf_grid){1, 1, h.count * wf_ceil_div(tokens, spec.group * vector), 0};
+}
+
+/* False unless the sizes suit attention_mma.cl. */
+static bool set_mma_kernel(wf_planner *p, wf_pass *pass, const wf_node *node, wf_heads h,
+                           uint32_t blocked) {
+    uint32_t tokens = wf_shape_points(node->shape), blocks = wf_ceil_div(tokens, 64);
+    bool hopper = p->schedule->matrix == WF_MATRIX_SM90,
+         bias = node->in[WF_SCORE_BIAS] != WF_NO_NODE;
+    uint32_t group = blocks % 2 ? 128 : 256;
+    wf_kernel_spec spec = {.name = "attention_mma",
+                           .group = group,
+                           .local_bytes = blocks * (128 * (h.key_width + h.value_width) + 8) +
+                                          group * h.key_width,
+                           .overlaps = p->overlaps,
+                           .uses_wgmma = hopper && !p->overrides.emulated_matrix};
+    if (!p->use_ptx || (h.key_width | h.value_width) % 32 ||
+        wf_max(h.key_width, h.value_width) > 128 || (bias && tokens % 64) || !(node->scalar > 0) ||
+        spec.local_bytes > p->caps.local_bytes)
+        return false;
+    /* Several groups take a head only while the device has room for them. */
+    uint32_t split = blocks / (spec.group / 128);
+    if (p->plan.max_batch * h.count * split > 2 * p->caps.compute_units)
+        split = 1;
+    pass->kernel = wf_add_kernel(
+        p, spec, h.key_width + h.value_width > 64 ? 1 : 512 / spec.group,
+        "KEY_WIDTH=%u VALUE_WIDTH=%u BLOCKS=%u SPLIT=%u ROTARY=%d BIAS=%d Y_BLOCKED=%u",
+        h.key_width, h.value_width, blocks, split, node->weights.count > 0, bias, blocked);
+    pass->grid = (wf_grid){1, 1, h.count * split, 0};
+    return true;
+}
+
+void wf_add_attention_scales(wf_pass *pass, const wf_node *node) {
+    WF_ADD_VALUES(pass, wf_float_bits(LOG2_E * node->scalar),
+                  wf_float_bits(LOG2_E * node->bias_scale));
 }
 
 void wf_emit_attention(wf_planner *p, wf_node_id id, wf_projections in) {
@@ -53,14 +89,18 @@ void wf_emit_attention(wf_planner *p, wf_node_id id, wf_projections in) {
                     .args = {in.tensors[0], in.tensors[1], in.tensors[2]}};
     for (size_t i = 0; i <= WF_SCORE_BIAS; i++)
         pass.bytes += wf_stored_bytes(p, wf_shape_at(p, node->in[i]));
-    set_plain_kernel(p, &pass, h, tokens);
+    uint32_t blocked = wf_blocking_of(p, &(wf_layer){.result = id, .sum = WF_NO_NODE});
+    if (!set_mma_kernel(p, &pass, node, h, blocked)) {
+        set_plain_kernel(p, &pass, h, tokens);
+        blocked = 0;
+    }
     wf_add_arg(&pass, wf_read_node(p, node->in[WF_SCORE_BIAS]));
     wf_add_arg(&pass, wf_read_node(p, node->in[WF_KEY_MASK]));
     wf_add_arg(&pass, rotary_constant(p, id));
-    wf_add_arg(&pass, wf_write_node(p, id));
-    WF_ADD_VALUES(&pass, wf_float_bits(LOG2_E * node->scalar),
-                  wf_float_bits(LOG2_E * node->bias_scale), tokens, h.count, h.count / h.shared,
-                  in.strides[0], in.strides[1], in.strides[2], in.firsts[1], in.firsts[2]);
+    wf_add_arg(&pass, wf_write_rows(p, id, blocked));
+    wf_add_attention_scales(&pass, node);
+    WF_ADD_VALUES(&pass, tokens, h.count, h.count / h.shared, in.strides[0], in.strides[1],
+                  in.strides[2], in.firsts[1], in.firsts[2]);
     wf_add_pass(p, pass, "attention %ux%u", h.count, h.key_width);
 }
 
@@ -77,4 +117,5 @@ static bool supports(const wf_planner *p, wf_node_id id) {
     return wf_node_at(p, id)->op == WF_OP_ATTENTION;
 }
 
-const wf_family wf_attention_family = {"attention", " attention ", WF_ON_ANY, supports, emit, NULL};
+const wf_family wf_attention_family = {
+    "attention", " attention attention_mma ", WF_ON_ANY, supports, emit, NULL};

@@ -9,4 +9,7 @@ typedef struct wf_projections {
     uint32_t strides[3], firsts[3];
 } wf_projections;
 
+/* Adds `scale` and `bias_scale`, in base 2. */
+void wf_add_attention_scales(wf_pass *pass, const wf_node *node);
+
 void wf_emit_attention(wf_planner *p, wf_node_id id, wf_projections in);

@@ -72,10 +72,10 @@ static wf_pass start_pass(wf_planner *p, wf_shape shape, uint32_t inputs, uint32
     wf_pass pass = {
         .kernel = wf_add_kernel(p, spec, 1,
                                 "HEIGHT=%u WIDTH=%u TAPS=%u BLOCKS=%u CHUNK=%u ACT=%d STAGES=%u "
-                                "STAGE_STEPS=%u OVERLAP=%d",
+                                "STAGE_STEPS=%u",
                                 shape.height, shape.width, taps, c.blocks, c.chunk, act, c.stages,
-                                c.stage_steps, spec.overlaps),
-        .grid = {wf_position_columns(shape), 8 * c.blocks, 2 * wf_wide_stride(shape) / c.group},
+                                c.stage_steps),
+        .grid = {wf_position_columns(shape), 8 * c.blocks, 2 * wf_wide_stride(shape) / c.group, 0},
         .flops = 2 * weights * wf_position_columns(shape),
         .constant_bytes = 2 * weights};
     for (int i = 0; i < ARG_COUNTS; i++)

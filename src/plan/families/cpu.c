@@ -114,7 +114,7 @@ static void emit_layer(wf_planner *p, const wf_layer *layer, bool winograd) {
     wf_store_floats(p, &zeros, NULL, 0, d.stride);
 
     wf_pass pass = {.kernel = add_kernel(p, "cpu_layer"),
-                    .grid = {1, p->plan.max_batch, workers},
+                    .grid = {1, p->plan.max_batch, workers, 0},
                     .flops = 2.0 * products * d.rows_per_position * d.depth * d.columns,
                     .bytes = wf_stored_bytes(p, wf_input_shape(p, layer->conv)),
                     .constant_bytes = (double)weights.bytes};
@@ -144,7 +144,7 @@ static void emit_se(wf_planner *p, const wf_layer *layer) {
     store_dense(p, &dense, layer->se2, 2 * wf_stride(shape));
 
     wf_pass pass = {.kernel = add_kernel(p, "cpu_se"),
-                    .grid = {1, 1, 1},
+                    .grid = {1, 1, 1, 0},
                     .flops = 6.0 * shape.channels * hidden.channels,
                     .bytes = wf_stored_bytes(p, shape),
                     .constant_bytes = (double)dense.bytes};

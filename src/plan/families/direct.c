@@ -8,11 +8,14 @@ static void set_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf_wind
     uint32_t epilogue = 2 * product.act + scale_bias;
     if (p->use_mma) {
         wf_warp_config c = wf_choose_warps(p, product);
-        pass->kernel =
-            wf_add_kernel(p, c.spec, c.min_groups, "%s EPILOGUE=%u BARE=%d %s", c.defines.text,
-                          epilogue, pass->args[2].kind == WF_ARG_NULL, defines.text);
+        pass->kernel = wf_add_kernel(p, c.spec, c.min_groups, "%s EPILOGUE=%u BARE=%d %s%s",
+                                     c.defines.text, epilogue, pass->args[2].kind == WF_ARG_NULL,
+                                     defines.text, product.by_position ? " BY_POSITION=1" : "");
         pass->grid = (wf_grid){product.rows_per_position, c.rows,
-                               product.products * wf_ceil_div(product.y_stride, c.columns)};
+                               product.products * wf_ceil_div(product.y_stride, c.columns), 0};
+        if (product.by_position)
+            pass->grid = (wf_grid){
+                1, 1, wf_ceil_div(product.rows_per_position, c.rows) * pass->grid.copies, 0};
     } else {
         wf_set_portable_kernel(p, pass, product, window);
     }
@@ -45,7 +48,38 @@ void wf_add_direct_pass(wf_planner *p, wf_pass pass, const wf_layer *layer) {
                     wf_epilogue_words(layer).text);
 }
 
+/* The scores of one head are a product for each position, whose weights are its keys. */
+static void emit_scores(wf_planner *p, wf_node_id id) {
+    const wf_node *node = wf_node_at(p, id);
+    wf_shape in = wf_input_shape(p, id);
+    uint32_t points = wf_shape_points(in), place;
+    wf_store store = wf_open_store(p, id, WF_ROLE_TERMS);
+    float *terms = wf_store_owned(p, &store, 3 * sizeof(float) * points, &place);
+    for (uint32_t i = 0; terms && i < 3 * points; i++)
+        terms[i] = i / points == 1 ? node->scalar : 0;
+    wf_pass pass = {.flops = (double)wf_node_flops(p->graph, node),
+                    .bytes = 2 * wf_stored_bytes(p, in)};
+    wf_add_arg(&pass, wf_read_node(p, node->in[0]));
+    wf_add_arg(&pass, wf_read_node(p, node->in[1]));
+    wf_add_arg(&pass, store.arg);
+    wf_layer layer = wf_match_layer(p, id, 0);
+    wf_add_epilogue(p, &pass, &layer, true);
+    wf_product product = {.x_stride = wf_stride(in),
+                          .y_stride = points,
+                          .height = 1,
+                          .width = 1,
+                          .rows_per_position = points,
+                          .products = 1,
+                          .by_position = true};
+    set_kernel(p, &pass, product, wf_square_window(1, 1, 0), 1, true);
+    wf_add_pass(p, pass, "attention scores 1x%u", in.channels);
+}
+
 static void emit(wf_planner *p, wf_node_id conv) {
+    if (wf_node_at(p, conv)->op == WF_OP_SCORES) {
+        emit_scores(p, conv);
+        return;
+    }
     wf_layer layer = wf_match_layer(p, conv, WF_TAKE_ALL & ~WF_TAKE_SE);
     wf_claim_layer(p, &layer);
     const wf_node *node = wf_node_at(p, conv);
@@ -74,7 +108,10 @@ static void emit(wf_planner *p, wf_node_id conv) {
 }
 
 static bool supports(const wf_planner *p, wf_node_id id) {
-    return wf_choose_algorithm(p, id) == WF_ALGORITHM_DIRECT;
+    const wf_node *node = wf_node_at(p, id);
+    return wf_choose_algorithm(p, id) == WF_ALGORITHM_DIRECT ||
+           (p->use_mma && node->op == WF_OP_SCORES && node->groups == 1 &&
+            node->shape.channels % 16 == 0);
 }
 
 const wf_family wf_direct_family = {

@@ -11,6 +11,7 @@ typedef struct wf_product {
     uint32_t x_stride, y_stride, height, width, rows_per_position;
     uint32_t products; /* 1, or the 36 of F(4x4,3x3) */
     wf_activation act;
+    bool by_position; /* each position has a product of its own; on matrix instructions only */
 } wf_product;
 
 /* Puts those 36 on matrix instructions. The pass comes with v, the weights and m as its arguments.

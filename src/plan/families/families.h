@@ -8,6 +8,7 @@
 /* A node goes to the first family that supports it. The tuner takes their knobs in this order. */
 /* clang-format off */
 #define WF_FAMILIES(X) \
+    X(LINEAR, linear) \
     X(TOWER, tower) \
     X(BOARD, board) \
     X(CPU, cpu) \

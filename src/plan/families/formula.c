@@ -26,7 +26,7 @@ static wf_arg make_tensor(wf_planner *p, wf_node_id id);
 static bool is_pointwise(const wf_node *node) {
     return node->op == WF_OP_FUNCTION || node->op == WF_OP_CONSTANT ||
            node->op == WF_OP_ACTIVATION || node->op == WF_OP_SCALE_BIAS || node->op == WF_OP_ADD ||
-           node->op == WF_OP_MUL;
+           node->op == WF_OP_MUL || node->op == WF_OP_POINT_AFFINE;
 }
 
 bool wf_formula_waits(const wf_planner *p, wf_node_id id) {
@@ -92,10 +92,11 @@ static uint32_t add_value(const wf_planner *p, program *f, wf_node_id id) {
     f->steps++;
     if (node->op == WF_OP_ACTIVATION)
         return APPEND(f, id, 'A', node->activation, in[0]);
-    if (node->op == WF_OP_SCALE_BIAS) {
+    if (node->op == WF_OP_SCALE_BIAS || node->op == WF_OP_POINT_AFFINE) {
         uint32_t slot = take_slot(f, id), spread = spread_of(f, node->shape);
-        uint32_t scale = APPEND(f, WF_NO_NODE, 'K', slot, spread, 0);
-        return APPEND(f, id, 'M', in[0], scale, APPEND(f, WF_NO_NODE, 'K', slot, spread, 1));
+        bool by_point = node->op == WF_OP_POINT_AFFINE && wf_shape_points(node->shape) > 1;
+        uint32_t row = by_point * OWN_POINT, scale = APPEND(f, WF_NO_NODE, 'K', slot, spread, row);
+        return APPEND(f, id, 'M', in[0], scale, APPEND(f, WF_NO_NODE, 'K', slot, spread, row + 1));
     }
     wf_function function = node->op == WF_OP_ADD   ? WF_ADD
                            : node->op == WF_OP_MUL ? WF_MUL
@@ -118,10 +119,12 @@ static program program_of(wf_planner *p, wf_node_id id) {
 
 static wf_arg slot_arg(wf_planner *p, wf_node_id id, wf_pass *pass) {
     const wf_node *node = wf_node_at(p, id);
-    if (node->op == WF_OP_CONSTANT) {
+    if (node->op == WF_OP_CONSTANT || (node->op == WF_OP_POINT_AFFINE && wf_formula_waits(p, id))) {
         wf_store store = wf_open_store(p, id, WF_ROLE_TERMS);
-        wf_store_by_point(p, &store, node->weights.data, node->shape.channels,
-                          wf_shape_points(node->shape), false);
+        const wf_array parts[] = {node->weights, node->bias};
+        for (size_t i = 0; i < WF_COUNT(parts) && parts[i].count; i++)
+            wf_store_by_point(p, &store, parts[i].data, node->shape.channels,
+                              wf_shape_points(node->shape), false);
         pass->constant_bytes += (double)store.bytes;
         return store.arg;
     }
@@ -134,7 +137,7 @@ static wf_arg slot_arg(wf_planner *p, wf_node_id id, wf_pass *pass) {
 /* `output` is the caller's, or WF_NO_BUFFER for the node's tensor. */
 static wf_arg add_pass(wf_planner *p, wf_node_id id, const program *f, wf_arg output) {
     bool reads_input = f->input != WF_NO_NODE, writes_output = output.kind == WF_ARG_OUTPUT;
-    wf_kernel_spec spec = {.name = "formula", .group = wf_plain_group(&p->caps)};
+    wf_kernel_spec spec = wf_plain_spec(p, "formula");
     wf_pass pass = {.grid = {wf_stored_values(f->shape) / 4, spec.group, 1},
                     .bytes = wf_stored_bytes(p, f->shape)};
     pass.kernel = wf_add_kernel(p, spec, 1, "INPUT=%d OUTPUT=%d FILLS=%d PROGRAM=%s", reads_input,
@@ -157,8 +160,8 @@ static wf_arg add_pass(wf_planner *p, wf_node_id id, const program *f, wf_arg ou
 /* One step that pointwise.cl has too is left to that, which serves all of them with one kernel. */
 static bool is_plain(const wf_planner *p, wf_node_id id, const program *f) {
     const wf_node *node = wf_node_at(p, id);
-    return f->steps == 1 && node->op != WF_OP_FUNCTION && !node->fills &&
-           !wf_formula_waits(p, node->in[0]) && !wf_formula_waits(p, node->in[1]);
+    return f->steps == 1 && node->op != WF_OP_FUNCTION && node->op != WF_OP_POINT_AFFINE &&
+           !node->fills && !wf_formula_waits(p, node->in[0]) && !wf_formula_waits(p, node->in[1]);
 }
 
 static wf_arg make_tensor(wf_planner *p, wf_node_id id) {

@@ -13,7 +13,7 @@ static wf_pass transposing_pass(wf_planner *p, const char *name, wf_shape shape)
     wf_kernel_spec spec = {.name = name, .group = wf_plain_group(&p->caps)};
     return (wf_pass){
         .kernel = wf_add_kernel(p, spec, 1, "EDGE=%d", TILE_EDGE),
-        .grid = {wf_shape_points(shape), TILE_EDGE, wf_ceil_div(wf_stride(shape), TILE_EDGE)},
+        .grid = {wf_shape_points(shape), TILE_EDGE, wf_ceil_div(wf_stride(shape), TILE_EDGE), 0},
         .bytes = wf_stored_bytes(p, shape)};
 }
 
@@ -21,7 +21,7 @@ wf_arg wf_expand_input(wf_planner *p, wf_node_id id) {
     wf_shape shape = wf_node_at(p, id)->shape;
     uint32_t index = wf_input_index(p->graph, id);
     wf_input_type type = wf_input_type_of(shape, p->params.input_type);
-    wf_pass pass = {.grid = {wf_ceil_div(wf_shape_points(shape), CPU_INPUT_POINTS), 1, 1},
+    wf_pass pass = {.grid = {wf_ceil_div(wf_shape_points(shape), CPU_INPUT_POINTS), 1, 1, 0},
                     .bytes = wf_stored_bytes(p, shape)};
     if (p->cpu_vector)
         pass.kernel = wf_add_kernel(p, (wf_kernel_spec){.name = "cpu_input", .group = 1}, 1,
@@ -98,10 +98,10 @@ uint32_t wf_store_output_table(wf_planner *p, wf_store *store, const wf_output_s
 /* Its result, which is argument 3, is left to the caller. */
 static wf_pass start_gather(wf_planner *p, wf_node_id x, wf_node_id z, wf_arg table, uint32_t count,
                             bool to_float) {
-    wf_kernel_spec spec = {.name = "gather", .group = wf_plain_group(&p->caps)};
+    wf_kernel_spec spec = wf_plain_spec(p, "gather");
     wf_pass pass = {.kernel = wf_add_kernel(p, spec, 1, "TO_FLOAT=%d", to_float),
                     .args = {WF_NO_BUFFER, WF_NO_BUFFER, table, WF_NO_BUFFER},
-                    .grid = {count, spec.group, 1},
+                    .grid = {count, spec.group, 1, 0},
                     .bytes = count * (wf_value_bytes(p) + (to_float ? 4.0 : wf_value_bytes(p))),
                     .constant_bytes = 4.0 * count};
     pass.args[0] = wf_read_node(p, x);
@@ -113,7 +113,20 @@ static wf_pass start_gather(wf_planner *p, wf_node_id x, wf_node_id z, wf_arg ta
     return pass;
 }
 
+/* Whether the result is stored just as the operand is, so that one tensor serves both. */
+static bool moves_nothing(const wf_planner *p, wf_node_id id) {
+    wf_shape shape = wf_shape_at(p, id);
+    bool same = wf_stored_values(shape) == wf_stored_values(wf_input_shape(p, id));
+    for (uint32_t flat = 0; same && flat < wf_shape_elements(shape); flat++)
+        same = source_offset(p, id, flat) == stored_offset(shape, flat);
+    return same;
+}
+
 void wf_emit_gather(wf_planner *p, wf_node_id id) {
+    if (moves_nothing(p, id)) {
+        p->nodes[id].tensor = wf_read_node(p, wf_node_at(p, id)->in[0]).value;
+        return;
+    }
     const wf_node *node = wf_node_at(p, id);
     wf_shape shape = node->shape;
     uint32_t count = wf_stored_values(shape);

@@ -1,4 +1,5 @@
 /* The last steps of the outputs. With matrix instructions, heads.cl does many in one launch. */
+#include "plan/families/linear.h"
 #include "plan/families/ports.h"
 
 #include "ops/heads_layout.h"
@@ -51,8 +52,8 @@ static wf_output_step claim_output(wf_planner *p, uint32_t output) {
         last = wf_node_at(p, last)->in[0];
     }
     const wf_node *node = wf_node_at(p, last);
-    step.chained =
-        p->use_ptx && !step.picks && !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
+    step.chained = p->use_ptx && !wf_linear_family_runs(p) && !step.picks &&
+                   !wf_output_is_nhwc(p, output) && match_chain(p, last, &step);
     if (step.chained) {
         for (size_t j = 0; j < WF_COUNT(step.chain); j++)
             wf_claim_layer(p, &step.chain[j]);
@@ -142,7 +143,7 @@ static void emit_heads(wf_planner *p, const wf_output_step *steps, uint32_t firs
                            .local_bytes = HEAD_POSITIONS * (l.flat_pitch + 4 * l.hidden)};
     l.pass.kernel = wf_add_kernel(p, spec, 2, "POINTS=%u FLAT_PITCH=%u HIDDEN=%u ACT=%d", l.points,
                                   l.flat_pitch, l.hidden, l.act);
-    l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count};
+    l.pass.grid = (wf_grid){1, HEAD_POSITIONS, l.count, 0};
     l.pass.constant_bytes = (double)l.constants.bytes;
     wf_add_arg(&l.pass, table.arg);
     wf_add_arg(&l.pass, l.constants.arg);

@@ -23,27 +23,14 @@ static op_start start_op(wf_planner *p, wf_node_id id, wf_node_id result) {
     return op;
 }
 
-/* A scale and a bias for each value, as [2][point][stride]. */
-static wf_arg point_terms_of(wf_planner *p, wf_node_id id) {
-    const wf_node *node = wf_node_at(p, id);
-    wf_store terms = wf_open_store(p, id, WF_ROLE_TERMS);
-    uint32_t channels = node->shape.channels, points = wf_shape_points(node->shape);
-    wf_store_by_point(p, &terms, node->weights.data, channels, points, false);
-    wf_store_by_point(p, &terms, node->bias.data, channels, points, false);
-    return terms.arg;
-}
-
 static void emit_pointwise(wf_planner *p, wf_node_id id, uint32_t kind, const char *name) {
     const wf_node *node = wf_node_at(p, id);
     wf_shape z = wf_shape_at(p, node->in[1]);
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "pointwise");
-    op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1};
+    op.pass.grid = (wf_grid){wf_stored_values(node->shape), wf_plain_group(&p->caps), 1, 0};
     WF_ADD_ARGS(&op.pass, op.x, op.z,
-                kind == OP_SCALE_BIAS     ? wf_scale_bias_constant(p, id)
-                : kind == OP_POINT_AFFINE ? point_terms_of(p, id)
-                                          : WF_NO_BUFFER,
-                op.y);
+                kind == OP_SCALE_BIAS ? wf_scale_bias_constant(p, id) : WF_NO_BUFFER, op.y);
     WF_ADD_VALUES(&op.pass, kind, node->activation, node->shape.channels, z.channels,
                   wf_shape_points(z), wf_shape_points(node->shape));
     wf_add_pass(p, op.pass, "%s %u", name, node->shape.channels);
@@ -54,7 +41,7 @@ static void emit_splice(wf_planner *p, wf_node_id id, const char *name) {
     wf_shape z = wf_shape_at(p, node->in[1]), y = node->shape;
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "splice");
-    op.pass.grid = (wf_grid){wf_stored_values(y), wf_plain_group(&p->caps), 1};
+    op.pass.grid = (wf_grid){wf_stored_values(y) / 4, wf_plain_group(&p->caps), 1, 0};
     WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
     WF_ADD_VALUES(&op.pass, node->first, y.channels - z.channels, y.channels,
                   wf_stride(wf_input_shape(p, id)), wf_stride(z), wf_stride(y), wf_shape_points(y));
@@ -67,7 +54,7 @@ static void emit_pool(wf_planner *p, wf_node_id id) {
     wf_kernel_spec spec = {.name = "pool", .group = wf_plain_group(&p->caps)};
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_kernel(p, spec, 1, "%s", wf_window_defines(node->window).text);
-    op.pass.grid = (wf_grid){wf_stored_values(out) / 2, spec.group, 1};
+    op.pass.grid = (wf_grid){wf_stored_values(out) / 2, spec.group, 1, 0};
     WF_ADD_ARGS(&op.pass, op.x, op.y);
     WF_ADD_VALUES(&op.pass, node->pooling, wf_stride(out) / 2, in.height, in.width, out.width,
                   wf_shape_points(out));
@@ -83,7 +70,7 @@ static wf_arg emit_reduce(wf_planner *p, wf_node_id id, uint32_t pooling, uint32
     /* A large board has work for many groups of few channels. */
     uint32_t lanes = wf_shape_points(in) > 128 ? 4 : 16;
     wf_pass pass = {.kernel = wf_add_plain_kernel(p, "reduce"),
-                    .grid = {1, 1, wf_ceil_div(wf_stride(in), 4 * lanes)},
+                    .grid = {1, 1, wf_ceil_div(wf_stride(in), 4 * lanes), 0},
                     .bytes = wf_stored_bytes(p, in) + wf_stored_bytes(p, out)};
     wf_arg x = wf_read_node(p, node->in[0]), mask = wf_read_node(p, node->in[1]);
     wf_arg y = wf_new_tensor(p, (size_t)wf_stored_bytes(p, out) * p->plan.max_batch);
@@ -102,7 +89,7 @@ static void emit_global_pool(wf_planner *p, wf_node_id id, wf_pooling pooling, c
 
 /* The work-items that share a row of `width` values in lanes.h: more where rows are few. */
 static uint32_t lanes_for(const wf_planner *p, uint32_t width, uint32_t rows) {
-    uint32_t lanes = 1, most = rows > 16 ? 16 : wf_plain_group(&p->caps) / 2;
+    uint32_t lanes = 1, most = rows > 16 ? 16 : wf_plain_group(&p->caps);
     while (lanes < most && 4 * lanes < width)
         lanes *= 2;
     return lanes;
@@ -114,7 +101,7 @@ static void emit_softmax(wf_planner *p, wf_node_id id, bool logarithm) {
     uint32_t runs = points * node->groups, lanes = lanes_for(p, width, runs);
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "softmax");
-    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
+    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1, 0};
     WF_ADD_ARGS(&op.pass, op.x, op.y);
     WF_ADD_VALUES(&op.pass, logarithm, lanes, width, node->groups, wf_stride(node->shape), points);
     wf_add_pass(p, op.pass, "%ssoftmax %u", logarithm ? "log " : "", width);
@@ -129,7 +116,7 @@ static void emit_statistic(wf_planner *p, wf_node_id id) {
     uint32_t lanes = node->statistic == WF_PRODUCT ? 1 : lanes_for(p, width * span, runs);
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_plain_kernel(p, "statistic");
-    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1};
+    op.pass.grid = (wf_grid){runs, wf_plain_group(&p->caps) / lanes, 1, 0};
     WF_ADD_ARGS(&op.pass, op.x, op.y);
     WF_ADD_VALUES(&op.pass, node->statistic, lanes, width, node->groups, span, points);
     wf_add_pass(p, op.pass, "%s of %ux%u", names[node->statistic], width, span);
@@ -138,7 +125,8 @@ static void emit_statistic(wf_planner *p, wf_node_id id) {
 static void emit_norm(wf_planner *p, wf_node_id id) {
     const wf_node *node = wf_node_at(p, id);
     uint32_t points = wf_shape_points(node->shape), channels = node->shape.channels;
-    uint32_t lanes = lanes_for(p, channels, points);
+    /* A CPU's work-items run one after another, so each should stay with one point. */
+    uint32_t lanes = p->cpu_vector ? 1 : lanes_for(p, channels / 2, points);
     bool centred = node->op == WF_OP_LAYER_NORM;
     wf_layer layer = wf_match_layer(p, id, WF_TAKE_ACT | WF_TAKE_MASK);
     wf_claim_layer(p, &layer);
@@ -146,11 +134,11 @@ static void emit_norm(wf_planner *p, wf_node_id id) {
     if (node->in[1] != WF_NO_NODE)
         sizes = emit_reduce(p, id, POOL_ROOT_MEAN_SQUARE, channels, "root mean square");
     op_start op = start_op(p, id, layer.result);
-    op.pass.kernel = wf_add_plain_kernel(p, "channel_norm");
-    op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1};
+    op.pass.kernel = wf_add_kernel(p, wf_plain_spec(p, "channel_norm"), 1, "ACT=%d", layer.act);
+    op.pass.grid = (wf_grid){points, wf_plain_group(&p->caps) / lanes, 1, 0};
     wf_arg mask = wf_read_node(p, layer.mask);
     WF_ADD_ARGS(&op.pass, op.x, wf_scale_bias_constant(p, id), sizes, mask, op.y);
-    WF_ADD_VALUES(&op.pass, wf_float_bits(node->scalar), centred, layer.act, lanes, channels,
+    WF_ADD_VALUES(&op.pass, wf_float_bits(node->scalar), centred, lanes, channels,
                   wf_stride(node->shape), points);
     wf_add_pass(p, op.pass, "%s norm %u", centred ? "layer" : "rms", channels);
 }
@@ -165,7 +153,7 @@ static void emit_matmul(wf_planner *p, wf_node_id id) {
     op_start op = start_op(p, id, id);
     op.pass.kernel = wf_add_panels_kernel(p, "matmul", s, "");
     op.pass.grid = (wf_grid){
-        1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns)};
+        1, 1, node->groups * wf_ceil_div(points, s.rows) * wf_ceil_div(columns, s.columns), 0};
     WF_ADD_ARGS(&op.pass, op.x, op.z, op.y);
     WF_ADD_VALUES(&op.pass, wf_float_bits(scores ? node->scalar : 1), points, node->groups,
                   scores ? width : points, columns, wf_stride(wf_input_shape(p, id)), wf_stride(z),
@@ -179,9 +167,6 @@ static void emit(wf_planner *p, wf_node_id id) {
     switch (node->op) {
     case WF_OP_ACTIVATION: emit_pointwise(p, id, OP_ACTIVATION, "activation"); break;
     case WF_OP_SCALE_BIAS: emit_pointwise(p, id, OP_SCALE_BIAS, "scale and bias"); break;
-    case WF_OP_POINT_AFFINE:
-        emit_pointwise(p, id, OP_POINT_AFFINE, "scale and bias by point");
-        break;
     case WF_OP_ADD: emit_pointwise(p, id, OP_ADD, "add"); break;
     case WF_OP_MASK: emit_pointwise(p, id, OP_MASK, "mask"); break;
     case WF_OP_CHANNEL_AFFINE:
@@ -210,6 +195,7 @@ static void emit(wf_planner *p, wf_node_id id) {
     case WF_OP_ATTENTION:
     case WF_OP_CONSTANT:
     case WF_OP_FUNCTION:
+    case WF_OP_POINT_AFFINE:
     case WF_OP_DEPTHWISE:
     case WF_OP_PICK:
     case WF_OP_CONV:

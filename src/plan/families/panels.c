@@ -88,9 +88,9 @@ void wf_set_portable_kernel(wf_planner *p, wf_pass *pass, wf_product product, wf
         !p->overrides.shapes[WF_FAMILY_DIRECT]) {
         wf_kernel_spec spec = {.name = "conv_split", .group = 64, .likes_subgroups = true};
         pass->kernel = wf_add_kernel(p, spec, 1, "%s", defines.text);
-        pass->grid = (wf_grid){product.rows_per_position, 4, product.y_stride / 4};
+        pass->grid = (wf_grid){product.rows_per_position, 4, product.y_stride / 4, 0};
     } else {
         pass->kernel = wf_add_panels_kernel(p, "conv", s, defines.text);
-        pass->grid = (wf_grid){product.rows_per_position, s.rows, across};
+        pass->grid = (wf_grid){product.rows_per_position, s.rows, across, 0};
     }
 }

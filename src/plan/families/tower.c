@@ -181,7 +181,7 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
                     .args = {raw ? (wf_arg){WF_ARG_INPUT, wf_input_index(p->graph, source)}
                                  : wf_read_node(p, source),
                              workspace},
-                    .grid = {1, t->config.positions, quads * steps},
+                    .grid = {1, t->config.positions, quads * steps, 0},
                     .bytes = 16.0 * steps * V_BYTES +
                              (raw ? (double)wf_input_bytes(shape, p->params.input_type)
                                   : wf_stored_bytes(p, shape))};
@@ -206,9 +206,9 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
         if (t->table.at[i].steps % 8)
             depth = 2;
     spec.name = "tower_split";
-    spec.overlaps = p->caps.overlaps_launches && p->schedule->matrix == WF_MATRIX_SM90;
-    return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u OVERLAP=%d", t->act,
-                         t->se_stride, depth, spec.overlaps);
+    spec.overlaps = p->overlaps;
+    return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u", t->act, t->se_stride,
+                         depth);
 }
 
 static bool needed_outside(const wf_planner *p, const tower *t, uint32_t index) {
@@ -241,7 +241,7 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
     uint32_t across = t->config.whole_layers
                           ? 1
                           : (t->config.linked ? t->channels : entry->channels) / t->config.channels;
-    pass.grid = (wf_grid){1, t->config.positions, across};
+    pass.grid = (wf_grid){1, t->config.positions, across, 0};
     WF_ADD_VALUES(&pass, first, count, across, t->workspace_bytes);
     if (count > 1)
         wf_add_pass(p, pass, "tower of %u layers", count);

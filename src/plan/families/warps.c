@@ -55,6 +55,9 @@ wf_warp_config wf_choose_warps(const wf_planner *p, wf_product product) {
     if (rows <= 32 || 4 * down * wf_ceil_div(product.y_stride, 128) < cores)
         return direct_config(v, v.least, v.least, 4, 4);
 
+    if (product.by_position)
+        return direct_config(v, (block){64, 64}, v.medium, 1, 3);
+
     /* Tiles must keep every core at work, and be at least three quarters full. */
     uint32_t padded = wf_round_up(product.y_stride, 64);
     for (uint32_t columns = 128; columns >= 64 && 4 * product.y_stride >= 3 * padded;

@@ -54,7 +54,7 @@ static wf_arg emit_input_transform(wf_planner *p, wf_node_id source) {
     format_layout(defines, sizeof defines, shape, layout);
     wf_kernel_spec spec = {.name = "wino_in", .group = wf_plain_group(&p->caps)};
     wf_pass pass = {.kernel = wf_add_kernel(p, spec, 2, "%s", defines),
-                    .grid = {layout.tiles * wf_stride(shape) / 2, spec.group, 1},
+                    .grid = {layout.tiles * wf_stride(shape) / 2, spec.group, 1, 0},
                     .bytes = wf_stored_bytes(p, shape) + wino_bytes(layout, wf_stride(shape))};
     pass.args[0] = wf_read_node(p, source);
     pass.args[1] = new_wino_tensor(p, layout, wf_stride(shape));
@@ -85,7 +85,7 @@ static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
     wino_layout layout = layout_of(p, out);
     if (p->vendor_gemm) {
         pass.kernel = WF_VENDOR_GEMM;
-        pass.grid = (wf_grid){layout.tiles, layout.tile_align, 1};
+        pass.grid = (wf_grid){layout.tiles, layout.tile_align, 1, 0};
         pass.gemm = (wf_vendor_product){0, layout.m_stride, wf_stride(in), layout.half,
                                         p->overrides.clblast};
         p->schedule->uses_vendor_gemm = true;
@@ -95,7 +95,8 @@ static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
         wf_panels s =
             wf_choose_panels(p, (wf_panels_need){layout.tiles, layout.m_stride, 36, false});
         pass.kernel = wf_add_panels_kernel(p, "gemm", s, "");
-        pass.grid = (wf_grid){layout.tiles, s.rows, 36 * wf_ceil_div(layout.m_stride, s.columns)};
+        pass.grid =
+            (wf_grid){layout.tiles, s.rows, 36 * wf_ceil_div(layout.m_stride, s.columns), 0};
         WF_ADD_VALUES(&pass, wf_stride(in), layout.m_stride, layout.tiles);
     }
     wf_add_pass(p, pass, "products %u>%u %s", in.channels, out.channels,
@@ -155,7 +156,7 @@ static void emit_seam(wf_planner *p, const wf_layer *layer, const wf_pass *produ
                         defines, se ? shape.channels : 0, seam.block, seam.pool_parts, se,
                         layer->se_act, shift, skip, sum, layer->scale_bias != WF_NO_NODE,
                         layer->act, mask, result, fuse, seam.multiplies),
-                    .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block)},
+                    .grid = {1, 1, se ? 1 : wf_ceil_div(stride, seam.block), 0},
                     .bytes = wino_bytes(layout, fuse ? 2 * stride : stride)};
     wf_add_arg(&pass, products->args[2]);
     wf_add_arg(&pass, wf_terms_constant(p, layer->conv, layer->scale_bias));

@@ -13,6 +13,7 @@
 /* One position varies more than the many that the documented tolerances are for. */
 #define FP32_LIMIT 5e-4
 #define FP16_LIMIT 5e-2
+#define FP8_LIMIT 5e-1
 
 #define HALF_MAX 65504.0
 #define HALF_FAINT 1e-5   /* a half of this size has 7 bits left, and transforms shrink weights */
@@ -130,7 +131,7 @@ typedef struct finding {
 } finding;
 
 static double limit_of(const wf_net *net) {
-    return net->schedule.half ? FP16_LIMIT : FP32_LIMIT;
+    return net->schedule.fp8 ? FP8_LIMIT : net->schedule.half ? FP16_LIMIT : FP32_LIMIT;
 }
 
 /* Keeps the worst error, or the first that passes the limit. */
@@ -212,8 +213,8 @@ static void conclude(const wf_net *net, const wf_answers *answers, finding worst
     else
         CONCLUDE(out, WF_WRONG,
                  "failed: in %s, output '%s' %s at position %u of %u, in the plan for up to %u",
-                 net->schedule.half ? "fp16" : "fp32", answers->model->outputs[worst.output].name,
-                 how, worst.position, worst.batch, worst.max_batch);
+                 wf_precision_name(&net->schedule), answers->model->outputs[worst.output].name, how,
+                 worst.position, worst.batch, worst.max_batch);
 }
 
 wf_status wf_self_check_run(wf_net *net, wf_answers *answers, wf_verdict *out, wf_error *err) {

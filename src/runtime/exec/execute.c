@@ -35,6 +35,8 @@ static wf_status enqueue_pass(const wf_task *task, const wf_pass *pass, double *
     for (const wf_arg *arg = pass->args; arg->kind != WF_ARG_END; arg++)
         add_arg(&launch, task, *arg);
     uint32_t blocks = wf_ceil_div(task->batch * pass->grid.per_position, pass->grid.per_group);
+    if (pass->grid.most && blocks > pass->grid.most)
+        blocks = pass->grid.most;
     if (pass->kernel == WF_VENDOR_GEMM) {
         wf_vendor_product product = pass->gemm;
         product.rows = blocks * pass->grid.per_group;

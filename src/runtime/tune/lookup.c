@@ -29,7 +29,7 @@ static void describe_options(const wf_net *net, wf_tuning *out) {
     static const char *const gemms[] = {"auto", "native", "clblast", "cublas", "half"};
     static const char *const algorithms[] = {"auto", "direct", "winograd", "winograd1d"};
     DESCRIBE(out, WF_TUNING_OPTIONS, "precision=%s matrix=%s fusion=%s gemm=%s algorithm=%s",
-             net->schedule.half ? "fp16" : "fp32", wf_matrix_name(net->schedule.matrix),
+             wf_precision_name(&net->schedule), wf_matrix_name(net->schedule.matrix),
              fusions[net->params.fusion], gemms[net->params.gemm],
              algorithms[net->params.algorithm]);
 }
