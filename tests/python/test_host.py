@@ -297,7 +297,9 @@ class Rocm(NetTest):
             pass
 
         libraries = {
-            "torch": SimpleNamespace(Tensor=Tensor, device=Tensor, version=SimpleNamespace(hip="6")),
+            "torch": SimpleNamespace(
+                Tensor=Tensor, device=Tensor, version=SimpleNamespace(hip="6")
+            ),
             "cupy": SimpleNamespace(ndarray=Array, cuda=mock.Mock(**{"runtime.is_hip": True})),
         }
         net = reference()
