@@ -2,6 +2,7 @@
  * is faster; search.c covers that. */
 #include "cache/folder.h"
 #include "runtime/compile/cache.h"
+#include "runtime/tune/probe.h"
 #include "verify/fixture.h"
 
 #include <glob.h>
@@ -73,6 +74,22 @@ static void a_wrong_choice_is_given_up(void **state) {
     assert_cured_by("not using the tuning: the self-check failed");
 }
 
+static void only_the_first_layers_are_timed(void **state) {
+    (void)state;
+    wf_model *deep;
+    wf_probe probe;
+    assert_ok(wf_model_random("256x6-se8", &deep, &err));
+    assert_ok(wf_net_new(device, deep, &params, &net, &err));
+    assert_ok(wf_probe_init(&probe, net, deep, &err));
+    uint32_t convolutions = 0;
+    for (wf_node_id id = 0; id < probe.model->graph.node_count; id++)
+        convolutions += probe.model->graph.nodes[id].op == WF_OP_CONV;
+    assert_int_equal(convolutions, 8);
+    assert_true(probe.model->info.output_count == 1 && probe.model->outputs[0].elements == 256);
+    wf_probe_clear(&probe);
+    wf_model_destroy(deep);
+}
+
 static int stop(void *user, const wf_tune_trial *trial) {
     (void)user, (void)trial;
     return 1;
@@ -107,6 +124,7 @@ int run_timing_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_first_load_times_and_the_rest_recall, begin, end),
         cmocka_unit_test_setup_teardown(a_wrong_choice_is_given_up, begin, end),
+        TEST(only_the_first_layers_are_timed),
         cmocka_unit_test_setup_teardown(some_loads_time_nothing, begin, end)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,16 +19,19 @@ typedef struct entrant {
     double turn_s; /* that one batch for each slot took last; 0 at first */
 } entrant;
 
-/* What the first layer too many reads, or WF_NO_NODE if the graph has no such layer. */
+/* What the first layer too many reads, or WF_NO_NODE if the graph has no such layer. A transformer
+ * gets twice as many, so that a whole block follows its embedding. */
 static wf_node_id find_end(const wf_graph *graph) {
     const wf_node *end = graph->nodes + graph->node_count;
     uint64_t heaviest = 1;
+    uint32_t layers = 0, most = LAYERS;
+    for (const wf_node *node = graph->nodes; node < end; node++) {
+        uint64_t flops = wf_node_flops(graph, node);
+        heaviest = flops > heaviest ? flops : heaviest;
+        most = node->op == WF_OP_ATTENTION ? 2 * LAYERS : most;
+    }
     for (const wf_node *node = graph->nodes; node < end; node++)
-        if (wf_node_flops(graph, node) > heaviest)
-            heaviest = wf_node_flops(graph, node);
-    uint32_t layers = 0;
-    for (const wf_node *node = graph->nodes; node < end; node++)
-        if (HEAVY_SHARE * wf_node_flops(graph, node) >= heaviest && ++layers > LAYERS)
+        if (HEAVY_SHARE * wf_node_flops(graph, node) >= heaviest && ++layers > most)
             return node->in[0];
     return WF_NO_NODE;
 }
