@@ -20,7 +20,7 @@ LOCAL_BYTES = 64 * 1024
 class Target(NamedTuple):
     compiler: type
     matrix: str
-    compute_units: int
+    compute_units: int  # as the planner counts them: cores of 128 lanes
     max_group: int
     most_accumulators: int = 0
 
@@ -29,9 +29,9 @@ TARGETS = {
     "gfx1030": Target(Clang, "off", 40, 256, 64),  # Radeon RX 6900 XT
     "gfx1100": Target(Clang, "rdna3", 48, 256, 64),  # Radeon RX 7900 XTX
     "gfx1201": Target(Clang, "rdna4", 32, 256, 64),  # Radeon RX 9070 XT
-    "tgllp": Target(Ocloc, "off", 96, 512),  # Iris Xe
-    "dg2": Target(Ocloc, "xmx8", 512, 1024),  # Arc A770
-    "pvc": Target(Ocloc, "xmx16", 448, 1024),  # Data Center GPU Max 1100
+    "tgllp": Target(Ocloc, "off", 6, 512),  # Iris Xe
+    "dg2": Target(Ocloc, "xmx8", 32, 1024),  # Arc A770
+    "pvc": Target(Ocloc, "xmx16", 56, 1024),  # Data Center GPU Max 1100
 }
 
 # Its array is indexed at run time and is too large for registers.
