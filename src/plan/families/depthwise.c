@@ -27,7 +27,7 @@ static void emit(wf_planner *p, wf_node_id id) {
                         STRIP, wf_window_taps(window) <= MOST_UNROLLED ? window.down.size : 1,
                         window.across.size <= MOST_UNROLLED ? window.across.size : 1, epilogue,
                         wf_window_defines(window).text),
-                    .grid = {runs * out.height * wf_ceil_div(out.width, STRIP), spec.group, 1},
+                    .grid = {runs * out.height * wf_ceil_div(out.width, STRIP), spec.group, 1, 0},
                     .flops = (double)wf_node_flops(p->graph, node),
                     .bytes = wf_stored_bytes(p, in),
                     .constant_bytes = (double)node->weights.count * wf_value_bytes(p)};

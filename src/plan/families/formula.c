@@ -138,7 +138,7 @@ static wf_arg slot_arg(wf_planner *p, wf_node_id id, wf_pass *pass) {
 static wf_arg add_pass(wf_planner *p, wf_node_id id, const program *f, wf_arg output) {
     bool reads_input = f->input != WF_NO_NODE, writes_output = output.kind == WF_ARG_OUTPUT;
     wf_kernel_spec spec = wf_plain_spec(p, "formula");
-    wf_pass pass = {.grid = {wf_stored_values(f->shape) / 4, spec.group, 1},
+    wf_pass pass = {.grid = {wf_stored_values(f->shape) / 4, spec.group, 1, 0},
                     .bytes = wf_stored_bytes(p, f->shape)};
     pass.kernel = wf_add_kernel(p, spec, 1, "INPUT=%d OUTPUT=%d FILLS=%d PROGRAM=%s", reads_input,
                                 writes_output, wf_node_at(p, id)->fills, f->text);
