@@ -17,6 +17,13 @@ static inline const char *wf_file_name(const char *path) {
     return path;
 }
 
+/* The file `name` in the folder of the library or program that holds `address`, or else `name`. */
+static inline void wf_path_beside(const void *address, const char *name, char out[WF_PATH_BYTES]) {
+    size_t folder =
+        wf_library_path(address, out, WF_PATH_BYTES) ? (size_t)(wf_file_name(out) - out) : 0;
+    snprintf(out + folder, WF_PATH_BYTES - folder, "%s", name);
+}
+
 /* The length of what begins an absolute path, such as "/" or "C:\", or else 0. */
 size_t wf_root_bytes(const char *path);
 

@@ -1,7 +1,6 @@
 /* For realpath and flock. NOLINTBEGIN(bugprone-reserved-identifier) */
 #define _XOPEN_SOURCE 700
 #define _DEFAULT_SOURCE
-#define _DARWIN_C_SOURCE
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 #include "base/files.h"

@@ -29,6 +29,10 @@ double wf_seconds(void);
 /* That all threads of the process have used. */
 double wf_cpu_seconds(void);
 
+/* The unit of an event's times: a nanosecond, but Apple's framework counts in the system's ticks.
+ */
+double wf_opencl_tick_s(void);
+
 void wf_sleep(double seconds);
 
 /* Those that this process may run on; at least 1. */

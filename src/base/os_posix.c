@@ -1,6 +1,5 @@
 /* For dladdr and sched_getaffinity. NOLINTBEGIN(bugprone-reserved-identifier) */
 #define _GNU_SOURCE
-#define _DARWIN_C_SOURCE
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 #include "base/os.h"
@@ -12,6 +11,9 @@
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach/mach_time.h>
+#endif
 
 static double read_clock(clockid_t clock) {
     struct timespec now;
@@ -30,6 +32,15 @@ double wf_seconds(void) {
 
 double wf_cpu_seconds(void) {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+double wf_opencl_tick_s(void) {
+#ifdef __APPLE__
+    mach_timebase_info_data_t tick;
+    if (mach_timebase_info(&tick) == KERN_SUCCESS)
+        return 1e-9 * tick.numer / tick.denom;
+#endif
+    return 1e-9;
 }
 
 void wf_sleep(double seconds) {

@@ -1,5 +1,6 @@
 #include "base/os.h"
 
+#include "base/files.h"
 #include "base/wide.h"
 
 #include <malloc.h>
@@ -22,6 +23,10 @@ double wf_cpu_seconds(void) {
     FILETIME created, ended, kernel = {0}, user = {0};
     GetProcessTimes(GetCurrentProcess(), &created, &ended, &kernel, &user);
     return to_seconds(kernel) + to_seconds(user);
+}
+
+double wf_opencl_tick_s(void) {
+    return 1e-9;
 }
 
 void wf_sleep(double seconds) {
@@ -72,11 +77,13 @@ void wf_aligned_free(void *memory) {
     _aligned_free(memory);
 }
 
-/* Unlike the default search, this one leaves out the working folder, where downloads may lie. */
+/* Unlike the default search, this one leaves out the working folder, where downloads may lie. A
+ * library that is named by its whole path finds those that it needs beside itself. */
 void *wf_library_open(const char *file) {
     wf_wide_path wide;
-    return wf_widen(file, wide) ? LoadLibraryExW(wide, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS)
-                                : NULL;
+    DWORD where = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS |
+                  (wf_root_bytes(file) ? LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR : 0);
+    return wf_widen(file, wide) ? LoadLibraryExW(wide, NULL, where) : NULL;
 }
 
 void *wf_library_symbol(void *library, const char *name) {

@@ -30,7 +30,7 @@ wf_status wf_cl_time(cl_event event, double *seconds, wf_error *err) {
     cl_ulong start = 0, end = 0;
     wf_status status = read_times(event, &start, &end, err);
     clReleaseEvent(event);
-    *seconds = 1e-9 * (double)(end > start ? end - start : 1);
+    *seconds = wf_opencl_tick_s() * (double)(end > start ? end - start : 1);
     return status;
 }
 

@@ -38,6 +38,14 @@ static bool usable(cl_device_id device) {
     return available && compiler && little_endian && strcmp(language, "OpenCL C 1.2") >= 0;
 }
 
+/* Apple's CPU device has groups of one work-item wherever there is a barrier. Every Mac has a GPU.
+ */
+static cl_device_type types_to_list(cl_platform_id platform) {
+    char name[1024] = "";
+    WF_CL_QUERY(clGetPlatformInfo, platform, CL_PLATFORM_NAME, name);
+    return strcmp(name, "Apple") == 0 ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ALL;
+}
+
 static wf_status list_devices(listed *out, uint32_t *count, wf_error *err) {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
@@ -48,7 +56,8 @@ static wf_status list_devices(listed *out, uint32_t *count, wf_error *err) {
     for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS; p++) {
         cl_device_id devices[WF_MAX_DEVICES];
         cl_uint found = 0;
-        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, WF_MAX_DEVICES, devices, &found))
+        if (clGetDeviceIDs(platforms[p], types_to_list(platforms[p]), WF_MAX_DEVICES, devices,
+                           &found))
             continue;
         for (cl_uint d = 0; d < found && d < WF_MAX_DEVICES && *count < WF_MAX_DEVICES; d++)
             if (usable(devices[d]))

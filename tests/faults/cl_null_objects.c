@@ -26,10 +26,11 @@ cl_int null_platforms(cl_uint room, cl_platform_id *out, cl_uint *count) {
 
 static cl_int get_devices(cl_platform_id p, cl_device_type type, cl_uint room, cl_device_id *out,
                           cl_uint *count) {
-    for (cl_uint i = 0; i < room && i < WF_COUNT(devices); i++)
+    cl_uint found = WF_COUNT(devices) - (mock_card.lists_a_cpu && !(type & CL_DEVICE_TYPE_CPU));
+    for (cl_uint i = 0; i < room && i < found; i++)
         out[i] = &devices[i];
     if (count)
-        *count = WF_COUNT(devices);
+        *count = found;
     return CL_SUCCESS;
 }
 

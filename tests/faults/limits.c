@@ -32,6 +32,12 @@ static void subgroups_may_be_a_feature(const scenario *s) {
     expect(mock_card.subgroup_builds > 0);
 }
 
+static void apples_cpu_is_left_out(const scenario *s) {
+    wf_device *refused = NULL;
+    wf_net_destroy(open_net(s));
+    expect(wf_device_open("opencl:1", &refused, &err) != WF_OK);
+}
+
 /* Each net fits the card, but not beside what the pool has kept of the others. */
 static void the_pool_makes_room(const scenario *s) {
     wf_device *device = open_mock("opencl:0");
@@ -147,6 +153,7 @@ static const scenario checks[] = {
      {"opencl:0"},
      .card = {"NVIDIA", 86, .most_local_bytes = 48 << 10}},
     {"sub-groups as a feature", subgroups_may_be_a_feature, {"opencl:0"}},
+    {"Apple's CPU", apples_cpu_is_left_out, {"opencl:0"}, .card = {"Apple", .lists_a_cpu = true}},
     {"the pool makes room", the_pool_makes_room},
     {"the pool makes room at first use", the_pool_makes_room, .card.allocates_late = true},
     {"reopening leaks no context",

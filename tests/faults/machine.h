@@ -19,6 +19,7 @@ typedef struct card {
     uint32_t first_capability; /* of CUDA's first device, if it differs */
     uint32_t context_units;    /* that a CUDA context has, if not all */
     uint32_t most_local_bytes; /* that OpenCL's compiler takes, if it has a limit */
+    bool lists_a_cpu;          /* as OpenCL's second device */
     bool no_pools;
     bool raises_alarms;
     bool clblast_keeps_contexts;
