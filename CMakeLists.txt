@@ -53,7 +53,7 @@ endforeach()
 foreach(part base graph formats onnx builder chess reference plan runtime serve opencl cli)
     add_subdirectory(src/${part})
 endforeach()
-if(WINOFUSE_CUDA AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+if(WINOFUSE_CUDA AND CMAKE_SYSTEM_NAME MATCHES "Linux|Windows")
     add_subdirectory(src/cuda)
 endif()
 

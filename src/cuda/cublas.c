@@ -2,7 +2,7 @@
  */
 #include "cuda/module.h"
 
-#include "base/driver.h"
+#include "cuda/toolkit.h"
 
 #include <cublas_v2.h>
 #include <pthread.h>
@@ -18,11 +18,8 @@ static struct { FUNCTIONS(WF_DECLARE_FUNCTION) } blas;
 static wf_error load_failure;
 
 static void load(void) {
-    const char *const files[] = {"libcublas.so." WF_CUDA_MAJOR,
-                                 WF_CUDA_LIBRARY_DIR "/libcublas.so." WF_CUDA_MAJOR, "libcublas.so",
-                                 NULL};
     const wf_symbol symbols[] = {FUNCTIONS(SYMBOL)};
-    wf_load_library(files, symbols, WF_COUNT(symbols), &load_failure);
+    wf_load_toolkit_library("cublas", "", symbols, WF_COUNT(symbols), &load_failure);
 }
 
 wf_status wf_cu_load_gemm(wf_error *err) {

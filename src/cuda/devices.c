@@ -13,7 +13,7 @@ static wf_error load_failure;
 #define SYMBOL(function) {WF_NAME_OF(function), &wf_cu.function},
 
 static void load(void) {
-    const char *const files[] = {"libcuda.so.1", NULL};
+    const char *const files[] = {WF_BY_SYSTEM("libcuda.so.1", NULL, "nvcuda.dll"), NULL};
     const wf_symbol symbols[] = {WF_DRIVER_FUNCTIONS(SYMBOL)};
     if (wf_load_library(files, symbols, WF_COUNT(symbols), &load_failure) != WF_OK)
         wf_error_prefix(&load_failure, "no NVIDIA driver for CUDA %d", CUDA_VERSION / 1000);

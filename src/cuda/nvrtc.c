@@ -1,12 +1,11 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for dladdr */
-
 #include "cuda/nvrtc.h"
 
-#include <dlfcn.h>
+#include "base/files.h"
+#include "cuda/toolkit.h"
+
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -44,15 +43,23 @@ static wf_status ask_about(wf_error *err) {
     return check(rtc.nvrtcGetSupportedArchs(about.archs), err);
 }
 
+/* On Windows, NVRTC asks for this by name alone, which does not search NVRTC's own folder. */
+static wf_status load_builtins(wf_error *err) {
+    char name[48], beside[WF_PATH_BYTES];
+    snprintf(name, sizeof name, "nvrtc-builtins64_%d%d.dll", about.major, about.minor);
+    wf_path_beside((void *)rtc.nvrtcVersion, name, beside);
+    return wf_load_library((const char *const[]){beside, NULL}, NULL, 0, err);
+}
+
 wf_status wf_nvrtc_load(wf_error *err) {
-    const char *const files[] = {"libnvrtc.so." WF_CUDA_MAJOR,
-                                 WF_CUDA_LIBRARY_DIR "/libnvrtc.so." WF_CUDA_MAJOR, "libnvrtc.so",
-                                 NULL};
     const wf_symbol symbols[] = {FUNCTIONS(SYMBOL)};
-    wf_status status = wf_load_library(files, symbols, WF_COUNT(symbols), err);
-    if (status != WF_OK)
+    wf_status status = wf_load_toolkit_library("nvrtc", "0_0", symbols, WF_COUNT(symbols), err);
+    if (status != WF_OK) {
         wf_error_prefix(err, "NVRTC is not installed");
-    return status == WF_OK ? ask_about(err) : status;
+        return status;
+    }
+    WF_TRY(ask_about(err));
+    return WF_BY_SYSTEM(false, false, true) ? load_builtins(err) : WF_OK;
 }
 
 int wf_nvrtc_major(void) {
@@ -84,14 +91,13 @@ static void name_target(uint32_t capability, char out[TARGET_BYTES]) {
 
 /* NVRTC does not give its patch level, so the size and the date of its file stand in for that. */
 void wf_nvrtc_identify(uint32_t capability, char *out, size_t size) {
-    char target[TARGET_BYTES];
-    Dl_info library;
-    struct stat file = {0};
-    if (dladdr((void *)rtc.nvrtcVersion, &library))
-        stat(library.dli_fname, &file);
+    char target[TARGET_BYTES], path[WF_PATH_BYTES];
+    wf_file_info file = {0};
+    if (wf_library_path((void *)rtc.nvrtcVersion, path, sizeof path))
+        wf_file_inspect(path, true, &file);
     name_target(capability, target);
     snprintf(out, size, "NVRTC %d.%d, %lld bytes, dated %lld\n%s", about.major, about.minor,
-             (long long)file.st_size, (long long)file.st_mtime, target);
+             (long long)file.bytes, (long long)file.modified_s, target);
 }
 
 static wf_status take(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t *),

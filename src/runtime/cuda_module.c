@@ -3,19 +3,16 @@
 #include "base/files.h"
 #include "runtime/device.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#define MODULE_FILE "libwinofuse-cuda.so"
+#define MODULE_FILE "libwinofuse-cuda" WF_BY_SYSTEM(".so", ".so", ".dll")
 
 static const wf_backend *module;
 static wf_error failure;
 
 static void load(void) {
-    char self[WF_PATH_BYTES], beside[WF_PATH_BYTES] = MODULE_FILE;
-    if (wf_library_path(&module, self, sizeof self))
-        snprintf(beside, sizeof beside, "%.*s%s", (int)(wf_file_name(self) - self), self,
-                 MODULE_FILE);
+    char beside[WF_PATH_BYTES];
+    wf_path_beside(&module, MODULE_FILE, beside);
     const char *const files[] = {beside, MODULE_FILE, NULL};
     const wf_symbol table = {WF_CUDA_BACKEND_SYMBOL, &module};
     if (wf_load_library(files, &table, 1, &failure) != WF_OK)
@@ -27,8 +24,8 @@ static void load(void) {
 
 wf_status wf_load_cuda_module(const wf_backend **out, wf_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (WF_BY_SYSTEM(false, true, true))
-        return wf_fail(err, WF_UNSUPPORTED, "the CUDA module exists only for Linux");
+    if (WF_BY_SYSTEM(false, true, false))
+        return wf_fail(err, WF_UNSUPPORTED, "there is no CUDA for macOS");
     pthread_once(&once, load);
     if (failure.status != WF_OK)
         return wf_fail(err, WF_UNSUPPORTED, "%s", failure.message);
