@@ -21,9 +21,15 @@ install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
+set(module_folder ${CMAKE_INSTALL_LIBDIR}) # that of the shared library
+if(WIN32)
+    set(module_folder ${CMAKE_INSTALL_BINDIR})
+    include(${CMAKE_CURRENT_LIST_DIR}/ImportLibrary.cmake)
+endif()
+
 if(TARGET winofuse-cuda)
     set_target_properties(winofuse-cuda PROPERTIES EXPORT_NAME cuda)
-    install(TARGETS winofuse-cuda EXPORT winofuse LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+    install(TARGETS winofuse-cuda EXPORT winofuse LIBRARY DESTINATION ${module_folder})
     set(module_run_path [[ -Wl,-rpath,${libdir}]])
 endif()
 

@@ -1,6 +1,10 @@
-# Settings for cpack, which makes one .deb of all that Install.cmake installs.
+# Settings for cpack, which makes one .deb or .zip of all that Install.cmake installs.
 
-set(CPACK_GENERATOR DEB)
+if(WIN32)
+    set(CPACK_GENERATOR ZIP)
+else()
+    set(CPACK_GENERATOR DEB)
+endif()
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The winofuse authors")
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)

@@ -4,6 +4,14 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/winofuse-targets.cmake)
 
+if(MSVC)
+    get_target_property(_winofuse_types winofuse::winofuse IMPORTED_CONFIGURATIONS)
+    foreach(_winofuse_type IN LISTS _winofuse_types)
+        set_property(TARGET winofuse::winofuse PROPERTY IMPORTED_IMPLIB_${_winofuse_type}
+                     ${CMAKE_CURRENT_LIST_DIR}/../../winofuse.lib)
+    endforeach()
+endif()
+
 if(static IN_LIST winofuse_FIND_COMPONENTS AND NOT TARGET winofuse::static)
     include(CMakeFindDependencyMacro)
     find_dependency(Threads)

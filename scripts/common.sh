@@ -5,7 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cores=$(nproc)
 venv=$root/build/venv
 
-windows_packages=(gcc-mingw-w64-x86-64-posix libz-mingw-w64-dev)
+windows_packages=(gcc-mingw-w64-x86-64-posix libz-mingw-w64-dev llvm)
+wine_packages=(wine64 wine64-preloader clang clang-tools lld)
 aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 say() {

@@ -108,8 +108,13 @@ bool wf_real_path(const char *path, char out[WF_PATH_BYTES]) {
 
 FILE *wf_fopen(const char *path, const char *mode) {
     wf_wide_path wide, wide_mode;
-    return checked(wf_widen(path, wide) && wf_widen(mode, wide_mode)) ? _wfopen(wide, wide_mode)
-                                                                      : NULL;
+    wf_file_info about;
+    if (!checked(wf_widen(path, wide) && wf_widen(mode, wide_mode)))
+        return NULL;
+    FILE *file = _wfopen(wide, wide_mode);
+    if (!file && errno == EACCES) /* which is said of a folder too */
+        errno = wf_file_inspect(path, true, &about) && about.is_folder ? EISDIR : EACCES;
+    return file;
 }
 
 /* Files that a cloud drive holds are reparse points too, and must be opened the usual way. */
