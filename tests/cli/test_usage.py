@@ -59,7 +59,7 @@ class Options(ProgramTest):
             (["info", "demo", "--device"], "--device needs a value"),
             (["info", "demo", "--device", "--json"], "--device needs a value"),
             (["info", "demo", "--device="], "--device needs a value"),
-            (["info", "demo", "--precision", "fp8"], r"auto\|fp32\|fp16, not 'fp8'"),
+            (["info", "demo", "--precision", "fp4"], r"auto\|fp32\|fp16\|fp8, not 'fp4'"),
             (["info", "demo", "--fusion", "a\nb"], "not 'a b'"),
             (["info", "demo", "--slots", "65"], "from 1 to 64"),
             (["info", "demo", "--batch", "1,2"], "whole number"),

@@ -218,7 +218,7 @@ class Refusals(NetTest):
         for options, kind, cause in [
             ({"device": "opencl:99"}, winofuse.Error, "opencl:99"),
             ({"device": 0}, TypeError, "such as 'cuda:0'"),
-            ({"precision": "fp8"}, ValueError, "one of auto, fp32, fp16, not 'fp8'"),
+            ({"precision": "fp4"}, ValueError, "one of auto, fp32, fp16, fp8, not 'fp4'"),
             ({"presicion": "fp32"}, TypeError, "no option 'presicion'.*precision"),
             ({"max_batch": -1}, ValueError, "max_batch must be a whole number above 0"),
             ({"max_batch": 2**32 + 1}, ValueError, "max_batch is too large"),
