@@ -1,11 +1,13 @@
 /* What the attention kernels share. They never store a score: each query keeps a running maximum
  * and sum while it walks the keys, as in FlashAttention. Scores are fp32, and in base 2.
+ *
  *   q, k, v   tensors, or parts of one that start at channels `k_first` and `v_first`
  *   bias      null, or [position][head][query * tokens + key], each head padded to 16
  *   mask      null, or a tensor of one channel. Nothing of a masked key reaches a result
- *   rotary    null, or [token][shared head][KEY_WIDTH]: the cosine and sine for each pair of
- * channels y         a tensor of `heads` * VALUE_WIDTH channels Each `sharing` neighbouring heads
- * have the same keys and values.
+ *   rotary    null, or [token][shared head][KEY_WIDTH]: the cosine and sine of each pair's angle
+ *   y         a tensor of `heads` * VALUE_WIDTH channels
+ *
+ * Each `sharing` neighbouring heads have the same keys and values.
  *
  * Defines: KEY_WIDTH and VALUE_WIDTH, of a head. */
 #ifndef WF_ATTENTION_H

@@ -7,11 +7,9 @@
 #include "linear/mainloop.h"
 
 #define Y_RUNS (RUNS >> GATED)
-#define SKIPS_AHEAD                                                                                \
-    WF_MIN(Y_RUNS, SCALE_BIAS == 2                 ? 3 / TALL                                      \
-                   : X_STAGES && !FP8 && PTX >= 90 ? 6                                             \
-                                                   : 4 / TALL) /* runs that are on their way       \
-                                                                */
+/* The runs of the skip that are on their way: as many as the other registers leave room for. */
+#define SPARE_RUNS (SCALE_BIAS == 2 ? 3 : X_STAGES && !FP8 && PTX >= 90 ? 6 : 4)
+#define SKIPS_AHEAD WF_MIN(Y_RUNS, SPARE_RUNS / TALL)
 #if LOCAL_BYTES != LINEAR_BYTES
 #error "the planner and the kernel disagree on local memory"
 #endif

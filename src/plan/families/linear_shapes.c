@@ -68,10 +68,8 @@ static bool fit_stages(const wf_planner *p, uint32_t x_stage, uint32_t room, uin
     uint32_t whole = f->stages = f->steps / f->span;
     f->x_stages = x_stage ? fewest : 0;
     f->resident = whole <= 64 && bytes_of(p, f, x_stage) <= room;
-    for (uint32_t depth = on_hopper(p)                            ? 6
-                          : p->schedule->matrix == WF_MATRIX_SM80 ? 4
-                                                                  : 2;
-         depth >= fewest; depth--) {
+    uint32_t most = on_hopper(p) ? 6 : p->schedule->matrix == WF_MATRIX_SM80 ? 4 : 2;
+    for (uint32_t depth = most; depth >= fewest; depth--) {
         f->stages = f->resident ? whole : depth;
         f->x_stages = x_stage ? depth : 0;
         if (bytes_of(p, f, x_stage) <= room)
