@@ -112,6 +112,29 @@ WF_FN void wf_read_fragment(wf_fragment acc, float2 pairs[4]) {
     pairs[3] = acc.s67;
 }
 
+/* The value of the other lane that has accumulators in this one's row, or else its own. */
+WF_FN uint wf_from_partner(wf_lanes lanes, uint value) {
+#if WMMA
+    return wf_swap_halves(lanes, value);
+#else
+    return value;
+#endif
+}
+
+/* An operand whose depths are the columns of neighbouring fragments, from the lane's run of each in
+ * fp16. It takes FRAGMENT_DEPTH / FRAGMENT_COLUMNS of them. */
+WF_FN wf_a wf_a_of_runs(wf_lanes lanes, const uint4 *runs) {
+#if WMMA == 3
+    uint4 own = runs[0],
+          other = wf_uint4(wf_swap_halves(lanes, own.x), wf_swap_halves(lanes, own.y),
+                           wf_swap_halves(lanes, own.z), wf_swap_halves(lanes, own.w));
+    wf_a a = {{wf_run_column() ? other : own, wf_run_column() ? own : other}};
+#else
+    wf_a a = {{runs[0], runs[1]}};
+#endif
+    return a;
+}
+
 #else
 
 typedef struct {

@@ -59,6 +59,15 @@ static float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 acc
     return acc + vload8(0, added);
 }
 
+/* The value of lane l ^ 16. */
+static uint wf_swap_halves(wf_lanes lanes, uint value) {
+    lanes[wf_item()] = value;
+    wf_barrier();
+    value = lanes[wf_item() ^ 16].s0;
+    wf_barrier();
+    return value;
+}
+
 #else
 
 #if defined(__AMDGCN_WAVEFRONT_SIZE) && __AMDGCN_WAVEFRONT_SIZE != 32
@@ -76,6 +85,11 @@ WF_FN float8 wf_wmma(wf_lanes lanes, wmma_operand a, wmma_operand b, float8 acc)
 #else
     return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(as_half8(a), as_half8(b), acc);
 #endif
+}
+
+/* Each nibble of the two words names the lane to read in the other half. */
+WF_FN uint wf_swap_halves(wf_lanes lanes, uint value) {
+    return __builtin_amdgcn_permlanex16(value, value, 0x76543210, 0xfedcba98, false, false);
 }
 
 #endif

@@ -2,11 +2,10 @@
  *
  * A work-item takes VECTOR queries of one head, one in each lane of its vectors. The group passes
  * the keys and values through local memory, KEYS at a time, and every read of them is a broadcast.
- * Groups count queries first, then heads. */
+ * Groups count queries first, then heads. STEP keys have their scores held at once. */
 #include "attention/attention.h"
 #include "common/vector.h"
 
-#define STEP 8 /* keys whose scores are held at once */
 #define KEY_QUADS WF_CEIL_DIV(KEY_WIDTH, 4)
 #define VALUE_QUADS WF_CEIL_DIV(VALUE_WIDTH, 4)
 #define ROW_QUADS (KEY_QUADS + VALUE_QUADS)
@@ -21,26 +20,56 @@
 #define CHANNELS_UNROLL WF_NO_UNROLL
 #endif
 
+/* A GPU reads a quad of local memory at once, and a CPU broadcasts each float from there. */
+#if VECTOR == 1
+#define staged(quads, index, i) wf_part_of((quads)[index], i)
+#else
+#define staged(quads, index, i) ((const WF_LOCAL_PTR float *)((quads) + (index)))[i]
+#endif
+
 typedef union {
     wf_vector all;
     float lanes[VECTOR];
 } queries;
 
+WF_FN float4 load_quad(const WF_GLOBAL wf_value *row, uint quad, uint width) {
+    if (width % 4 == 0)
+        return wf_load4(row + 4 * quad);
+    float v[4];
+    WF_UNROLL
+    for (uint i = 0; i < 4; i++)
+        v[i] = 4 * quad + i < width ? wf_get(row[4 * quad + i]) : 0.0f;
+    return wf_float4(v[0], v[1], v[2], v[3]);
+}
+
+/* Four channels of a head that is `width` wide, turned by their position, and zeros past its end.
+ * An infinity becomes NaN, or it could give a score of minus infinity and vanish. */
+WF_FN float4 read_quad(wf_head head, uint token, uint quad, uint width) {
+    float4 v = load_quad(head.values + token * head.stride, quad, width);
+    if (head.rotary) {
+        float4 t = load_quad(head.rotary + token * head.rotary_stride, quad, width);
+        v = wf_float4(v.x * t.x - v.y * t.y, v.x * t.y + v.y * t.x, v.z * t.z - v.w * t.w,
+                      v.z * t.w + v.w * t.z);
+    }
+    return HALF ? 0.0f * v + v : v;
+}
+
 /* Each row has a key and then its value. `offsets` is minus infinity for those that do not count.
  */
-WF_FN void stage_keys(WF_LOCAL_PTR float *rows, WF_LOCAL_PTR float *offsets, wf_head keys,
+WF_FN void stage_keys(WF_LOCAL_PTR float4 *rows, WF_LOCAL_PTR float *offsets, wf_head keys,
                       wf_head values, const WF_GLOBAL wf_value *mask, uint first, uint tokens) {
-    const uint across = GROUP < 16 ? 1 : 16;
+    const uint across = GROUP < 8 ? 1 : 8;
     WF_NO_UNROLL
     for (uint row = wf_item() / across; row < KEYS; row += GROUP / across) {
         uint token = first + row;
         bool counts = token < tokens && !wf_is_masked(mask, token);
-        WF_LOCAL_PTR float *to = rows + 4 * ROW_QUADS * row;
-        for (uint c = wf_item() % across; c < 4 * KEY_QUADS; c += across)
-            to[c] = counts && c < KEY_WIDTH ? wf_read_turned(keys, token, c) : 0.0f;
-        for (uint c = wf_item() % across; c < 4 * VALUE_QUADS; c += across)
-            to[4 * KEY_QUADS + c] =
-                counts && c < VALUE_WIDTH ? wf_read_value(values, token, c) : 0.0f;
+        WF_LOCAL_PTR float4 *to = rows + ROW_QUADS * row;
+        for (uint c = wf_item() % across; c < KEY_QUADS; c += across)
+            to[c] = counts ? read_quad(keys, token, c, KEY_WIDTH) : WF_ZERO4;
+        for (uint c = wf_item() % across; c < VALUE_QUADS; c += across)
+            to[KEY_QUADS + c] =
+                counts ? load_quad(values.values + token * values.stride, c, VALUE_WIDTH)
+                       : WF_ZERO4;
         if (wf_item() % across == 0)
             offsets[row] = counts ? 0.0f : WF_LOWEST;
     }
@@ -72,11 +101,14 @@ WF_KERNEL WF_VECTOR_HINT void attention(ATTENTION_PARAMETERS) {
 
     queries query[4 * KEY_QUADS], mixed[4 * VALUE_QUADS];
     CHANNELS_UNROLL
-    for (uint c = 0; c < 4 * KEY_QUADS; c++)
-        for (uint i = 0; i < VECTOR; i++)
-            query[c].lanes[i] =
-                c < KEY_WIDTH ? scale * wf_read_turned(own, min(first_query + i, tokens - 1), c)
-                              : 0.0f;
+    for (uint c = 0; c < KEY_QUADS; c++) {
+        for (uint i = 0; i < VECTOR; i++) {
+            float4 quad = scale * read_quad(own, min(first_query + i, tokens - 1), c, KEY_WIDTH);
+            WF_UNROLL
+            for (uint j = 0; j < 4; j++)
+                query[4 * c + j].lanes[i] = wf_part_of(quad, j);
+        }
+    }
     CHANNELS_UNROLL
     for (uint c = 0; c < 4 * VALUE_QUADS; c++)
         mixed[c].all = 0.0f;
@@ -85,7 +117,7 @@ WF_KERNEL WF_VECTOR_HINT void attention(ATTENTION_PARAMETERS) {
     WF_NO_UNROLL
     for (uint first = 0; first < tokens; first += KEYS) {
         wf_barrier();
-        stage_keys((WF_LOCAL_PTR float *)rows, offsets, keys, values, mask, first, tokens);
+        stage_keys(rows, offsets, keys, values, mask, first, tokens);
         wf_barrier();
         WF_NO_UNROLL
         for (uint at = 0; at < KEYS && first + at < tokens; at += STEP) {
@@ -102,7 +134,7 @@ WF_KERNEL WF_VECTOR_HINT void attention(ATTENTION_PARAMETERS) {
                 WF_UNROLL
                 for (uint j = 0; j < 4 * STEP; j++)
                     scores[j / 4] +=
-                        query[4 * c + j % 4].all * wf_part_of(step[j / 4 * ROW_QUADS + c], j % 4);
+                        query[4 * c + j % 4].all * staged(step, j / 4 * ROW_QUADS + c, j % 4);
             }
             WF_UNROLL
             for (uint j = 0; j < STEP; j++)
@@ -114,14 +146,17 @@ WF_KERNEL WF_VECTOR_HINT void attention(ATTENTION_PARAMETERS) {
                 total += scores[j] = wf_exp2(scores[j] - top);
             CHANNELS_UNROLL
             for (uint c = 0; c < VALUE_QUADS; c++) {
+                wf_vector sums[4];
                 WF_UNROLL
-                for (uint i = 0; i < 4; i++) {
-                    wf_vector sum = fade * mixed[4 * c + i].all;
-                    WF_UNROLL
-                    for (uint j = 0; j < STEP; j++)
-                        sum += scores[j] * wf_part_of(step[j * ROW_QUADS + KEY_QUADS + c], i);
-                    mixed[4 * c + i].all = sum;
-                }
+                for (uint i = 0; i < 4; i++)
+                    sums[i] = fade * mixed[4 * c + i].all;
+                WF_UNROLL
+                for (uint j = 0; j < 4 * STEP; j++)
+                    sums[j % 4] +=
+                        scores[j / 4] * staged(step, j / 4 * ROW_QUADS + KEY_QUADS + c, j % 4);
+                WF_UNROLL
+                for (uint i = 0; i < 4; i++)
+                    mixed[4 * c + i].all = sums[i];
             }
         }
     }

@@ -37,20 +37,4 @@ typedef struct {
             rotary ? rotary + (rotary_first) : rotary, stride, heads / sharing *KEY_WIDTH          \
     }
 
-WF_FN float wf_read_value(wf_head head, uint token, uint c) {
-    return wf_get(head.values[token * head.stride + c]);
-}
-
-/* A channel of a query or a key, turned by its position. An infinity becomes NaN, or it could give
- * a score of minus infinity and vanish. */
-WF_FN float wf_read_turned(wf_head head, uint token, uint c) {
-    float own = wf_read_value(head, token, c);
-    if (head.rotary) {
-        const WF_GLOBAL wf_value *turn = head.rotary + token * head.rotary_stride + c - c % 2;
-        float other = wf_get(turn[1]) * wf_read_value(head, token, c ^ 1);
-        own = wf_get(turn[0]) * own + (c % 2 ? other : -other);
-    }
-    return wf_finite_or_nan(own);
-}
-
 #endif

@@ -546,6 +546,9 @@ const kernel_case matrix_cases[] = {
     {"heads_small", heads, {5, 3, 6}, 7, 19, MISH, 2, DIRECT, "heads"},
     {"heads", heads, {24, 3, 6}, 40, 140, MISH, 9, DIRECT, "heads", .big = true},
     /* clang-format off */
+    {"tiled_attention", bare_attention, {128, 5, 8}, 32, 32, RELU, 1, DIRECT, "attention_tiled", .emulated = WF_MATRIX_RDNA3},
+    {"tiled_attention_64", bare_attention, {256, 8, 11}, 64, 64, RELU, 3, DIRECT, "attention_tiled", .big = true, WF_MATRIX_XMX16},
+    {"tiled_attention_9x9", pre_norm, {64, 9, 9}, 32, 32, SILU, 2, DIRECT, "attention_tiled", .big = true, WF_MATRIX_RDNA4},
     {"linear_small_odd", post_norm, {20, 2, 3}, 40, 0, MISH, 3, LINEAR("unblock", 64X32, 1)},
     {"linear_small_gated", pre_norm, {64, 5, 13}, 40, 32, SILU, 1, LINEAR("linear", TALL_96, 9), WF_MATRIX_SM80},
     {"linear_small_heads", post_norm, {32, 8, 8}, 128, 32, RELU, 1, LINEAR("linear_attention", 64X96, 9)},
@@ -641,6 +644,8 @@ const wf_family *family_of(const kernel_case *c) {
 
 uint32_t first_level(const kernel_case *c) {
     wf_tower_shape shape = c->forced.shapes[WF_FAMILY_TOWER];
+    if (c->emulated >= WF_MATRIX_RDNA3)
+        return WF_MATRIX_RDNA3;
     if (shape == WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
         return WF_MATRIX_SM90;
     return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;

@@ -46,7 +46,8 @@ wf_model *build_case(const kernel_case *c);
 /* That of the case's kernel. It aborts if no family lists the kernel. */
 const wf_family *family_of(const kernel_case *c);
 
-/* The lowest wf_matrix that has the kernel of a matrix case. */
+/* The lowest wf_matrix that has the kernel of a matrix case. One that is emulated as AMD's or
+ * Intel's is not for NVIDIA's. */
 uint32_t first_level(const kernel_case *c);
 
 /* Whether a matrix case has its kernel in precision fp8 too. */

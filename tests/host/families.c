@@ -10,7 +10,8 @@
 static bool some_case_uses(const char *kernel) {
     wf_caps devices[] = {imagined_caps(WF_MATRIX_OFF, 0, 40, 32 * 1024, 256),
                          imagined_caps(WF_MATRIX_OFF, 0, 8, 32 * 1024, 256),
-                         imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024)};
+                         imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024),
+                         imagined_caps(WF_MATRIX_RDNA3, 0, 48, 64 * 1024, 256)};
     devices[1].cpu_vector = 8;
     bool used = false;
     for (size_t i = 0; i < 2 * portable_case_count + matrix_case_count && !used; i++) {
@@ -19,6 +20,7 @@ static bool some_case_uses(const char *kernel) {
             device < 2 ? &portable_cases[i / 2] : &matrix_cases[i - 2 * portable_case_count];
         if (c->big && strcmp(c->kernel, kernel) != 0)
             continue;
+        device += first_level(c) == WF_MATRIX_RDNA3;
         wf_model *model = build_case(c);
         wf_net_params params = {.max_batch = c->batch, .slots = 1, .algorithm = c->algorithm};
         wf_schedule schedule;

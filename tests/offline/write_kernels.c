@@ -22,9 +22,15 @@ static const struct {
     const char *spec; /* for wf_model_random */
     wf_net_params params;
     bool usual;
+    const char *only; /* NULL, or how the names start of the kernels to take, which are then hot */
 } nets[] = {{"256x6-se32", {FP16, NATIVE}, true},
             {"256x6-se32", {FP32, NATIVE}, true},
             {GO, {FP16, NATIVE}, true},
+            {"tf256x1-heads8", {FP16, NATIVE}, true, "attention"},
+            {"tf256x1-heads4", {FP16, NATIVE}, true, "attention"},
+            {"tf256x1-heads8", {FP32, NATIVE}, true, "attention"},
+            {"tf256x1-heads4", {FP32, NATIVE}, false, "attention"},
+            {"tf256x2-ffn1024-relu2", {FP16, NATIVE}},
             {GO, {FP32, NATIVE}},
             {"64x6-se8", {FP16, NATIVE}},
             {"64x6-se8", {FP32, NATIVE}},
@@ -89,9 +95,17 @@ static bool is_hot(const wf_plan *plan, uint32_t kernel) {
     return 9 * flops[1] >= flops[0] || 9 * bytes[1] >= bytes[0];
 }
 
-static wf_status note_kernels(const wf_schedule *schedule, wf_error *err) {
+/* A query's 64 channels and 64 sums are more than the registers of an Intel work-item. */
+static bool is_wide_and_plain(const wf_kernel_spec *spec) {
+    return strstr(spec->defines, "VALUE_WIDTH=64") && strstr(spec->defines, " STEP=1 ");
+}
+
+static wf_status note_kernels(const wf_schedule *schedule, const char *only, wf_error *err) {
     for (uint32_t kernel = 0; kernel < schedule->kernels.count; kernel++) {
-        found_kernel k = {schedule->kernels.at[kernel], false};
+        found_kernel k = {schedule->kernels.at[kernel],
+                          only && !is_wide_and_plain(&schedule->kernels.at[kernel])};
+        if (only && strncmp(k.spec.name, only, strlen(only)) != 0)
+            continue;
         for (uint32_t i = 0; i < (all ? schedule->plans.count : 1); i++)
             k.hot |= is_hot(&schedule->plans.at[i], kernel);
         uint32_t at = 0;
@@ -105,8 +119,8 @@ static wf_status note_kernels(const wf_schedule *schedule, wf_error *err) {
     return WF_OK;
 }
 
-static wf_status plan_net(const char *spec, wf_net_params params, const wf_caps *caps,
-                          wf_error *err) {
+static wf_status plan_net(const char *spec, wf_net_params params, const char *only,
+                          const wf_caps *caps, wf_error *err) {
     wf_model *model = NULL;
     WF_TRY(spec ? wf_model_random(spec, &model, err) : go_model(&model, err));
     params.max_batch = 256;
@@ -115,7 +129,7 @@ static wf_status plan_net(const char *spec, wf_net_params params, const wf_caps 
     wf_status status =
         wf_schedule_make(&model->graph, caps, &params, &(wf_overrides){0}, &schedule, err);
     if (status == WF_OK)
-        status = note_kernels(&schedule, err);
+        status = note_kernels(&schedule, only, err);
     wf_schedule_clear(&schedule);
     wf_model_destroy(model);
     return status;
@@ -146,7 +160,7 @@ static wf_status write_kernels(char **argv, wf_error *err) {
     all = strcmp(argv[6], "all") == 0;
     for (size_t i = 0; i < WF_COUNT(nets); i++)
         if (all || nets[i].usual)
-            WF_TRY(plan_net(nets[i].spec, nets[i].params, &caps, err));
+            WF_TRY(plan_net(nets[i].spec, nets[i].params, nets[i].only, &caps, err));
     for (uint32_t i = 0; i < found.count; i++)
         WF_TRY(write_kernel(argv[1], i, err));
     return WF_OK;

@@ -1,6 +1,7 @@
 /* Attention in one pass, by the kernels of cl/attention. */
 #include "plan/families/attention.h"
 
+#include "plan/families/direct.h"
 #include "plan/families/linear.h"
 
 #include <math.h>
@@ -41,8 +42,11 @@ static void set_plain_kernel(wf_planner *p, wf_pass *pass, wf_heads h, uint32_t 
         wf_refuse(p, WF_UNSUPPORTED,
                   "attention heads of width %u do not fit in this device's %u KB of local memory",
                   wf_max(h.key_width, h.value_width), p->caps.local_bytes / 1024);
-    pass->kernel = wf_add_kernel(p, spec, 1, "KEY_WIDTH=%u VALUE_WIDTH=%u KEYS=%u VECTOR=%u",
-                                 h.key_width, h.value_width, keys, vector);
+    /* With more scores at once, Intel's compiler runs out of registers. */
+    uint32_t step = p->cpu_vector || p->caps.most_accumulators ? 8 : 1;
+    pass->kernel =
+        wf_add_kernel(p, spec, 1, "KEY_WIDTH=%u VALUE_WIDTH=%u KEYS=%u STEP=%u VECTOR=%u",
+                      h.key_width, h.value_width, keys, step, vector);
     pass->grid = (wf_grid){1, 1, h.count * wf_ceil_div(tokens, spec.group * vector), 0};
 }
 
@@ -75,6 +79,22 @@ static bool set_mma_kernel(wf_planner *p, wf_pass *pass, const wf_node *node, wf
     return true;
 }
 
+/* False unless the sizes suit attention_tiled.cl. Wider heads would not fit in registers. */
+static bool set_tiled_kernel(wf_planner *p, wf_pass *pass, const wf_node *node, wf_heads h) {
+    uint32_t tokens = wf_shape_points(node->shape);
+    wf_warp_config c = wf_attention_warps(p, h.value_width);
+    c.spec.local_bytes = 64 * (3 * h.key_width + h.value_width) + 128;
+    if (!p->use_mma || p->use_ptx || (h.key_width | h.value_width) % 32 ||
+        wf_max(h.key_width, h.value_width) > 64 ||
+        (node->in[WF_SCORE_BIAS] != WF_NO_NODE && tokens % 8) ||
+        c.spec.local_bytes > p->caps.local_bytes)
+        return false;
+    pass->kernel = wf_add_kernel(p, c.spec, c.min_groups, "%s KEY_WIDTH=%u VALUE_WIDTH=%u",
+                                 c.defines.text, h.key_width, h.value_width);
+    pass->grid = (wf_grid){1, 1, h.count * wf_ceil_div(tokens, c.rows), 0};
+    return true;
+}
+
 void wf_add_attention_scales(wf_pass *pass, const wf_node *node) {
     WF_ADD_VALUES(pass, wf_float_bits(LOG2_E * node->scalar),
                   wf_float_bits(LOG2_E * node->bias_scale));
@@ -91,7 +111,8 @@ void wf_emit_attention(wf_planner *p, wf_node_id id, wf_projections in) {
         pass.bytes += wf_stored_bytes(p, wf_shape_at(p, node->in[i]));
     uint32_t blocked = wf_blocking_of(p, &(wf_layer){.result = id, .sum = WF_NO_NODE});
     if (!set_mma_kernel(p, &pass, node, h, blocked)) {
-        set_plain_kernel(p, &pass, h, tokens);
+        if (!set_tiled_kernel(p, &pass, node, h))
+            set_plain_kernel(p, &pass, h, tokens);
         blocked = 0;
     }
     wf_add_arg(&pass, wf_read_node(p, node->in[WF_SCORE_BIAS]));
@@ -118,4 +139,4 @@ static bool supports(const wf_planner *p, wf_node_id id) {
 }
 
 const wf_family wf_attention_family = {
-    "attention", " attention attention_mma ", WF_ON_ANY, supports, emit, NULL};
+    "attention", " attention attention_mma attention_tiled ", WF_ON_ANY, supports, emit, NULL};

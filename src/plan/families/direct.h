@@ -29,6 +29,8 @@ typedef struct wf_warp_config {
 } wf_warp_config;
 
 wf_warp_config wf_choose_warps(const wf_planner *p, wf_product product);
+/* Those of attention_tiled.cl, without its local bytes. */
+wf_warp_config wf_attention_warps(const wf_planner *p, uint32_t value_width);
 
 /* ---- panels.c: products without matrix instructions ---- */
 

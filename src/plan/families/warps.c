@@ -69,3 +69,17 @@ wf_warp_config wf_choose_warps(const wf_planner *p, wf_product product) {
     }
     return direct_config(v, (block){128, 32}, v.medium, 1, 3);
 }
+
+wf_warp_config wf_attention_warps(const wf_planner *p, uint32_t value_width) {
+    vendor v = vendor_of(p->schedule->matrix);
+    /* Beside its scores, a lane of Intel's has registers for 32 channels. */
+    uint32_t split = v.xmx ? wf_ceil_div(value_width, 32) : 1;
+    wf_warp_config c = {
+        .spec = {.name = "attention_tiled", .group = 64 / v.least.rows * v.lanes * split},
+        .min_groups = 1,
+        .rows = 64,
+        .columns = value_width};
+    snprintf(c.defines.text, sizeof c.defines.text, "WMMA=%u XMX=%u SPLIT=%u", v.wmma, v.xmx,
+             split);
+    return c;
+}
