@@ -11,6 +11,7 @@
 #define PACK_PLAIN_LINES 5 /* PACK_LINES for one tap, repeated for each of four slots */
 #define PACK_PANELS 6      /* [out_stride / PACK_PANEL][taps][in_stride][PACK_PANEL] */
 #define PACK_WINOGRAD_PANELS 7 /* F(4x4,3x3): 36 of those, of one tap */
+#define PACK_MATRIX_T 8        /* [taps][in_stride][out_stride] */
 
 #define PACK_PANEL 16
 

@@ -1,7 +1,7 @@
 /* pack: turns a layer's weights into what a kernel reads, once, at load; pack_layout.h lists the
  * forms. Padding becomes zero. The result starts `offset` * 16 bytes into `target`, in fp16 if
  * `to_half` is set. One work-item for each (output, input) of the padded shape, and for
- * PACK_MATRIX, PACK_PANELS and PACK_SQUEEZE for each tap too. */
+ * the matrices, PACK_PANELS and PACK_SQUEEZE for each tap too. */
 #include "arch/swizzle.h"
 #include "common/pack_layout.h"
 #include "common/winograd.h"
@@ -48,10 +48,13 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         put(target, to_half, i, squeeze_weight(a, b, i, outputs, inputs, taps, out_stride));
         return;
     }
-    if (form == PACK_MATRIX || form == PACK_PANELS) {
+    if (form == PACK_MATRIX || form == PACK_MATRIX_T || form == PACK_PANELS) {
         bool inside = o / taps < outputs && c < inputs;
         uint depth = taps * in_stride;
-        put(target, to_half, form == PACK_MATRIX ? i : place_in_panels(o / taps, i % depth, depth),
+        size_t place = form == PACK_MATRIX     ? i
+                       : form == PACK_MATRIX_T ? i % depth * out_stride + o / taps
+                                               : place_in_panels(o / taps, i % depth, depth);
+        put(target, to_half, place,
             inside ? a[((size_t)(o / taps) * inputs + c) * taps + o % taps] : 0);
         return;
     }

@@ -88,7 +88,7 @@ wf_status wf_cu_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, w
     cublasStatus_t code = blas.cublasGemmStridedBatchedEx(
         queue->blas, CUBLAS_OP_T, CUBLAS_OP_N, columns, rows, depth, &one, weights->native, type,
         depth, (long long)columns * depth, v->native, type, depth, (long long)rows * depth, &zero,
-        m->native, type, columns, (long long)rows * columns, 36, CUBLAS_COMPUTE_32F,
+        m->native, type, columns, (long long)rows * columns, (int)product.count, CUBLAS_COMPUTE_32F,
         CUBLAS_GEMM_DEFAULT);
     WF_TRY(leave(code, "cublasGemmStridedBatchedEx", err));
     return wf_cu_stop_timer(queue, seconds, err);

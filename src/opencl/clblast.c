@@ -184,7 +184,7 @@ wf_status wf_cl_gemm(wf_queue *queue, wf_vendor_product product, wf_buffer *v, w
     CLBlastStatusCode code = gemm_strided_batched(
         CLBlastLayoutColMajor, CLBlastTransposeNo, CLBlastTransposeYes, columns, rows, depth, 1.0f,
         wf_cl_mem(weights), 0, columns, columns * depth, wf_cl_mem(v), 0, rows, rows * depth, 0.0f,
-        wf_cl_mem(m), 0, columns, columns * rows, 36, &queue->queue,
+        wf_cl_mem(m), 0, columns, columns * rows, product.count, &queue->queue,
         seconds || queue->chains ? &event : NULL);
     pthread_rwlock_unlock(&overrides);
     WF_TRY(wf_cl_check(code, "CLBlastSgemmStridedBatched", err));

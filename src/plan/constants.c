@@ -67,13 +67,14 @@ uint32_t wf_store_copy(wf_planner *p, wf_store *store, const void *data, size_t 
 uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const float *b,
                          wf_packing packing) {
     bool squeeze = packing.form == PACK_SQUEEZE;
-    bool by_tap = squeeze || packing.form == PACK_MATRIX || packing.form == PACK_PANELS;
+    bool by_tap = squeeze || packing.form == PACK_MATRIX || packing.form == PACK_PANELS ||
+                  packing.form == PACK_MATRIX_T;
     size_t taps = squeeze ? 9 : packing.taps;
     size_t items = (size_t)packing.out_stride * packing.in_stride * (by_tap ? taps : 1);
     static const uint8_t values_per_item[] = {
-        [PACK_MATRIX] = 1, [PACK_WINOGRAD] = 36,       [PACK_WINOGRAD_T] = 36,
-        [PACK_LINES] = 18, [PACK_SQUEEZE] = 1,         [PACK_PLAIN_LINES] = 4,
-        [PACK_PANELS] = 1, [PACK_WINOGRAD_PANELS] = 36};
+        [PACK_MATRIX] = 1, [PACK_WINOGRAD] = 36,        [PACK_WINOGRAD_T] = 36,
+        [PACK_LINES] = 18, [PACK_SQUEEZE] = 1,          [PACK_PLAIN_LINES] = 4,
+        [PACK_PANELS] = 1, [PACK_WINOGRAD_PANELS] = 36, [PACK_MATRIX_T] = 1};
     size_t values = items * values_per_item[packing.form];
     if (items > INT32_MAX)
         wf_refuse(p, WF_UNSUPPORTED, "a layer of %zu weights is too large", items);

@@ -123,10 +123,10 @@ typedef struct wf_arg {
     uint32_t value;
 } wf_arg;
 
-/* 36 products of v[rows][depth] and the weights, into m[rows][columns]. cuBLAS reads the layouts of
- * conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
+/* `count` products of v[rows][depth] and the weights, into m[rows][columns]. cuBLAS reads the
+ * layouts of conv.h. CLBlast reads v[depth][rows] and weights[depth][columns], in fp32. */
 typedef struct wf_vendor_product {
-    uint32_t rows, columns, depth;
+    uint32_t count, rows, columns, depth;
     bool half;
     wf_gemm_tuning tuning;
 } wf_vendor_product;

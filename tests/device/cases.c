@@ -516,6 +516,16 @@ const kernel_case portable_cases[] = {
     {"wino_preactivation", preactivation, {4, 5, 9}, 10, 3, MISH, 2, WINOGRAD, "wino_seam"},
     {"wino_19x19_se", residual, {3, 19, 19}, 40, 20, RELU, 2, WINOGRAD, "wino_seam", .big = true},
     {"wino_768_se", residual, {7, 8, 8}, 768, 32, RELU, 2, WINOGRAD, "wino_seam", .big = true},
+    {"transformer",
+     post_norm,
+     {20, 2, 3},
+     40,
+     0,
+     MISH,
+     3,
+     WF_ALGORITHM_AUTO,
+     "attention",
+     .big = true},
 };
 const size_t portable_case_count = WF_COUNT(portable_cases);
 

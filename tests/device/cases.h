@@ -17,7 +17,7 @@ struct kernel_case {
     uint32_t extra;    /* the width of SE, a kernel size, or a count of heads */
     wf_activation act;
     uint32_t batch;
-    uint32_t algorithm;
+    uint32_t algorithm; /* a portable case that leaves it open runs with CLBlast too */
     const char *kernel; /* that its fused plan must use */
     wf_overrides forced;
     bool big;          /* too slow for a simulator */

@@ -39,6 +39,7 @@ static void run(const kernel_case *c, wf_net_params params, wf_overrides overrid
     wf_net *net = NULL;
     assert_ok(wf_net_create_with(device, model, &params, &overrides, &net, &err));
     assert_true(schedule_uses(&net->schedule, c->kernel));
+    assert_true(params.gemm != WF_GEMM_CLBLAST || net->schedule.uses_vendor_gemm);
     check_net(net, model, c->batch, label);
     if (!small)
         check_net(net, model, 1, label);
@@ -74,6 +75,12 @@ static void portable(void **state) {
             run(c, params, forced);
         }
     }
+    params.fusion = WF_FUSION_AUTO;
+    params.gemm = WF_GEMM_CLBLAST;
+    if (!c->algorithm && !strcmp(wf_device_vendor_gemm(wf_device_get_info(device)), "clblast"))
+        for (params.precision = WF_PRECISION_FP32; params.precision <= WF_PRECISION_FP16;
+             params.precision++)
+            run(c, params, forced);
     if (forced.shapes[WF_FAMILY_DIRECT] && caps->half_arithmetic && !small)
         run(c, (wf_net_params){sizeof params, .gemm = WF_GEMM_HALF}, forced);
 }

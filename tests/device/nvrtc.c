@@ -106,7 +106,8 @@ static void test_cases(void **state) {
     (void)state;
     any_sizes = true;
     for (size_t i = 0; i < portable_case_count; i++)
-        compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
+        if (portable_cases[i].algorithm) /* the others are there for CLBlast */
+            compile_case(&portable_cases[i], i % 2 ? WF_PRECISION_FP16 : WF_PRECISION_FP32);
     for (size_t i = 0; i < matrix_case_count; i++)
         if (first_level(&matrix_cases[i]) <= caps.matrix)
             compile_case(&matrix_cases[i], WF_PRECISION_FP16);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static bool some_case_uses(const char *kernel) {
-    wf_caps devices[] = {imagined_caps(WF_MATRIX_OFF, 0, 40, 32 * 1024, 256),
+    wf_caps devices[] = {imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256),
                          imagined_caps(WF_MATRIX_OFF, 0, 8, 32 * 1024, 256),
                          imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024),
                          imagined_caps(WF_MATRIX_RDNA3, 0, 48, 64 * 1024, 256)};
@@ -18,11 +18,12 @@ static bool some_case_uses(const char *kernel) {
         size_t device = i < 2 * portable_case_count ? i % 2 : 2;
         const kernel_case *c =
             device < 2 ? &portable_cases[i / 2] : &matrix_cases[i - 2 * portable_case_count];
-        if (c->big && strcmp(c->kernel, kernel) != 0)
+        if (c->big && c->algorithm && strcmp(c->kernel, kernel) != 0)
             continue;
         device += first_level(c) == WF_MATRIX_RDNA3;
         wf_model *model = build_case(c);
         wf_net_params params = {.max_batch = c->batch, .slots = 1, .algorithm = c->algorithm};
+        params.gemm = device == 0 && !c->algorithm ? WF_GEMM_CLBLAST : WF_GEMM_NATIVE;
         wf_schedule schedule;
         wf_error err;
         require_ok(

@@ -13,6 +13,7 @@
     X(BOARD, board) \
     X(CPU, cpu) \
     X(WINOGRAD2D, winograd2d) \
+    X(VENDOR, vendor) \
     X(DIRECT, direct) \
     X(ATTENTION, attention) \
     X(DEPTHWISE, depthwise) \

@@ -86,8 +86,8 @@ static void emit_products(wf_planner *p, wf_node_id conv, wf_pass pass) {
     if (p->vendor_gemm) {
         pass.kernel = WF_VENDOR_GEMM;
         pass.grid = (wf_grid){layout.tiles, layout.tile_align, 1, 0};
-        pass.gemm = (wf_vendor_product){0, layout.m_stride, wf_stride(in), layout.half,
-                                        p->overrides.clblast};
+        pass.gemm = (wf_vendor_product){
+            36, 0, layout.m_stride, wf_stride(in), layout.half, p->overrides.clblast};
         p->schedule->uses_vendor_gemm = true;
     } else if (p->use_mma) {
         wf_set_winograd_products(p, &pass, layout.tiles, wf_stride(in), layout.m_stride);
