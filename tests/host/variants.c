@@ -118,19 +118,23 @@ static void messages_are_one_line_of_valid_text(void **state) {
 
 static void fens_as_people_paste_them(void **state) {
     (void)state;
-    static const char *const same[] = {PIECES " b Kq e3",           PIECES " b Kq e3 0",
-                                       "  " PIECES " b Kq e3 0 1 ", PIECES "  b   Kq  e3  0  1",
-                                       PIECES " b Kq e3 0 1\r\n",   "\n" PIECES "\tb\tKq\te3\t0\t1",
-                                       PIECES " b qK e3 0 0",       PIECES " b Ha e3 0 1"};
+    static const char *const same[] = {PIECES " b Kq e3",
+                                       PIECES " b Kq e3 0",
+                                       "  " PIECES " b Kq e3 0 1 ",
+                                       PIECES "  b   Kq  e3  0  1",
+                                       PIECES " b Kq e3 0 1\r\n",
+                                       "\n" PIECES "\tb\tKq\te3\t0\t1",
+                                       PIECES " b qK e3 0 0",
+                                       PIECES " b Ha e3 0 1",
+                                       BYTE_ORDER_MARK PIECES " b Kq e3 0 1",
+                                       PIECES " b Kq e3 bm Ke7;"};
     static const char *const unclear[][2] = {
         {PIECES "\xc2\xa0"
                 "b Kq e3 0 1",
          "character 26 is U+00A0"},
         {PIECES " b Kq \xe2\x80\x93 0 1", "character 32 is U+2013"},
-        {BYTE_ORDER_MARK PIECES " b Kq e3 0 1", "character 1 is U+FEFF"},
         {"\"" PIECES " b Kq e3 0 1\"", "'\"' on rank 8"},
-        {PIECES, "ends before the side to move"},
-        {PIECES " b Kq e3 bm Ke7;", "the halfmove clock is 'bm'"}};
+        {PIECES, "ends before the side to move"}};
     wf_chess_position expected, got;
     wf_error err;
     require_ok(wf_chess_encode(PIECES " b Kq e3 0 1", 1, &expected, &err), &err);
