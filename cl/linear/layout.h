@@ -8,7 +8,7 @@
 
 #define STEP_BYTES 128
 #define wf_linear_weights(packed, columns) ((packed) + 8 * (columns))
-#define WEIGHTS_SLACK_BYTES (256 * STEP_BYTES) /* for a last tile that reaches past the columns */
+#define WEIGHTS_SLACK_BYTES 32768 /* for a last tile that reaches past the columns */
 
 /* Stages in local memory, with their mbarriers. */
 #define wf_ring_bytes(ptx, stages, bytes)                                                          \

@@ -129,9 +129,8 @@ class Model:
     @property
     def board(self) -> Shape:
         """Height and width; empty if every input is a vector."""
-        axes = slice(0, 2) if self._channels_last else slice(1, 3)
-        boards = [shape for shape in self.inputs.values() if len(shape) == 3]
-        return boards[0][axes] if boards else ()
+        shape = next((shape for shape in self.inputs.values() if len(shape) == 3), ())
+        return shape[:2] if self._channels_last else shape[1:]
 
     def with_board(self, height: int, width: int) -> Model:
         """The same weights on another board."""

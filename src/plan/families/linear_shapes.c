@@ -177,8 +177,9 @@ wf_linear_config wf_choose_linear(const wf_planner *p, wf_linear_need need) {
                                           wf_ceil_div(need.columns, best.tile.columns), &best)};
     uint32_t lead = best.tile.warpgroups == 1 ? 0
                     : best.resident           ? best.stages
-                    : on_hopper(p) ? (uint32_t)fmin(best.steps / best.span, best.stages / 2)
-                                   : 0;
+                    : on_hopper(p)            ? best.stages / 2
+                                              : 0;
+    lead = lead < best.steps / best.span ? lead : best.steps / best.span;
     snprintf(c.defines.text, sizeof c.defines.text,
              "COLUMNS=%u TALL=%u STEPS=%u SPAN=%u STAGES=%u RESIDENT=%d X_STAGES=%u FETCHED=%u "
              "LEAD=%u",
