@@ -14,6 +14,6 @@ wf_offline_test(tgllp)
 # Their matrix instructions make fp16 the default.
 wf_offline_test(gfx1100 --match " HALF=1|gemm")
 wf_offline_test(dg2 --match " HALF=1")
-# Every shape of the products, which is where these differ from the two above.
-wf_offline_test(gfx1201 --all --match BARE=1)
-wf_offline_test(pvc --all --match BARE=1)
+# Every shape of the products, and attention, which is where these differ from the two above.
+wf_offline_test(gfx1201 --all --match "BARE=1|attention_tiled")
+wf_offline_test(pvc --all --match "BARE=1|attention_tiled")

@@ -102,12 +102,12 @@ static bool is_wide_and_plain(const wf_kernel_spec *spec) {
 
 static wf_status note_kernels(const wf_schedule *schedule, const char *only, wf_error *err) {
     for (uint32_t kernel = 0; kernel < schedule->kernels.count; kernel++) {
-        found_kernel k = {schedule->kernels.at[kernel],
-                          only && !is_wide_and_plain(&schedule->kernels.at[kernel])};
+        found_kernel k = {schedule->kernels.at[kernel], only != NULL};
         if (only && strncmp(k.spec.name, only, strlen(only)) != 0)
             continue;
         for (uint32_t i = 0; i < (all ? schedule->plans.count : 1); i++)
             k.hot |= is_hot(&schedule->plans.at[i], kernel);
+        k.hot &= !is_wide_and_plain(&k.spec);
         uint32_t at = 0;
         while (at < found.count && !wf_same_kernel(&found.at[at].spec, &k.spec))
             at++;
