@@ -28,6 +28,7 @@
 #define WF_MAX_LAYER_WEIGHTS (1u << 28)
 #define WF_MAX_ELEMENTS (1u << 24) /* in one position's tensor */
 #define WF_MAX_TOKENS 4096         /* the points of a board that attention reads */
+#define WF_MAX_HEADS 4096
 #define WF_MAX_HEAD_WIDTH 256
 #define WF_MAX_SPAN 1024  /* a window's size, stride and padding */
 #define WF_MAX_PORTS 8    /* inputs, and outputs */

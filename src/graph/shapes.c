@@ -229,6 +229,8 @@ static wf_shape attention(wf_graph *graph, wf_node *node, wf_shape queries) {
     WF_REQUIRE(graph, keys.channels % width == 0 && heads % shared == 0,
                "%u heads of width %u cannot share keys of width %u", heads, width, keys.channels);
     check_heads(graph, shared, values.channels);
+    WF_LIMIT(graph, heads <= WF_MAX_HEADS, "attention has %u heads; the limit is %d", heads,
+             WF_MAX_HEADS);
     WF_LIMIT(graph, tokens <= WF_MAX_TOKENS, "attention has %u tokens; the limit is %d", tokens,
              WF_MAX_TOKENS);
     WF_LIMIT(graph, wf_max(width, values.channels / shared) <= WF_MAX_HEAD_WIDTH,

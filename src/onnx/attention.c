@@ -174,8 +174,9 @@ static wf_node_id mix(onnx_translator *t, wf_node_id weights, wf_node_id values,
     biased parts = split_bias(t, scaled ? last->in[0] : softmax->in[0], 0);
     wf_node scores = parts.scores == WF_NO_NODE ? (wf_node){0} : t->graph.nodes[parts.scores];
     wf_shape shape = wf_onnx_shape(t, values);
-    if (heads == 0 || scores.groups != heads || !wf_same_board(scores.shape, shape) ||
-        wf_shape_points(shape) > WF_MAX_TOKENS || may_mask_queries(t, parts.bias) ||
+    if (heads == 0 || heads > WF_MAX_HEADS || scores.groups != heads ||
+        !wf_same_board(scores.shape, shape) || wf_shape_points(shape) > WF_MAX_TOKENS ||
+        may_mask_queries(t, parts.bias) ||
         wf_max(shape.channels, wf_onnx_shape(t, scores.in[0]).channels) / heads > WF_MAX_HEAD_WIDTH)
         return wf_graph_mix(&t->graph, weights, values, heads);
     wf_node_id in[WF_MAX_OPERANDS] = {scores.in[0], scores.in[1], values, WF_NO_NODE, WF_NO_NODE};

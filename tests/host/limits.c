@@ -6,6 +6,7 @@
 
 #include <sys/resource.h>
 #include <unistd.h>
+#include <winofuse/builder.h>
 
 #define LITERAL(text) text, sizeof(text) - 1
 #define MEMBER_BYTES (1 << 20)
@@ -124,6 +125,44 @@ static void too_many_layers(void **state) {
     require_error(&err, WF_UNSUPPORTED, "too many lines");
 }
 
+static wf_status attend(uint32_t heads, uint32_t width, uint32_t rows, uint32_t columns,
+                        wf_error *err) {
+    wf_builder *builder;
+    wf_model *model = NULL;
+    require_ok(wf_builder_create(&builder, err), err);
+    wf_attention_params params = WF_ATTENTION_PARAMS_INIT;
+    params.queries = params.keys = params.values =
+        wf_builder_input(builder, "x", heads * width, rows, columns);
+    params.heads = heads;
+    wf_builder_output(builder, "y", wf_builder_attention(builder, &params));
+    wf_status status = wf_builder_finish(builder, &model, err);
+    wf_builder_destroy(builder);
+    wf_model_destroy(model);
+    return status;
+}
+
+static void attention_at_and_past_its_limits(void **state) {
+    (void)state;
+    wf_error err = {0};
+    require_ok(attend(1, WF_MAX_HEAD_WIDTH, 64, 64, &err), &err);
+    require_ok(attend(WF_MAX_HEADS, 1, 64, 64, &err), &err);
+    attend(1, 32, 17, 241, &err);
+    require_error(&err, WF_UNSUPPORTED, "4097 tokens; the limit is 4096");
+    attend(WF_MAX_HEADS + 1, 1, 2, 2, &err);
+    require_error(&err, WF_UNSUPPORTED, "4097 heads; the limit is 4096");
+    attend(2, WF_MAX_HEAD_WIDTH + 1, 2, 2, &err);
+    require_error(&err, WF_UNSUPPORTED, "a width of 257; the limit is 256");
+}
+
+static void a_transformer_on_too_large_a_board(void **state) {
+    (void)state;
+    wf_model *model = load_file(katago_file((katago_options){"af", .version = 17})), *larger;
+    wf_error err = {0};
+    wf_model_with_board(model, 65, 65, &larger, &err);
+    require_error(&err, WF_UNSUPPORTED, "4225 tokens; the limit is 4096");
+    wf_model_destroy(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_layer_takes_only_the_memory_that_its_data_fills),
@@ -132,6 +171,8 @@ int main(void) {
         cmocka_unit_test(a_huge_file_is_not_read),
         cmocka_unit_test(a_stream_stops_at_the_limit),
         cmocka_unit_test(too_many_layers),
+        cmocka_unit_test(attention_at_and_past_its_limits),
+        cmocka_unit_test(a_transformer_on_too_large_a_board),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

@@ -44,7 +44,7 @@ static const struct option {
     {"-seed", TOWER | TRANSFORMERS, AT(seed), "the seed", 0, UINT32_MAX},
     {"-se", TOWER, AT(se), "the SE width", 1, MAX_WIDTH},
     {"-mish", TOWER, AT(mish), NULL, 0, 0},
-    {"-heads", TRANSFORMERS, AT(heads), "the number of heads", 1, MAX_WIDTH},
+    {"-heads", TRANSFORMERS, AT(heads), "the number of heads", 1, WF_MAX_HEADS},
     {"-ffn", TRANSFORMERS, AT(feed_forward), "the feed-forward width", 1, 4 * MAX_WIDTH},
     {"-relu2", LC0_TRANSFORMER, AT(relu2), NULL, 0, 0},
     {"-smolgen", LC0_TRANSFORMER, AT(smolgen), "smolgen's width", 0, 1024},
