@@ -36,6 +36,13 @@ static const scenario common[] = {
     {"batcher", use_batcher, .work_varies = true},
 };
 
+static const scenario of_transformer[] = {
+    {"transformer", live_plainly, .params.slots = 1},
+    {"transformer, fp8", live_on_open_device,
+     .params = {.precision = WF_PRECISION_FP8, .slots = 1}},
+    {"transformer, new weights", change_weights},
+};
+
 static const scenario on_opencl[] = {
     {"life, host-ptr", live_plainly, TRANSFER(HOST_PTR)},
     {"life, svm", live_plainly, TRANSFER(SVM), ALARMS},
@@ -86,6 +93,12 @@ static void visit_all(visit_fn *visit, const scenario *list, size_t count, const
 
 #define VISIT_ALL(list, first, second) visit_all(visit, list, WF_COUNT(list), first, second)
 
+static void visit_transformer(visit_fn *visit, const char *device) {
+    destroy_models();
+    make_models("tf64x1-smolgen16");
+    VISIT_ALL(of_transformer, device, NULL);
+}
+
 /* The kept device's pool would pass for a leak. */
 static void run_on_kept_device(const scenario *s) {
     ((const scenario *)s->detail)->run(s);
@@ -118,11 +131,13 @@ bool visit_device_scenarios(visit_fn *visit, const char *api) {
         make_models("64x1-se8");
         VISIT_ALL(common, "opencl:0", "opencl:1");
         VISIT_ALL(on_opencl, "opencl:0", "opencl:1");
+        visit_transformer(visit, "opencl:0");
 #ifdef WITH_CUDA
     } else if (strcmp(api, "cuda") == 0) {
         make_models("64x1-se8");
         VISIT_ALL(common, "cuda:0", "cuda:1");
         VISIT_ALL(on_cuda, "cuda:0", "cuda:1");
+        visit_transformer(visit, "cuda:0");
 #endif
     } else {
         found = false;

@@ -30,14 +30,19 @@ static void note_model(uint32_t place, wf_model *model) {
     wf_model_destroy(model);
 }
 
-static void note_on_two_boards(wf_model *model) {
+static void note_with_derived(wf_model *model) {
     wf_model *other = NULL;
     if (model && model->info.any_board)
         STEP(wf_model_with_board(model, 9, 7, &other, &err));
     wf_model *picking = NULL;
     if (other)
         STEP(wf_model_with_moves(other, wf_model_output(other, 0)->name, 4, 1, &picking, &err));
-    wf_model_destroy(picking);
+    wf_model *fewer = NULL;
+    if (model)
+        STEP(wf_model_with_outputs(model, (const char *[]){wf_model_output(model, 0)->name}, 1,
+                                   &fewer, &err));
+    note_model(2, picking);
+    note_model(3, fewer);
     note_model(0, model);
     note_model(1, other);
 }
@@ -47,14 +52,14 @@ static void load_bytes(const scenario *s) {
     wf_model *model = NULL;
     arm();
     STEP(wf_model_load_memory(file->data, file->size, &model, &err));
-    note_on_two_boards(model);
+    note_with_derived(model);
 }
 
 static void load_path(const scenario *s) {
     wf_model *model = NULL;
     arm();
     STEP(wf_model_load(s->name, &model, &err));
-    note_on_two_boards(model);
+    note_with_derived(model);
 }
 
 void visit_file_scenario(visit_fn *visit, const char *path) {
@@ -145,9 +150,16 @@ static wf_model *planned;
 
 static void plan_case(const scenario *s) {
     const kernel_case *c = s->detail;
-    wf_caps caps = imagined_caps(s->params.matrix, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    wf_caps caps =
+        imagined_caps(s->params.matrix, s->params.gemm, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    caps.has_fp8 = true;
     caps.cpu_vector = s->card.platform ? 8 : 0;
-    wf_net_params params = {sizeof params, c->batch, 1, .algorithm = c->algorithm};
+    wf_net_params params = {sizeof params,
+                            c->batch,
+                            1,
+                            .precision = s->params.precision,
+                            .gemm = s->params.gemm,
+                            .algorithm = c->algorithm};
     wf_schedule schedule;
     wf_text text = {0};
     arm();
@@ -171,6 +183,29 @@ static void visit_cases(visit_fn *visit, const kernel_case *cases, size_t count,
                           .detail = c});
         wf_model_destroy(planned);
     }
+}
+
+/* A whole transformer, cut down to the policy of its legal moves. */
+static void visit_transformer(visit_fn *visit, const char *spec) {
+    static const wf_net_params ways[] = {{.matrix = WF_MATRIX_SM90},
+                                         {.matrix = WF_MATRIX_SM90, .precision = WF_PRECISION_FP8},
+                                         {.matrix = WF_MATRIX_SM75},
+                                         {.matrix = WF_MATRIX_XMX16},
+                                         {.matrix = WF_MATRIX_OFF, .gemm = WF_GEMM_CLBLAST}};
+    wf_model *whole, *policy;
+    if (wf_model_random(spec, &whole, NULL) ||
+        wf_model_with_outputs(whole, (const char *[]){"policy"}, 1, &policy, NULL) ||
+        wf_model_with_moves(policy, NULL, 8, 1, &planned, NULL))
+        abort();
+    for (const wf_net_params *way = ways; way < ways + WF_COUNT(ways); way++) {
+        char name[96];
+        snprintf(name, sizeof name, "plan %s, matrix %s%s", spec, wf_matrix_name(way->matrix),
+                 way->precision ? ", fp8" : "");
+        visit(&(scenario){name, plan_case, .params = *way, .detail = &(kernel_case){.batch = 4}});
+    }
+    wf_model_destroy(planned);
+    wf_model_destroy(policy);
+    wf_model_destroy(whole);
 }
 
 void visit_host_scenarios(visit_fn *visit) {
@@ -197,4 +232,6 @@ void visit_host_scenarios(visit_fn *visit) {
     visit_cases(visit, portable_cases, portable_case_count, WF_MATRIX_OFF, NULL);
     visit_cases(visit, portable_cases, portable_case_count, WF_MATRIX_OFF, " for a CPU");
     visit_cases(visit, matrix_cases, matrix_case_count, WF_MATRIX_SM90, NULL);
+    visit_transformer(visit, "tf64x1-smolgen16");
+    visit_transformer(visit, "go64x1");
 }

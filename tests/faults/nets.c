@@ -85,6 +85,17 @@ void live_plainly(const scenario *s) {
     wf_net_destroy(net);
 }
 
+/* For options that a device rightly refuses once a query of its abilities has failed. */
+void live_on_open_device(const scenario *s) {
+    wf_net_params params = params_of(s);
+    wf_device *device = open_mock(s->devices[0]);
+    arm();
+    wf_net *net = make_net(device, &params);
+    use_net(net, 0);
+    wf_net_destroy(net);
+    wf_device_destroy(device);
+}
+
 void list_devices(const scenario *s) {
     wf_device_list *list = NULL;
     wf_net_params params = params_of(s);

@@ -52,6 +52,7 @@ wf_net *open_net(const scenario *s);
 bool use_net(wf_net *net, uint32_t place);
 
 void live_plainly(const scenario *s);
+void live_on_open_device(const scenario *s);
 void list_devices(const scenario *s);
 void use_slots(const scenario *s);
 void change_weights(const scenario *s);

@@ -23,19 +23,27 @@ static void check_names(const wf_model *model) {
 
 static wf_caps device(uint64_t choice) {
     wf_caps portable = imagined_caps(WF_MATRIX_OFF, WF_GEMM_CLBLAST, 40, 32 * 1024, 256);
-    switch (choice % 4) {
-    case 0: return imagined_caps(WF_MATRIX_SM80, WF_GEMM_CLBLAST, 108, 48 * 1024, 1024);
-    case 1:
-        return imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024);
-    case 2: portable.cpu_vector = 8; return portable;
-    default: return portable;
+    wf_caps hopper =
+        imagined_caps(WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    hopper.has_fp8 = hopper.overlaps_launches = true;
+    switch (choice % 8) {
+    case 0: return imagined_caps(WF_MATRIX_SM75, WF_GEMM_CUBLAS, 40, 64 * 1024, 1024);
+    case 1: return imagined_caps(WF_MATRIX_SM80, WF_GEMM_CLBLAST, 108, 48 * 1024, 1024);
+    case 2: return imagined_caps(WF_MATRIX_RDNA3 + choice / 8 % 4, 0, 48, 64 * 1024, 256);
+    case 3: portable.cpu_vector = 8; return portable;
+    case 4: return portable;
+    default: return hopper;
     }
 }
 
 static void plan(const wf_model *model, uint64_t choice) {
     wf_caps caps = device(choice >> 24);
-    wf_net_params params = {
-        .max_batch = choice % 61 ? 3 : 256, .slots = 2, .algorithm = (uint32_t)(choice >> 16) % 4};
+    wf_net_params params = {.max_batch = choice % 61 ? 3 : 256, .slots = 2};
+    switch ((choice >> 40) % 4) {
+    case 0: params.precision = caps.has_fp8 ? WF_PRECISION_FP8 : WF_PRECISION_FP16; break;
+    case 1: params.gemm = caps.vendor_gemm; break;
+    default: params.algorithm = (uint32_t)(choice >> 16) % 4;
+    }
     wf_schedule schedule;
     wf_error err;
     wf_status status =
@@ -79,6 +87,22 @@ static void use(const wf_model *model, uint64_t choice) {
         evaluate(model);
 }
 
+/* One of its outputs alone, and then the legal moves' part of that. */
+static void use_derived(const wf_model *model, uint64_t choice) {
+    const char *name = model->outputs[(choice >> 48) % model->info.output_count].name;
+    wf_model *fewer = NULL, *picking = NULL;
+    wf_error err;
+    wf_status status = wf_model_with_outputs(model, &name, 1, &fewer, &err);
+    if (status == WF_OK)
+        status = wf_model_with_moves(fewer, name, 5, (float)((choice >> 52) % 2), &picking, &err);
+    if (status == WF_OK)
+        use(picking, choice);
+    else
+        insist_on_cause(status, &err);
+    wf_model_destroy(picking);
+    wf_model_destroy(fewer);
+}
+
 /* Gives the model a folder, in which the seeds' external weights are. */
 static wf_status load_by_path(const uint8_t *data, size_t size, wf_model **out, wf_error *err) {
     static const float weights[64];
@@ -103,6 +127,8 @@ static void load(const uint8_t *data, size_t size) {
     }
     uint64_t choice = wf_hash(WF_HASH_START, data, size);
     use(model, choice);
+    if ((choice >> 56) % 2)
+        use_derived(model, choice);
     if (model->info.any_board && wf_model_with_board(model, 2, 3, &resized, &err) == WF_OK) {
         use(resized, choice);
         wf_model_destroy(resized);

@@ -258,9 +258,10 @@ static wf_node_id stem(maker *m, wf_shape shape) {
 static wf_node_id trunk(maker *m, wf_node_id x) {
     uint32_t percent_odd = one_of(m->d, 0, 25, 25, 100);
     for (uint32_t left = between(m->d, 1, m->limits.steps); left; left--) {
-        step_fn block = m->post_activated  ? residual
-                        : chance(m->d, 70) ? preactivation
-                                           : bottleneck;
+        step_fn block = m->limits.transformer ? encoder
+                        : m->post_activated   ? residual
+                        : chance(m->d, 70)    ? preactivation
+                                              : bottleneck;
         wf_node_id y = chance(m->d, percent_odd) ? any_step(m, x) : block(m, x);
         if (wf_shape_points(shape_of(m, y)) > 1 || chance(m->d, 25))
             x = y;
@@ -275,6 +276,8 @@ wf_model *random_graph(dice *theme, dice *d, graph_limits limits) {
     m.act = chance(theme, 85) ? one_of(theme, WF_ACT_RELU, WF_ACT_RELU, WF_ACT_MISH)
                               : between(theme, WF_ACT_RELU, WF_ACT_SOFTPLUS);
     m.width = random_count(theme, chance(theme, 70) ? (limits.channels + 1) / 2 : limits.channels);
+    if (limits.transformer && chance(theme, 70))
+        m.width = wf_round_up(m.width, 32);
     m.post_activated = chance(theme, 55);
     wf_shape board = random_board(theme, limits.side, m.post_activated ? 70 : 15);
     add_outputs(&m, trunk(&m, stem(&m, board)));

@@ -11,6 +11,7 @@ typedef struct graph_limits {
     uint32_t channels, side; /* of most tensors; 8x8 occurs with any */
     uint32_t steps;          /* blocks or other operations, between the stem and the outputs */
     uint32_t outputs;
+    bool transformer; /* its blocks are encoders */
 } graph_limits;
 
 /* `theme` chooses the board, the width and the activation, which shape kernels; `d` the rest. */

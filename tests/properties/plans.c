@@ -2,6 +2,7 @@
  *
  *   test_random_plans [SEEDS]     "7" or "1-100" */
 #include "host/check.h"
+#include "plan/families/linear.h"
 #include "properties/trial.h"
 #include "support/caps.h"
 
@@ -34,6 +35,7 @@ static wf_caps random_caps(uint32_t seed) {
     caps.overlaps_launches = chance(&d, 50) && matrix == WF_MATRIX_SM90;
     caps.most_accumulators = one_of(&d, 0, 64, 128);
     caps.own_gemm_wins = chance(&d, 50);
+    caps.has_fp8 = wf_ptx_level(matrix) >= 80;
     if (wf_ptx_level(matrix))
         return caps;
     caps.local_bytes = one_of(&d, 16, 32, 48, 64) * KB;
@@ -207,12 +209,32 @@ static bool gets_planned(trial *t, const wf_caps *caps, wf_schedule *out) {
     return true;
 }
 
+/* Those that were planned on each kind of matrix instructions. */
+static uint32_t attention_kernels[WF_MATRIX_LAST + 1];
+
+static void choose_for_transformer(trial *t, const wf_caps *caps) {
+    if (chance(&t->d, 30))
+        t->overrides.shapes[WF_FAMILY_LINEAR] = roll(&t->d, WF_LINEAR_SHAPES);
+    if (caps->has_fp8 && chance(&t->d, 30))
+        t->params.precision = WF_PRECISION_FP8;
+}
+
+static void count_attention_kernels(const wf_schedule *s) {
+    for (uint32_t i = 0; i < s->kernels.count; i++)
+        attention_kernels[s->matrix] += strstr(s->kernels.at[i].name, "attention_") ||
+                                        strstr(s->kernels.at[i].name, "_attention");
+}
+
 static bool check_seed(uint32_t seed) {
     wf_caps caps = random_caps(seed);
-    trial t = make_trial(seed, (trial_limits){{seed % 8 ? 70 : 256, 21, 6, 8}, 1024, 1}, &caps);
+    graph_limits limits = {seed % 8 ? 70 : 256, 21, 6, 8, .transformer = seed % 5 == 0};
+    trial t = make_trial(seed, (trial_limits){limits, 1024, 1}, &caps);
+    if (limits.transformer)
+        choose_for_transformer(&t, &caps);
     t.overrides.separate_buffers = false;
     wf_schedule s;
     bool good = gets_planned(&t, &caps, &s) && (!s.plans.count || is_sound(&t, &caps, &s));
+    count_attention_kernels(&s);
     if (!good) {
         wf_text text = {0};
         wf_schedule_describe(&s, &text);
@@ -234,6 +256,10 @@ static void random_plans(void **state) {
     for (uint32_t seed = seeds.first; seed <= seeds.last && failures < MAX_FAILURES; seed++)
         failures += !check_seed(seed);
     assert_int_equal(failures, 0);
+    for (uint32_t matrix = WF_MATRIX_SM75;
+         matrix <= WF_MATRIX_LAST && seeds.last - seeds.first >= 1999; matrix++)
+        require(attention_kernels[matrix], "no attention was planned on %s",
+                wf_matrix_name(matrix));
 }
 
 int main(int argc, char **argv) {

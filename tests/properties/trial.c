@@ -77,7 +77,8 @@ bool withdraw_refused(trial *t, const wf_error *err) {
         return true;
     }
     return withdraw(&params->algorithm, "algorithm winograd1d", err) ||
-           withdraw(&params->fusion, "fusion on", err) || withdraw(&params->gemm, "gemm ", err);
+           withdraw(&params->fusion, "fusion on", err) || withdraw(&params->gemm, "gemm ", err) ||
+           withdraw(&params->precision, "precision fp8", err);
 }
 
 static void print_node(const wf_node *node, wf_node_id id) {
@@ -110,11 +111,12 @@ void print_trial(const trial *t) {
            t->seed, p->max_batch, p->slots, p->input_type, p->layout, p->precision,
            wf_matrix_name(p->matrix), p->fusion, p->algorithm, p->gemm,
            wf_transfer_name(p->transfer));
-    printf("tower_shape %d, board_shape %d, gemm_shape %d, unlinked %d, "
+    printf("tower_shape %d, board_shape %d, gemm_shape %d, linear_shape %d, unlinked %d, "
            "separate_buffers %d, gpu_kernels %d, cpu_vector %u, "
            "compute_units %u; outputs",
            o->shapes[WF_FAMILY_TOWER], o->shapes[WF_FAMILY_BOARD], o->shapes[WF_FAMILY_DIRECT],
-           o->unlinked, o->separate_buffers, o->gpu_kernels, o->cpu_vector, o->compute_units);
+           o->shapes[WF_FAMILY_LINEAR], o->unlinked, o->separate_buffers, o->gpu_kernels,
+           o->cpu_vector, o->compute_units);
     for (uint32_t i = 0; i < graph->output_count; i++)
         printf(" %d", graph->outputs[i].node);
     for (wf_node_id id = 0; id < graph->node_count; id++)
