@@ -1,7 +1,7 @@
 # The kernels for CPUs. The benchmark is built here because it needs the library's objects.
 
 wf_device_program(cpu_kernels kernels.c)
-wf_device_test(cpu_kernels device test_cpu_kernels)
+wf_device_test(cpu_kernels "device;slow" test_cpu_kernels)
 wf_device_test(cpu_widths "device;slow" test_cpu_kernels widths)
 if(OCLGRIND)
     wf_oclgrind_test(cpu test_cpu_kernels small WITH --uninitialized)

@@ -46,7 +46,7 @@ foreach(kind opencl-cpu opencl-gpu cuda)
     wf_device_test(networks_${kind} "device;slow" test_networks ${kind})
     wf_device_test(go_${kind} "device;slow" test_go ${kind})
     wf_device_test(magnitudes_${kind} "device;slow" test_magnitudes ${kind})
-    wf_device_test(kernels_${kind} device test_kernels ${kind} portable)
+    wf_device_test(kernels_${kind} "device;slow" test_kernels ${kind} portable)
     foreach(shard 1 2 3)
         wf_device_test(goldens_${kind}_${shard} "device;slow" test_device_goldens ${kind} ${shard} 3)
     endforeach()
@@ -85,6 +85,9 @@ function(wf_oclgrind_test name program)
                    ${arg_UNPARSED_ARGUMENTS})
     set_property(TEST oclgrind_${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION
                  "Kernel: " "OCLGRIND FATAL ERROR" "Oclgrind - OpenCL runtime error" "data race")
+    # It frees and takes its heap again for each work-group, and page faults were a sixth of its time.
+    set_property(TEST oclgrind_${name} APPEND PROPERTY ENVIRONMENT
+                 GLIBC_TUNABLES=glibc.malloc.top_pad=67108864:glibc.malloc.hugetlb=1)
 endfunction()
 
 if(OCLGRIND)
