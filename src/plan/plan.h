@@ -18,13 +18,13 @@ typedef struct wf_caps {
     uint32_t compute_units; /* of a GPU: NVIDIA's multiprocessors, or other cores of 128 lanes */
     uint32_t local_bytes, max_group;
     uint32_t matrix_rate, memory_rate; /* `products` and `memory` of rates.h, or 0 for its own */
+    uint32_t most_accumulators;        /* that a work-item of panels.h should hold; 0 if unknown */
     uint64_t max_buffer_bytes;
-    bool overlaps_launches;     /* a launch can start before the one before it has ended */
-    uint32_t most_accumulators; /* that a work-item of panels.h should hold; 0 if unknown */
-    bool half_arithmetic;       /* OpenCL C's `half` has operators */
-    bool has_fp8;               /* its matrix instructions take e4m3 */
-    bool own_gemm_wins;         /* gemm.cl is known to beat CLBlast */
-    uint32_t cpu_vector;        /* a CPU's VECTOR in cpu.h; 0 for other devices */
+    bool overlaps_launches; /* a launch can start before the one before it has ended */
+    bool half_arithmetic;   /* OpenCL C's `half` has operators */
+    bool has_fp8;           /* its matrix instructions take e4m3 */
+    bool own_gemm_wins;     /* gemm.cl is known to beat CLBlast */
+    uint32_t cpu_vector;    /* a CPU's VECTOR in cpu.h; 0 for other devices */
 } wf_caps;
 
 /* The group size of kernels that can take any. */
