@@ -8,7 +8,7 @@
 
 #define Y_RUNS (RUNS >> GATED)
 /* The runs of the skip that are on their way: as many as the other registers leave room for. */
-#define SPARE_RUNS (SCALE_BIAS == 2 ? 3 : X_STAGES && !FP8 && PTX >= 90 ? 6 : 4)
+#define SPARE_RUNS (SCALE_BIAS == 2 || !WHOLE ? 3 : X_STAGES && !FP8 && PTX >= 90 ? 6 : 4)
 #define SKIPS_AHEAD WF_MIN(Y_RUNS, SPARE_RUNS / TALL)
 #if LOCAL_BYTES != LINEAR_BYTES
 #error "the planner and the kernel disagree on local memory"

@@ -16,7 +16,7 @@
 
 #define FOR(i, count)                                                                              \
     WF_UNROLL                                                                                      \
-    for (uint i = 0; i != (count); i++)
+    for (uint i = 0; i < (count); i++)
 
 /* A lane's part of one run of one row. */
 typedef struct {

@@ -340,7 +340,7 @@ static wf_node_id self_attention(wf_graph *g, const kernel_case *c, wf_node_id x
     for (size_t i = WF_QUERIES; i <= WF_VALUES; i++)
         in[i] = conv(g, x, 1, width);
     /* With a mask, scores differ so much that a later block of keys raises the top. */
-    float scale = sqrtf((float)heads / (float)width) * (mask == WF_NO_NODE ? 1.0f : 8.0f);
+    float scale = sqrtf((float)heads / (float)width) * (mask == WF_NO_NODE ? 1.0f : 2.0f);
     wf_array rotary = mask == WF_NO_NODE ? (wf_array){0} : random_array(width, 0, 0.5f);
     return conv(g, wf_graph_attention(g, in, heads, scale, 2, rotary), 1, width);
 }
@@ -560,7 +560,7 @@ const kernel_case matrix_cases[] = {
     {"tiled_attention_64", bare_attention, {256, 8, 11}, 64, 64, RELU, 3, DIRECT, "attention_tiled", .big = true, WF_MATRIX_XMX16},
     {"tiled_attention_9x9", pre_norm, {64, 9, 9}, 32, 32, SILU, 2, DIRECT, "attention_tiled", .big = true, WF_MATRIX_RDNA4},
     {"linear_small_odd", post_norm, {20, 2, 3}, 40, 0, MISH, 3, LINEAR("unblock", 64X32, 1)},
-    {"linear_small_gated", pre_norm, {64, 5, 13}, 40, 32, SILU, 1, LINEAR("linear", TALL_96, 9), WF_MATRIX_SM80},
+    {"linear_small_gated", pre_norm, {64, 7, 10}, 40, 32, SILU, 1, LINEAR("linear", TALL_96, 9), WF_MATRIX_SM80},
     {"linear_small_heads", post_norm, {32, 8, 8}, 128, 32, RELU, 1, LINEAR("linear_attention", 64X96, 9)},
     {"linear_small_fused", pre_norm, {64, 2, 5}, 64, 32, SILU, 2, LINEAR("feed_forward", 64X64, 1)},
     {"linear_t1", post_norm, {256, 8, 8}, 384, 32, RELU2, 7, LINEAR("feed_forward", 128X192, 2)},

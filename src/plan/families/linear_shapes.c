@@ -47,8 +47,8 @@ static uint32_t fetched_steps(const wf_planner *p, const fit *f, wf_linear_need 
     uint32_t taken = f->tile.tall * f->tile.columns / 2;
     if (!on_hopper(p))
         taken += MMA_REGISTERS;
-    if (p->schedule->matrix == WF_MATRIX_SM75)
-        taken += f->tile.columns / 4 / f->tile.warpgroups;
+    if (p->schedule->matrix == WF_MATRIX_SM75) /* the next stage waits in registers too */
+        taken += 32 + f->tile.columns / 4 / f->tile.warpgroups;
     uint32_t most = (OPERAND_REGISTERS - (uint32_t)fmin(taken, OPERAND_REGISTERS)) /
                     (f->tile.tall * (need.fp8 ? 48 : 32));
     while (most && f->steps % most)
