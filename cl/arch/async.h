@@ -62,6 +62,7 @@ WF_FN void wf_copy_bulk(wf_shared to, const WF_GLOBAL uchar *from, uint bytes, w
 #define wf_elect() (wf_lane() == 0)
 #define wf_warpgroup_barrier(warpgroup) wf_barrier()
 #define wf_follow(leads)
+#define wf_hold_loads()
 #define wf_stage_init(mbarrier)
 #define wf_leaves_last(mbarrier, warps) (wf_barrier(), wf_item() % (32 * (warps)) == 0)
 #define wf_load_once(pointer) (*(pointer))
@@ -102,6 +103,9 @@ WF_FN uint4 wf_load_once(const WF_GLOBAL uint4 *from) {
                  : "memory");
     return wf_uint4(x, y, z, w);
 }
+
+/* The assembler moves no load above this. It may otherwise load so far ahead that it spills. */
+#define wf_hold_loads() asm volatile("bar.warp.sync -1;" ::: "memory")
 
 /* A barrier of one of up to four warpgroups. */
 WF_FN void wf_warpgroup_barrier(uint warpgroup) {

@@ -215,10 +215,8 @@ WF_FN void wf_multiply_run(wf_lanes lanes, uint tall, uint blocks, wf_accumulato
     uint own = wf_lane() / 8 * b.depth_pitch + wf_lane() % 8 * 16;
     WF_UNROLL
     for (uint block = 0; block < blocks; block++, b.start += b.column_pitch) {
-#if PTX < 80 && !EMULATE
-        if (block % 4 == 0) /* or the assembler loads so far ahead that it spills */
-            asm volatile("bar.warp.sync -1;" ::: "memory");
-#endif
+        if (PTX < 80 && block % 4 == 0)
+            wf_hold_loads();
         uint4 words = b.transposed ? wf_load_blocks_transposed(lanes, b.start, own)
                                    : wf_load_blocks(lanes, b.start, own);
         WF_UNROLL

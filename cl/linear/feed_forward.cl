@@ -78,6 +78,7 @@ WF_FN void start_stream(wf_lanes lanes, wf_accumulator *acc, const WF_GLOBAL uin
         normalisers[i] = wf_normaliser(norm, wf_join_statistics(lanes, normalisers[i]), COLUMNS);
     }
     FOR(run, RUNS) {
+        wf_hold_loads();
         wf_values v[2] = {wf_term(terms, TERM_BIAS, run), wf_term(terms, TERM_BIAS, run)};
         FOR(i, 2) {
             wf_add_skip(v + i, skipped[run][i], SKIP_TURNS, normalisers[i], terms, run);
@@ -183,6 +184,8 @@ WF_KERNEL void feed_forward(const WF_GLOBAL uint4 *x, const WF_GLOBAL uchar *pro
     do {
         uint rows[2] = {min(row, all_rows - 1), min(row + 2, all_rows - 1)};
         wf_accumulator acc[BLOCKS];
+        wf_norm skip_norm = {skip_statistics, skip_kind, skip_epsilon}, norm = {0, kind, epsilon};
+        start_stream(lanes, acc, skip, skip_norm, rows, terms);
         wf_left attended[X_STRIDE / 32];
         FOR(run, X_STRIDE / 32) {
             const WF_GLOBAL uint4 *from = x + run * wf_run_pitch(X_BLOCKED);
@@ -190,8 +193,6 @@ WF_KERNEL void feed_forward(const WF_GLOBAL uint4 *x, const WF_GLOBAL uchar *pro
                 wf_left_of(wf_load_once(from + wf_place(X_BLOCKED, rows[0], 0, X_STRIDE)),
                            wf_load_once(from + wf_place(X_BLOCKED, rows[1], 0, X_STRIDE)));
         }
-        wf_norm skip_norm = {skip_statistics, skip_kind, skip_epsilon}, norm = {0, kind, epsilon};
-        start_stream(lanes, acc, skip, skip_norm, rows, terms);
         add_to_stream(&s, lanes, acc, attended, X_STRIDE / 64);
         wf_stream_settle(&s, BLOCKS, acc);
         normalise(lanes, acc, norm, terms, normed + s.warp % 4 * 2 * 16 * COLUMNS);
@@ -214,6 +215,8 @@ WF_KERNEL void feed_forward(const WF_GLOBAL uint4 *x, const WF_GLOBAL uchar *pro
                                 wf_output_row_of(row + 2, all_rows, 0, COLUMNS, mask)};
         wf_stream_settle(&s, BLOCKS, acc);
         FOR(i, 2 * RUNS) {
+            if (i % 4 == 0)
+                wf_hold_loads();
             wf_finish_values(out + i % 2, wf_values_of(acc, i / 2, i % 2), LAST_ACT, terms, i / 2,
                              true, sum, y);
         }

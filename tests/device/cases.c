@@ -565,7 +565,7 @@ const kernel_case matrix_cases[] = {
     {"linear_small_fused", pre_norm, {64, 2, 5}, 64, 32, SILU, 2, LINEAR("feed_forward", 64X64, 1)},
     {"linear_t1", post_norm, {256, 8, 8}, 384, 32, RELU2, 7, LINEAR("feed_forward", 128X192, 2)},
     {"linear_wide", post_norm, {1024, 8, 8}, 1280, 32, MISH, 5, LINEAR("linear", 128X256, 4)},
-    {"linear_heads_64", post_norm, {576, 8, 8}, 1100, 64, MISH, 5, LINEAR("linear_attention", 128X192, 4)},
+    {"linear_heads_64", post_norm, {640, 8, 8}, 1100, 64, MISH, 5, LINEAR("linear_attention", 128X192, 4)},
     {"linear_tall", post_norm, {320, 8, 8}, 1100, 32, RELU, 9, LINEAR("linear_attention", TALL_96, 2)},
     {"linear_128_tokens", post_norm, {128, 8, 16}, 200, 64, RELU, 3, LINEAR("attention_mma", 64X128, 99)},
     {"linear_19x19", pre_norm, {192, 19, 19}, 512, 32, SILU, 3, LINEAR("feed_forward", 128X192, 4)},
@@ -658,6 +658,8 @@ uint32_t first_level(const kernel_case *c) {
         return WF_MATRIX_RDNA3;
     if (shape == WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
         return WF_MATRIX_SM90;
+    if (c->forced.shapes[WF_FAMILY_LINEAR] == WF_LINEAR_128X192)
+        return WF_MATRIX_SM80;
     return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;
 }
 

@@ -111,8 +111,8 @@ static void test_cases(void **state) {
     for (size_t i = 0; i < matrix_case_count; i++)
         if (first_level(&matrix_cases[i]) <= caps.matrix)
             compile_case(&matrix_cases[i], WF_PRECISION_FP16);
-    if (caps.has_fp8)
-        compile_case(find_case("linear_heads_64"), WF_PRECISION_FP8);
+    for (size_t i = 0; i < 2 && caps.has_fp8; i++)
+        compile_case(find_case(i ? "linear_wide" : "linear_tall"), WF_PRECISION_FP8);
     any_sizes = false;
     assert_true(compiled.count > portable_case_count + matrix_case_count);
 }

@@ -93,7 +93,7 @@ static bool fit_tile(const wf_planner *p, wf_linear_need need, tile t, fit *f) {
     uint32_t step = STEP_BYTES / (need.fp8 ? 1 : 2), all = p->caps.local_bytes;
     *f = (fit){.tile = t, .steps = wf_ceil_div(need.depth, step)};
     bool staged = p->schedule->matrix != WF_MATRIX_SM75 && need.blocked && need.depth % step == 0;
-    if (t.tall > 1 ? on_hopper(p) || need.fp8 : t.columns > 192 && !on_hopper(p))
+    if (t.tall > 1 ? on_hopper(p) || need.fp8 : t.columns > (staged ? 192 : 128) && !on_hopper(p))
         return false;
     uint32_t x_stage = staged ? 128 * step * t.tall : 0,
              share = wf_local_share(p, 128 * t.warpgroups);
