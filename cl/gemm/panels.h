@@ -164,6 +164,7 @@ WF_FN void multiply_step(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, const wf_
 typedef struct wf_operands wf_operands;
 WF_FN void wf_fetch(wf_operands *from, uint k, wf_loads *loads);
 
+/* `depth` is a multiple of DEPTH. */
 WF_FN void wf_multiply_panels(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, wf_operands *from,
                               uint depth) {
     wf_loads loads;
@@ -175,7 +176,7 @@ WF_FN void wf_multiply_panels(wf_product *p, WF_LOCAL_PTR wf_term4 *panels, wf_o
     put_panels(panels, &loads);
     read_depth(p, panels, 0);
     WF_NO_UNROLL
-    for (uint k = DEPTH; k < depth + DEPTH; k += DEPTH) {
+    for (uint k = DEPTH; k <= depth; k += DEPTH) {
         wf_fetch(from, k, &loads);
         multiply_step(p, panels, &loads);
     }

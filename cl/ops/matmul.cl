@@ -51,7 +51,7 @@ WF_KERNEL void matmul(const WF_GLOBAL wf_value *WF_RESTRICT x,
     wf_product product;
     wf_operands from = {x,        z,       depth,       row0,     points - 1,
                         x_stride, column0, columns - 1, z_column, z_depth};
-    wf_multiply_panels(&product, panels, &from, depth);
+    wf_multiply_panels(&product, panels, &from, WF_ROUND_UP(depth, DEPTH));
 
     WF_UNROLL
     for (uint i = 0; i < TALL; i++) {
