@@ -138,7 +138,7 @@ static void a_smolgen_bias_beyond_fp16(void **state) {
     set_output(find(WF_OP_LAYER_NORM, 1), terms, 0, 1024 / attention->bias_scale);
     for (size_t pair = 0; pair < shared->bias.count; pair++) {
         size_t place = (pair + pair / SQUARES * 7) % SQUARES;
-        shared->weights.data[pair * terms] = place == 5 ? 2000 : place == 40 ? 1750 : 0;
+        shared->weights.data[pair * terms] = place == 5 ? 2000.0f : place == 40 ? 1750.0f : 0.0f;
     }
     assert_true(check(shared).peak * bias_scale > 2e6);
 }

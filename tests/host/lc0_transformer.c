@@ -78,7 +78,7 @@ static void outputs_are_as_the_format_describes(void **state) {
         wf_model *model = load_file(as_text(file));
         static float planes[112 * 64], policy[WF_CHESS_POLICY_SIZE];
         for (size_t i = 0; i < WF_COUNT(planes); i++)
-            planes[i] = i % 11 == 0;
+            planes[i] = (float)(i % 11 == 0);
         float value[3];
         wf_error err;
         require_ok(wf_reference_run(&model->graph, WF_INPUT_FLOAT32, 1, (const void *[]){planes},

@@ -18,7 +18,7 @@ print(winofuse.__file__, winofuse.__version__, round(float(outputs["value"].sum(
 
 TYPED_USE = """
 import numpy, winofuse
-net = winofuse.load("demo", precision="fp8")
+net = winofuse.load("demo", precision="fp4")
 reveal_type(net(numpy.ones(1))["value"].dtype)
 """
 
@@ -65,7 +65,7 @@ class Pip(unittest.TestCase):
         self.pip("install", wheel)
         self.assert_works()
         with self.assertRaisesRegex(
-            AssertionError, r"(?s)error: .*fp8.*Revealed type.*(float32|_32Bit)"
+            AssertionError, r"(?s)error: .*fp4.*Revealed type.*(float32|_32Bit)"
         ):
             self.python("-m", "mypy", "--cache-dir", os.devnull, "-c", TYPED_USE)
 
