@@ -1,6 +1,7 @@
 /* A lane's accumulators for one block of 16 rows and 8 columns of NVIDIA's matrix instructions.
  * With g = lane / 4 and t = lane % 4, 0 and 1 are in row g, and 2 and 3 in row g + 8, at columns 2t
- * and 2t + 1. Only this folder knows that they are fp32; mma.h and wgmma.h multiply into them. */
+ * and 2t + 1. Only this folder knows that they are fp32; mma.h and wgmma.h multiply into them,
+ * and half_sums.h gives them another form meanwhile. */
 #ifndef WF_ACCUMULATOR_H
 #define WF_ACCUMULATOR_H
 

@@ -4,7 +4,7 @@
 #ifndef WF_ASYNC_H
 #define WF_ASYNC_H
 
-#include "arch/mma.h"
+#include "arch/half_sums.h"
 
 #if EMULATE
 

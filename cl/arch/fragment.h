@@ -50,7 +50,7 @@ typedef xmx_piece wf_b_piece;
 #define wf_run_column() 0
 
 #else
-#include "arch/mma.h"
+#include "arch/half_sums.h"
 
 #define WARP 32
 #define FRAGMENT_ROWS 16
@@ -142,8 +142,8 @@ typedef struct {
 } wf_fragment;
 
 WF_FN wf_fragment wf_multiply(wf_lanes lanes, wf_a a, wf_b b, wf_fragment acc) {
-    wf_mma32(lanes, &acc.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
-    wf_mma32(lanes, &acc.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
+    wf_sum_products32(lanes, &acc.halves[0], a.pieces[0], a.pieces[1], b.pieces[0]);
+    wf_sum_products32(lanes, &acc.halves[1], a.pieces[0], a.pieces[1], b.pieces[1]);
     return acc;
 }
 
@@ -153,6 +153,7 @@ WF_FN wf_fragment wf_zero_fragment(void) {
 }
 
 WF_FN void wf_read_fragment(wf_fragment acc, float2 pairs[4]) {
+    wf_end_sums(2, acc.halves);
     WF_UNROLL
     for (uint i = 0; i < 4; i++)
         pairs[i] = wf_read_row(acc.halves[i % 2], i / 2);

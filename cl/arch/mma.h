@@ -161,12 +161,6 @@ WF_FN float wf_row_max(wf_lanes lanes, float value) {
     return wf_fmax(value, wf_shuffle_flipped(lanes, value, 2));
 }
 
-/* 32 depths at once: the lane holds the same eight of rows g and g + 8 and of column g. */
-WF_FN void wf_mma32(wf_lanes lanes, wf_accumulator *to, uint4 upper, uint4 lower, uint4 column) {
-    wf_mma(lanes, to, wf_uint4(upper.x, lower.x, upper.y, lower.y), wf_uint2(column.x, column.y));
-    wf_mma(lanes, to, wf_uint4(upper.z, lower.z, upper.w, lower.w), wf_uint2(column.z, column.w));
-}
-
 #define WF_ZERO_WORDS wf_uint4(0, 0, 0, 0)
 
 #endif

@@ -8,7 +8,7 @@
  * both its columns and its depths lie in the order of wf_run_order.
  *
  * With FP8 defined, a product may be `is_fp8`. Its operands are then e4m3, and a run is 64 deep.
- * Its words lie as those of fp16 do. */
+ * Its words lie as those of fp16 do. One with `half_sums` is summed as in half_sums.h. */
 #ifndef WF_WARPGROUP_H
 #define WF_WARPGROUP_H
 
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     wf_shared start;
     uint column_pitch, depth_pitch; /* from one core matrix to the next; constants */
-    bool transposed, is_fp8;
+    bool transposed, is_fp8, half_sums;
 } wf_right;
 
 /* Which of a warpgroup's 64 rows the lane takes as its upper one. Its lower one is 2 further. That
@@ -227,6 +227,8 @@ WF_FN void wf_multiply_run(wf_lanes lanes, uint tall, uint blocks, wf_accumulato
                 *to = wf_accumulator_of_rows(WF_ZERO2, WF_ZERO2);
             if (FP8 && b.is_fp8)
                 wf_mma_fp8(to, a[i % tall].halves[i / tall], column);
+            else if (b.half_sums)
+                wf_sum_products(lanes, to, a[i % tall].halves[i / tall], column);
             else
                 wf_mma(lanes, to, a[i % tall].halves[i / tall], column);
         }

@@ -7,9 +7,14 @@
  *   HALF         1 if tensors are fp16; see tensor.h
  *   PTX          0, or the NVIDIA architecture whose instructions may be used: 75, 80, 90
  *   OVERLAP      1, or undefined; see wf_grid_dependency_sync
+ *   HALF_SUMS    1, or undefined; see half_sums.h
  *   EMULATE      1 replaces matrix instructions by plain C, so that any device can test them */
 #ifndef WF_DIALECT_H
 #define WF_DIALECT_H
+
+#ifndef HALF_SUMS
+#define HALF_SUMS 0
+#endif
 
 #define WF_UNROLL _Pragma("unroll")
 #define WF_PRAGMA(text) _Pragma(#text)

@@ -11,6 +11,7 @@
 #define LINES_AT_ONCE (GROUP / 4) /* a work-item moves the same chunk of several lines */
 #define A_LINES (GROUP_ROWS / LINES_AT_ONCE)
 #define B_LINES (GROUP_COLUMNS / LINES_AT_ONCE)
+#define FOLD_STAGES 4 /* short, since the output transform of F(4x4,3x3) enlarges errors */
 
 #if SPLIT != 1 || LOCAL_BYTES != 2 * 16 * STAGE_CHUNKS || LINES_AT_ONCE % 16
 #error "conv_tiled needs whole sums, two stages, and lines in sixteens"
@@ -121,6 +122,11 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_tiled(CONV_PARAMETERS) {
         wf_barrier(); /* before the loads, because AMD's waits for them */
         cargo load = start_stage(next, &from, x, weights, x_stride, height, width);
         multiply_stage(lanes, stages + step % 2 * STAGE_CHUNKS, block, acc);
+#if HALF_SUMS
+        WF_UNROLL
+        for (uint i = 0; i < FRAGMENTS && step % FOLD_STAGES == FOLD_STAGES - 1; i++)
+            wf_fold_sums(2, acc[i].halves);
+#endif
         finish_stage(next, load);
     }
 

@@ -54,6 +54,12 @@ WF_FN uint4 operand_of(const uint4 *loaded, uint run, uint scale) {
 #endif
 }
 
+/* Before the products of a step. */
+WF_FN void fold_sums(uint step, wf_accumulator *acc) {
+    if (step && step % 4 == 0)
+        wf_fold_sums(TALL * BLOCKS, acc);
+}
+
 #if X_STAGES
 #include "linear/x_staged.h"
 #else
@@ -144,6 +150,7 @@ WF_FN void wf_walk_multiply(wf_walk *w, wf_lanes lanes, wf_accumulator acc[TALL 
 WF_FN void wf_walk_settle(wf_walk *w, wf_accumulator acc[TALL * BLOCKS]) {
     wf_stream_settle(&w->stream, TALL * BLOCKS, acc);
     wf_x_settle(&w->x, &w->tiles);
+    wf_end_sums(TALL * BLOCKS, acc);
 }
 
 /* A run of the lane's row `i`, with its factor and bias. */

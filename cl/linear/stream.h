@@ -127,8 +127,12 @@ WF_FN wf_right wf_stage_begin(wf_stream *s) {
     }
 #endif
     wf_products_begin();
-    wf_right weights = {s->stages + s->pipeline.read.stage * STAGE_BYTES, 8 * CORE_BYTES,
-                        CORE_BYTES, false, FP8};
+    wf_right weights = {s->stages + s->pipeline.read.stage * STAGE_BYTES,
+                        8 * CORE_BYTES,
+                        CORE_BYTES,
+                        false,
+                        FP8,
+                        HALF_SUMS};
     return weights;
 }
 

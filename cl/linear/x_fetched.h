@@ -62,6 +62,7 @@ WF_FN void wf_x_multiply(wf_x *x, const wf_tiles *tiles, wf_stream *s, wf_lanes 
         if (step == STEPS)
             aim_at(x, tiles->row + tiles->row_step, tiles->rows);
         FOR(i, FETCHED) {
+            fold_sums(step - FETCHED + i, acc);
             wf_right weights = wf_stage_begin(s);
             if (i == 0 && PTX < 90)
                 fetch(x, step % STEPS);

@@ -115,6 +115,7 @@ WF_FN void wf_x_multiply(wf_x *x, const wf_tiles *tiles, wf_stream *s, wf_lanes 
                          wf_accumulator *acc, const uint scales[OWN_ROWS]) {
     WF_NO_UNROLL
     for (uint step = 0; step < STEPS; step += SPAN) {
+        fold_sums(step, acc);
         x_begin(x, tiles);
         wf_right rows = {x->stages + x->stage * X_STAGE_BYTES, CORE_BYTES, 8 * CORE_BYTES};
         wf_left left[2 * SPAN];

@@ -4,7 +4,7 @@
  *
  * Defines: POINTS; FLAT_PITCH, the bytes that hold one position after the convolution; HIDDEN, the
  * widest first dense layer; ACT, the activation of the convolutions. */
-#include "arch/mma.h"
+#include "arch/half_sums.h"
 #include "common/activation.h"
 #include "common/tensor.h"
 #include "ops/heads_layout.h"
@@ -82,7 +82,7 @@ WF_FN void convolve(const wf_head *head, const WF_GLOBAL uint4 *constants, wf_la
             }
             WF_UNROLL
             for (uint i = 0; i < 4 * DEPTH; i++)
-                wf_mma32(lanes, acc + i % 4, a[i / 4][0], a[i / 4][1], b[i / 4][i % 4]);
+                wf_sum_products32(lanes, acc + i % 4, a[i / 4][0], a[i / 4][1], b[i / 4][i % 4]);
         }
         WF_UNROLL
         for (uint i = 0; i < 8; i++) {
@@ -119,7 +119,7 @@ WF_FN void first_dense(const wf_head *head, const WF_GLOBAL uint4 *constants, wf
                 uint4 column = k < depth && wf_lane_g() < positions
                                    ? *(const WF_LOCAL_PTR uint4 *)(flat + 2 * k)
                                    : WF_ZERO_WORDS;
-                wf_mma32(lanes, &acc, a[d][0], a[d][1], column);
+                wf_sum_products32(lanes, &acc, a[d][0], a[d][1], column);
             }
         }
         WF_UNROLL

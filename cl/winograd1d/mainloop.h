@@ -206,8 +206,8 @@ WF_FN uint4 load_columns(wf_lanes lanes, wf_shared v, uint at, uint block) {
 WF_FN void multiply_block(wf_lanes lanes, wf_accumulator acc[BLOCKS], uint target, uint4 weights,
                           uint4 two, uint which) {
     if (target < BLOCKS)
-        wf_mma(lanes, acc + target, weights,
-               which ? wf_uint2(two.z, two.w) : wf_uint2(two.x, two.y));
+        wf_sum_products(lanes, acc + target, weights,
+                        which ? wf_uint2(two.z, two.w) : wf_uint2(two.x, two.y));
 }
 
 WF_FN void multiply_step(wf_lanes lanes, wf_accumulator acc[BLOCKS], wf_shared weights,

@@ -8,6 +8,8 @@
 
 #include "winograd1d/mainloop.h"
 
+#define FOLD_STEPS (12 / TAPS)
+
 /* Adds one point's product to `start`, and leaves the result in `result`. */
 WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const uint *start,
                           uint result[PAIRS]) {
@@ -16,13 +18,17 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
     for (uint i = 0; i < BLOCKS; i++)
         acc[i] = wf_accumulator_of_columns(start ? wf_unpack(start[2 * i]) : WF_ZERO2,
                                            start ? wf_unpack(start[2 * i + 1]) : WF_ZERO2);
+    wf_begin_sums(BLOCKS, acc);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL
-    do
+    do {
+        if (step && step % FOLD_STEPS == 0)
+            wf_fold_sums(BLOCKS, acc);
         mainloop_multiply(loop, lanes, acc, step == 0);
-    while ((step += STAGE_STEPS) < steps);
+    } while ((step += STAGE_STEPS) < steps);
     mainloop_settle(loop, acc);
+    wf_end_sums(BLOCKS, acc);
     WF_UNROLL
     for (uint i = 0; i < PAIRS; i++)
         result[i] = wf_pack(wf_read_column(acc[i / 2], i % 2));

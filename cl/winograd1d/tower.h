@@ -168,13 +168,15 @@ WF_FN void wf_open_gates(const wf_work *work, wf_lanes lanes, const WF_LOCAL_PTR
             (kind * pairs + pair) * (SE_STRIDE / 2) + wf_lane_t();
         float2 start = bias[(1 + kind) * pairs + pair];
         acc[kind] = wf_accumulator_of_columns(start, start);
+        wf_begin_sums(1, acc + kind);
         WF_UNROLL
         for (uint s = 0; s < SE_STRIDE; s += 16) {
             uint2 even = weights[s / 4], odd = weights[(SE_STRIDE + s) / 4];
             uint2 units = wf_uint2(wf_pack(wf_float2(hidden[s], hidden[s + 1])),
                                    wf_pack(wf_float2(hidden[s + 2], hidden[s + 3])));
-            wf_mma(lanes, acc + kind, wf_uint4(even.x, odd.x, even.y, odd.y), units);
+            wf_sum_products(lanes, acc + kind, wf_uint4(even.x, odd.x, even.y, odd.y), units);
         }
+        wf_end_sums(1, acc + kind);
     }
     WF_UNROLL
     for (uint quad = 0; quad < QUADS; quad++) {
@@ -242,7 +244,8 @@ WF_FN void wf_squeeze(const wf_work *work, wf_lanes lanes, uint means[QUADS][9],
         wf_accumulator units = WF_ZERO_ACCUMULATOR;
         WF_UNROLL
         for (uint tap = 0; tap < 9; tap++)
-            wf_mma(lanes, &units, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
+            wf_sum_products(lanes, &units, weights[(tap * SE_STRIDE + s) * 2], columns[tap]);
+        wf_end_sums(1, &units);
         WF_UNROLL
         for (uint quad = 0; quad < QUADS; quad++) {
             if (!(stored >> quad & 1))

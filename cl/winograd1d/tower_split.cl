@@ -40,12 +40,14 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulat
             uint at = i / 24, tap = i / 8 % 3, row = i % 8, source = row + tap - 1;
             uint2 upper = taps[at][2 * tap], lower = taps[at][2 * tap + 1];
             if (source < 8)
-                wf_mma(lanes, acc + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
-                       rows[at][source]);
+                wf_sum_products(lanes, acc + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
+                                rows[at][source]);
         }
         weights += DEPTH * WEIGHT_STEP_BYTES;
         v += DEPTH * V_STEP_BYTES;
+        wf_fold_sums(8, acc);
     }
+    wf_end_sums(8, acc);
 }
 
 /* Adds up the warps' products for one row, and applies the output transform. */

@@ -106,11 +106,22 @@ typedef struct wf_net wf_net;
 typedef enum wf_precision {
     WF_PRECISION_AUTO = 0, /* fp16 where there are matrix instructions, else fp32 */
     WF_PRECISION_FP32 = 1,
-    WF_PRECISION_FP16 = 2, /* fp16 storage and operands; sums stay fp32 */
+    WF_PRECISION_FP16 = 2, /* fp16 storage and operands; see wf_sums */
     /* As fp16, but a transformer's large products have fp8 operands. For NVIDIA's sm_89 and later.
      * It is much less accurate, and AUTO never picks it. */
     WF_PRECISION_FP8 = 3
 } wf_precision;
+
+/* How matrix instructions add up fp16 products. Norms and attention are fp32 either way. */
+typedef enum wf_sums {
+    /* fp16 on cards where that is faster, such as NVIDIA's GeForce, unless the self-check finds
+     * the network too delicate for it. Which cards those are may change with a release. */
+    WF_SUMS_AUTO = 0,
+    WF_SUMS_FP32 = 1,
+    /* Runs of up to 256 products are summed in fp16, which is less accurate. It needs the matrix
+     * instructions sm75 or sm80, and our own GEMM. */
+    WF_SUMS_FP16 = 2
+} wf_sums;
 
 typedef enum wf_fusion {
     WF_FUSION_AUTO = 0,
@@ -227,12 +238,14 @@ typedef struct wf_net_params {
      * plans for up to 3 s beyond compiling, and the folder keeps its choice. "" turns that off too.
      */
     const char *tuning_file;
+    uint32_t sums;     /* a wf_sums */
+    uint32_t reserved; /* must be 0 */
 } wf_net_params;
 
 #define WF_NET_PARAMS_INIT                                                                         \
     {                                                                                              \
         sizeof(wf_net_params), 0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 0, NULL, NULL,      \
-            NULL, NULL, NULL                                                                       \
+            NULL, NULL, NULL, 0, 0                                                                 \
     }
 
 /* The cache of the program and the Python package: $WINOFUSE_CACHE, else $XDG_CACHE_HOME/winofuse,

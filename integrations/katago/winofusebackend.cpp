@@ -112,6 +112,14 @@ static uint32_t precisionOf(enabled_t useFP16, ConfigParser &cfg) {
     return std::find(names.begin(), names.end(), name) - names.begin();
 }
 
+static uint32_t sumsOf(ConfigParser &cfg) {
+    const std::array names{"auto", "fp32", "fp16"}; // in the order of wf_sums
+    if (!cfg.contains("winofuseSums"))
+        return WF_SUMS_AUTO;
+    std::string name = cfg.getString("winofuseSums", {names.begin(), names.end()});
+    return std::find(names.begin(), names.end(), name) - names.begin();
+}
+
 ComputeContext *NeuralNet::createComputeContext(const std::vector<int> &gpuIdxs, Logger *,
                                                 int nnXLen, int nnYLen, const std::string &,
                                                 enabled_t useFP16, const LoadedModel *loaded,
@@ -127,6 +135,9 @@ ComputeContext *NeuralNet::createComputeContext(const std::vector<int> &gpuIdxs,
     wf_net_params &params = context->params;
     params.slots = std::min<size_t>(64, (servers + gpuIdxs.size() - 1) / gpuIdxs.size());
     params.precision = precisionOf(useFP16, cfg);
+    params.sums = sumsOf(cfg);
+    if (params.precision == WF_PRECISION_FP32)
+        params.sums = WF_SUMS_AUTO;
     params.input_type = WF_INPUT_UINT8; // the planes hold only 0 and 1
     params.cache_folder = wf_user_cache_folder();
 

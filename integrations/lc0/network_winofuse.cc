@@ -39,12 +39,14 @@ int Option(const OptionsDict &options, const std::string &key, int usual, int le
     return value;
 }
 
-uint32_t Precision(const OptionsDict &options) {
-    const std::array names{"auto", "fp32", "fp16", "fp8"}; // in the order of wf_precision
-    auto found = std::find(names.begin(), names.end(),
-                           options.GetOrDefault<std::string>("precision", "auto"));
-    if (found == names.end())
-        throw Exception("winofuse: precision must be auto, fp32, fp16 or fp8");
+// A wf_precision or a wf_sums, whose values are in the same order.
+uint32_t FloatType(const OptionsDict &options, const std::string &key, bool has_fp8) {
+    const std::array names{"auto", "fp32", "fp16", "fp8"};
+    auto end = names.end() - !has_fp8;
+    auto found = std::find(names.begin(), end, options.GetOrDefault<std::string>(key, "auto"));
+    if (found == end)
+        throw Exception("winofuse: " + key + " must be auto, fp32" +
+                        (has_fp8 ? ", fp16 or fp8" : " or fp16"));
     return found - names.begin();
 }
 
@@ -98,7 +100,8 @@ class WinofuseNetwork : public Network {
         wf_net_params params = WF_NET_PARAMS_INIT;
         params.max_batch = max_batch_ = Option(options, "max_batch", 1024, 1, 1024);
         params.slots = Option(options, "slots", threads_ + 1, 1, 64);
-        params.precision = Precision(options);
+        params.precision = FloatType(options, "precision", true);
+        params.sums = FloatType(options, "sums", false);
         params.input_type = WF_INPUT_PACKED;
         params.cache_folder = wf_user_cache_folder();
         std::istringstream ids(DeviceIds(options) + ",");

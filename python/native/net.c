@@ -13,10 +13,10 @@ static PyObject *net_create(PyObject *Py_UNUSED(self), PyObject *args) {
     wf_model *model;
     wf_net_params p = WF_NET_PARAMS_INIT;
     unsigned long long max_pinned_bytes;
-    if (!PyArg_ParseTuple(args, "O&O&(IIIIIIIIIIIIK)O&", as_device, &device, as_model, &model,
+    if (!PyArg_ParseTuple(args, "O&O&(IIIIIIIIIIIIKI)O&", as_device, &device, as_model, &model,
                           &p.max_batch, &p.slots, &p.input_type, &p.precision, &p.fusion, &p.gemm,
                           &p.algorithm, &p.matrix, &p.layout, &p.transfer, &p.wait, &p.self_check,
-                          &max_pinned_bytes, as_path_or_null, &p.tuning_file))
+                          &max_pinned_bytes, &p.sums, as_path_or_null, &p.tuning_file))
         return NULL;
     p.max_pinned_bytes = (size_t)max_pinned_bytes;
     p.cache_folder = wf_user_cache_folder();

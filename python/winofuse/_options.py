@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     wait: Literal["auto", "spin", "sleep"]
     self_check: Literal["on", "off", "fresh"]
     max_pinned_bytes: int
+    sums: Literal["auto", "fp32", "fp16"]
 
 
 def choices(name: str) -> tuple[str, ...]:

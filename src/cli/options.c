@@ -9,6 +9,7 @@
 #include "report.h"
 
 const char *const precision_names[] = {"auto", "fp32", "fp16", "fp8", NULL};
+const char *const sums_names[] = {"auto", "fp32", "fp16", NULL};
 const char *const fusion_names[] = {"auto", "on", "off", NULL};
 const char *const gemm_names[] = {"auto", "native", "clblast", "cublas", "half", NULL};
 const char *const algorithm_names[] = {"auto", "direct", "winograd", "winograd1d", NULL};
@@ -249,7 +250,10 @@ static const option table[] = {
     {"--value-head", NULL, ON_DEVICE, parse_choice, AT(value_head),
      .help = "of a multi-head lc0 file", .choices = value_head_names},
     {"--precision", NULL, ON_DEVICE | COMMAND_TRANSFERS, parse_choice, AT(params.precision),
-     .help = "of storage and operands; sums are fp32", .choices = precision_names},
+     .help = "of storage and operands", .choices = precision_names},
+    {"--sums", NULL, ON_DEVICE, parse_choice, AT(params.sums),
+     .help = "in the matrix instructions; auto is fp16 where that is faster",
+     .choices = sums_names},
     {"--fusion", NULL, ON_DEVICE, parse_choice, AT(params.fusion),
      .help = "one pass between Winograd products, or several", .choices = fusion_names},
     {"--gemm", NULL, ON_DEVICE, parse_choice, AT(params.gemm),

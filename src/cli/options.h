@@ -81,6 +81,7 @@ extern const char *const precision_names[];
 extern const char *const fusion_names[];
 extern const char *const gemm_names[];
 extern const char *const algorithm_names[];
+extern const char *const sums_names[];
 extern const char *const matrix_names[];
 extern const char *const input_type_names[];
 extern const char *const wait_names[];

@@ -15,11 +15,11 @@ void setup_print(const session *s, const wf_net_params *params) {
     for (uint32_t i = 0; session_device(s, i); i++)
         device_print_heading(session_device(s, i));
     printf("options     --precision %s --fusion %s --gemm %s --algorithm %s --matrix %s\n"
-           "            --input-type %s --slots %u --transfer %s --wait %s\n",
+           "            --sums %s --input-type %s --slots %u --transfer %s --wait %s\n",
            precision_names[params->precision], fusion_names[params->fusion],
            gemm_names[params->gemm], algorithm_names[params->algorithm],
-           matrix_names[params->matrix], input_type_name(s, params), params->slots,
-           wf_transfer_name(params->transfer), wait_names[params->wait]);
+           matrix_names[params->matrix], sums_names[params->sums], input_type_name(s, params),
+           params->slots, wf_transfer_name(params->transfer), wait_names[params->wait]);
 }
 
 void setup_json(const session *s, const wf_net_params *params, json *out) {
@@ -32,6 +32,7 @@ void setup_json(const session *s, const wf_net_params *params, json *out) {
     json_string(out, "gemm", gemm_names[params->gemm]);
     json_string(out, "algorithm", algorithm_names[params->algorithm]);
     json_string(out, "matrix", matrix_names[params->matrix]);
+    json_string(out, "sums", sums_names[params->sums]);
     json_string(out, "input_type", input_type_name(s, params));
     json_string(out, "transfer", wf_transfer_name(params->transfer));
     json_string(out, "wait", wait_names[params->wait]);

@@ -20,13 +20,14 @@ uint32_t wf_add_kernel(wf_planner *p, wf_kernel_spec spec, uint32_t min_groups, 
     vsnprintf(own, sizeof own, format, args);
     va_end(args);
     if (snprintf(spec.defines, sizeof spec.defines,
-                 "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s%s",
+                 "GROUP=%u MIN_GROUPS=%u LOCAL_BYTES=%u PTX=%u EMULATE=%d HALF=%d%s%s%s%s",
                  spec.group, min_groups, spec.local_bytes, wf_ptx_level(p->schedule->matrix),
                  p->overrides.emulated_matrix != 0, p->schedule->half,
-                 spec.overlaps ? " OVERLAP=1" : "", *own ? " " : "",
-                 own) >= (int)sizeof spec.defines)
+                 spec.overlaps ? " OVERLAP=1" : "", spec.half_sums ? " HALF_SUMS=1" : "",
+                 *own ? " " : "", own) >= (int)sizeof spec.defines)
         wf_refuse(p, WF_UNSUPPORTED, "the defines of kernel %s are too long", spec.name);
 
+    p->schedule->half_sums |= spec.half_sums;
     for (uint32_t i = 0; i < p->schedule->kernels.count; i++)
         if (wf_same_kernel(&p->schedule->kernels.at[i], &spec))
             return i;

@@ -20,9 +20,9 @@ void wf_schedule_describe(const wf_schedule *schedule, wf_text *text) {
         weights += schedule->constants.at[i].bytes;
     for (uint32_t i = 0; i < schedule->buffers.count; i++)
         workspace += schedule->buffers.at[i];
-    wf_text_printf(text, "%s, matrix %s, %zu KB of weights, %zu KB of workspace for each slot\n",
-                   wf_precision_name(schedule), wf_matrix_name(schedule->matrix), weights / 1024,
-                   workspace / 1024);
+    wf_text_printf(text, "%s%s, matrix %s, %zu KB of weights, %zu KB of workspace for each slot\n",
+                   wf_precision_name(schedule), schedule->half_sums ? " with fp16 sums" : "",
+                   wf_matrix_name(schedule->matrix), weights / 1024, workspace / 1024);
     for (uint32_t i = schedule->plans.count; i-- > 0;)
         describe_plan(schedule, i, text);
     wf_text_printf(text, "\nkernels\n");

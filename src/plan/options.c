@@ -22,11 +22,28 @@ static uint32_t cpu_vector(const wf_planner *p) {
     return p->overrides.cpu_vector ? p->overrides.cpu_vector : p->caps.cpu_vector;
 }
 
-static void check_half_sums(wf_planner *p) {
+static void check_half_gemm(wf_planner *p) {
     if (!p->caps.half_arithmetic)
         wf_refuse(p, WF_UNSUPPORTED, "gemm half needs an OpenCL device with cl_khr_fp16");
     if (!p->schedule->half || p->use_mma)
         wf_refuse(p, WF_UNSUPPORTED, "gemm half needs precision fp16 and matrix off");
+}
+
+/* Hopper's own instructions, AMD's and Intel's would gain nothing from fp16 sums. cuBLAS would not
+ * fold them. */
+static void choose_sums(wf_planner *p) {
+    const char *vendor = wf_vendor_gemm_name(p->params.gemm);
+    bool has_them = p->use_ptx && p->schedule->matrix != WF_MATRIX_SM90;
+    bool asked = p->params.sums == WF_SUMS_FP16;
+    if (asked && !has_them)
+        wf_refuse(p, WF_UNSUPPORTED,
+                  "sums fp16 needs precision fp16 and matrix sm75 or sm80, not %s and %s%s",
+                  wf_precision_name(p->schedule), wf_matrix_name(p->schedule->matrix),
+                  p->caps.half_arithmetic ? "; gemm half sums in fp16 without them" : "");
+    if (asked && *vendor)
+        wf_refuse(p, WF_UNSUPPORTED, "sums fp16 needs our own GEMM, not gemm %s", vendor);
+    p->half_sums = has_them && !*vendor &&
+                   (asked || (p->params.sums == WF_SUMS_AUTO && p->caps.half_sums_pay));
 }
 
 static void check_fp8(wf_planner *p) {
@@ -49,8 +66,9 @@ static void choose_gemm(wf_planner *p) {
         params->algorithm != WF_ALGORITHM_WINOGRAD)
         wf_refuse(p, WF_UNSUPPORTED, "gemm %s serves algorithm winograd only", wanted);
     /* CLBlast is not written for CPUs, and its operands must be fp32 for its sums to be. */
-    bool outrun = p->cpu_vector || (p->caps.vendor_gemm == WF_GEMM_CLBLAST &&
-                                    (p->schedule->half || p->caps.own_gemm_wins));
+    bool outrun =
+        p->cpu_vector || p->half_sums ||
+        (p->caps.vendor_gemm == WF_GEMM_CLBLAST && (p->schedule->half || p->caps.own_gemm_wins));
     if (*wanted || (params->gemm == WF_GEMM_AUTO && !outrun))
         p->vendor_gemm = p->caps.vendor_gemm;
 }
@@ -58,7 +76,7 @@ static void choose_gemm(wf_planner *p) {
 void wf_resolve_options(wf_planner *p) {
     const wf_net_params *params = &p->params;
     wf_schedule *schedule = p->schedule;
-    bool half_sums = params->gemm == WF_GEMM_HALF;
+    bool half_gemm = params->gemm == WF_GEMM_HALF;
     uint32_t best = p->overrides.emulated_matrix ? p->overrides.emulated_matrix : p->caps.matrix;
     if (params->matrix != WF_MATRIX_AUTO && !wf_matrix_includes(best, params->matrix))
         wf_refuse(p, WF_UNSUPPORTED, "matrix %s: this device has %s",
@@ -67,11 +85,12 @@ void wf_resolve_options(wf_planner *p) {
     if (p->caps.max_group < 64)
         wf_refuse(p, WF_UNSUPPORTED, "the kernels need groups of 64 work-items; this device has %u",
                   p->caps.max_group);
-    schedule->matrix = params->matrix != WF_MATRIX_AUTO ? params->matrix
-                       : half_sums                      ? WF_MATRIX_OFF
-                                                        : best;
+    schedule->matrix = params->matrix != WF_MATRIX_AUTO                         ? params->matrix
+                       : half_gemm                                              ? WF_MATRIX_OFF
+                       : params->sums == WF_SUMS_FP16 && best == WF_MATRIX_SM90 ? WF_MATRIX_SM80
+                                                                                : best;
     schedule->half = params->precision == WF_PRECISION_AUTO
-                         ? schedule->matrix != WF_MATRIX_OFF || half_sums
+                         ? schedule->matrix != WF_MATRIX_OFF || half_gemm
                          : params->precision != WF_PRECISION_FP32;
     schedule->fp8 = params->precision == WF_PRECISION_FP8;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
@@ -84,8 +103,9 @@ void wf_resolve_options(wf_planner *p) {
     if (p->overrides.compute_units)
         p->caps.compute_units = p->overrides.compute_units;
 
-    if (half_sums)
-        check_half_sums(p);
+    if (half_gemm)
+        check_half_gemm(p);
+    choose_sums(p);
     if (schedule->fp8)
         check_fp8(p);
     choose_gemm(p);

@@ -23,6 +23,7 @@ typedef struct wf_caps {
     bool overlaps_launches; /* a launch can start before the one before it has ended */
     bool half_arithmetic;   /* OpenCL C's `half` has operators */
     bool has_fp8;           /* its matrix instructions take e4m3 */
+    bool half_sums_pay;     /* they have twice `matrix_rate` if they sum in fp16 */
     bool own_gemm_wins;     /* gemm.cl is known to beat CLBlast */
     uint32_t cpu_vector;    /* a CPU's VECTOR in cpu.h; 0 for other devices */
 } wf_caps;
@@ -72,6 +73,7 @@ typedef struct wf_kernel_spec {
     uint32_t local_bytes; /* for WF_LOCAL_BYTES */
     bool overlaps;        /* it waits for the launch before it by itself */
     bool uses_wgmma;
+    bool half_sums;       /* as in half_sums.h */
     bool likes_subgroups; /* it includes subgroups.h */
 } wf_kernel_spec;
 
@@ -165,6 +167,7 @@ typedef struct wf_schedule {
     uint32_t pack_kernel;
     uint32_t matrix; /* the level that the kernels use */
     bool half, fp8;  /* tensors are fp16; and some products convert them to fp8 */
+    bool half_sums;  /* some kernel has them */
     bool uses_vendor_gemm;
 } wf_schedule;
 

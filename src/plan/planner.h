@@ -41,6 +41,7 @@ struct wf_planner {
     wf_overrides overrides;
     bool use_mma;         /* products run on matrix instructions */
     bool use_ptx;         /* those are NVIDIA's, which the tower, board and heads kernels need */
+    bool half_sums;       /* they sum the large products in fp16 */
     bool attends;         /* the graph has attention */
     bool overlaps;        /* a kernel may start before the one before it has ended */
     bool preactivates;    /* some seam has a scale and bias, or a mask */

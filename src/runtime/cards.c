@@ -6,7 +6,7 @@
 /* Multiply-adds that a core does in a cycle, as if it ran the kernels of winograd1d on a tower of
  * 256 filters. They only rank devices. */
 #define PORTABLE_RATE 80 /* with 128 lanes */
-#define OTHER_UNITS_RATE 250
+#define OTHER_UNITS_RATE 350
 #define HOPPER_RATE 1800
 #define RUSTICL_SHARE 0.8 /* so that the vendor's own driver comes first */
 
@@ -27,7 +27,8 @@ static bool lacks_tensor_cores(const wf_device_desc *desc) {
 static void set_nvidia_rates(wf_device_desc *desc) {
     uint32_t capability = desc->capability;
     bool has_hbm = capability == 80 || capability / 10 == 10;
-    desc->caps.matrix_rate = has_hbm ? 900 : strstr(desc->name, "GeForce") ? 225 : 450;
+    desc->caps.half_sums_pay = strstr(desc->name, "GeForce");
+    desc->caps.matrix_rate = has_hbm ? 900 : desc->caps.half_sums_pay ? 225 : 450;
     desc->caps.memory_rate = has_hbm ? 10 : capability >= 89 ? 4 : 6;
 }
 
@@ -44,7 +45,7 @@ static double rate_of(const wf_device_desc *desc) {
     if (caps->matrix == WF_MATRIX_SM90)
         return HOPPER_RATE;
     if (caps->matrix != WF_MATRIX_OFF)
-        return caps->matrix_rate ? caps->matrix_rate : OTHER_UNITS_RATE;
+        return caps->matrix_rate ? caps->matrix_rate << caps->half_sums_pay : OTHER_UNITS_RATE;
     bool has_64_lanes = desc->capability == 60 || desc->capability / 10 == 7;
     return PORTABLE_RATE * (has_64_lanes ? 0.5 : 1);
 }

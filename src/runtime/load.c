@@ -146,8 +146,11 @@ static wf_status find_sound_plan(wf_net *net, wf_net *source, wf_answers *answer
             tries > 1 ? "; no safer plan is right either" : "; the options leave no safer plan";
         bool wrong = told == &first && verdict->outcome == WF_WRONG;
         bool half = asked.params.precision >= WF_PRECISION_FP16;
+        const char *remedy = asked.params.sums == WF_SUMS_FP16 ? "; try sums fp32"
+                             : half                            ? "; try precision fp32"
+                                                               : "";
         wf_error_set(err, told->status, told->driver_code, "%s%s%s", told->message,
-                     wrong ? ending : "", wrong && half ? "; try precision fp32" : "");
+                     wrong ? ending : "", wrong ? remedy : "");
         return told->status;
     }
     return WF_OK;

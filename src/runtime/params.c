@@ -21,6 +21,8 @@ static wf_status check_ranges(const wf_net_params *params, wf_error *err) {
                   {"gemm", params->gemm, WF_GEMM_HALF},
                   {"algorithm", params->algorithm, WF_ALGORITHM_WINOGRAD_1D},
                   {"matrix", params->matrix, WF_MATRIX_LAST},
+                  {"sums", params->sums, WF_SUMS_FP16},
+                  {"reserved", params->reserved, 0},
                   {"layout", params->layout, WF_LAYOUT_NHWC},
                   {"wait", params->wait, WF_WAIT_SLEEP},
                   {"self_check", params->self_check, WF_SELF_CHECK_FRESH}};
@@ -52,11 +54,11 @@ static wf_status check_combinations(const wf_net *net, wf_error *err) {
     if (net->backend)
         return WF_OK;
     if (params->gemm > WF_GEMM_NATIVE || params->algorithm > WF_ALGORITHM_DIRECT ||
-        params->matrix > WF_MATRIX_OFF)
-        return wf_fail(
-            err, WF_UNSUPPORTED,
-            "the reference convolves directly, in plain C: it has no Winograd, no "
-            "other gemm than native (not clblast, cublas or half), and no matrix instructions");
+        params->matrix > WF_MATRIX_OFF || params->sums == WF_SUMS_FP16)
+        return wf_fail(err, WF_UNSUPPORTED,
+                       "the reference convolves directly, in plain C: it has no Winograd, no "
+                       "other gemm than native (not clblast, cublas or half), and no matrix "
+                       "instructions or fp16 sums");
     if (params->allocate)
         return wf_fail(err, WF_UNSUPPORTED, "the reference has no device memory to allocate");
     return WF_OK;

@@ -62,9 +62,10 @@ if(TARGET wf_nvrtc)
     foreach(capability 75 80 90)
         wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability})
     endforeach()
-    # These have the matrix instructions of sm_80, and so the same sources. sm_86 is as sm_89.
-    foreach(capability 89 120)
-        wf_device_test(nvrtc_sm${capability} nvrtc test_nvrtc ${capability} brief)
+    # sm_86, sm_89 and sm_120 have the matrix instructions of sm_80, and so the same sources.
+    wf_device_test(nvrtc_sm120 nvrtc test_nvrtc 120 brief)
+    foreach(capability 75 89)
+        wf_device_test(nvrtc_geforce_sm${capability} nvrtc test_nvrtc ${capability} brief geforce)
     endforeach()
     wf_device_test(nvrtc_quick nvrtc test_nvrtc 90 brief)
 else()

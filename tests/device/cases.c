@@ -667,6 +667,10 @@ bool takes_fp8(const kernel_case *c) {
     return c->forced.shapes[WF_FAMILY_LINEAR] && strcmp(c->kernel, "feed_forward") != 0;
 }
 
+bool takes_half_sums(const kernel_case *c) {
+    return strcmp(c->kernel, "conv_mma") != 0 && strcmp(c->kernel, "heads") != 0;
+}
+
 bool schedule_uses(const wf_schedule *schedule, const char *kernel) {
     for (uint32_t i = 0; i < schedule->kernels.count; i++)
         if (strcmp(schedule->kernels.at[i].name, kernel) == 0)

@@ -53,6 +53,9 @@ uint32_t first_level(const kernel_case *c);
 /* Whether a matrix case has its kernel in precision fp8 too. */
 bool takes_fp8(const kernel_case *c);
 
+/* And whether its kernel can sum in fp16. */
+bool takes_half_sums(const kernel_case *c);
+
 bool schedule_uses(const wf_schedule *schedule, const char *kernel);
 
 #endif

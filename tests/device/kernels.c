@@ -29,8 +29,9 @@ static size_t test_count;
 
 static void run(const kernel_case *c, wf_net_params params, wf_overrides overrides) {
     char label[160];
-    snprintf(label, sizeof label, "%s, precision %u, fusion %u, gemm %u, matrix %s", c->name,
-             params.precision, params.fusion, params.gemm, wf_matrix_name(params.matrix));
+    snprintf(label, sizeof label, "%s, precision %u, fusion %u, gemm %u, matrix %s, sums %u",
+             c->name, params.precision, params.fusion, params.gemm, wf_matrix_name(params.matrix),
+             params.sums);
     params.max_batch = c->batch;
     params.slots = 1;
     params.algorithm = c->algorithm;
@@ -40,6 +41,7 @@ static void run(const kernel_case *c, wf_net_params params, wf_overrides overrid
     assert_ok(wf_net_create_with(device, model, &params, &overrides, &net, &err));
     assert_true(schedule_uses(&net->schedule, c->kernel));
     assert_true(params.gemm != WF_GEMM_CLBLAST || net->schedule.uses_vendor_gemm);
+    assert_int_equal(net->schedule.half_sums, params.sums == WF_SUMS_FP16);
     check_net(net, model, c->batch, label);
     if (!small)
         check_net(net, model, 1, label);
@@ -92,7 +94,13 @@ static void matrix(void **state) {
     params.gemm = WF_GEMM_NATIVE;
     wf_overrides overrides = v->c->forced;
     overrides.emulated_matrix = emulated ? v->matrix : 0;
+    params.sums = WF_SUMS_FP32;
     run(v->c, params, overrides);
+    if (takes_half_sums(v->c) && v->matrix <= WF_MATRIX_SM80) {
+        wf_net_params half = params;
+        half.sums = WF_SUMS_FP16;
+        run(v->c, half, overrides);
+    }
     params.precision = WF_PRECISION_FP8;
     if (takes_fp8(v->c) && v->matrix >= WF_MATRIX_SM80 &&
         (emulated || device->found.desc.caps.has_fp8))

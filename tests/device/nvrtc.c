@@ -1,10 +1,10 @@
 /* Compiles every kernel variant with NVRTC for one architecture, which needs no GPU, and reads the
  * assembler's report.
  *
- *   test_nvrtc CAPABILITY [brief]
+ *   test_nvrtc CAPABILITY [brief] [geforce]
  *
  * Test cases whose kernels differ from an earlier one in sizes alone are left out, unless those are
- * the sizes of a pipeline's tile. "brief" leaves out those too. */
+ * the sizes of a pipeline's tile. "brief" leaves out those too. "geforce" sums in fp16. */
 #include "cuda/nvrtc.h"
 #include "base/driver.h"
 #include "device/cases.h"
@@ -173,6 +173,7 @@ int main(int argc, char **argv) {
                          1024);
     caps.overlaps_launches = capability >= 90;
     caps.has_fp8 = capability >= 89;
+    caps.half_sums_pay = argc > 2 && strcmp(argv[argc - 1], "geforce") == 0;
     const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(real_shapes, expect_no_faults),
                                        cmocka_unit_test_teardown(test_cases, expect_no_faults),
                                        cmocka_unit_test_teardown(ceilings, expect_no_faults),

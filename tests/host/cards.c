@@ -29,13 +29,13 @@ static const struct {
 } cards[] = {{NVIDIA("GeForce GTX 1660", 75, 22, 1785, 63), 22, "off", {TILES, TILES, TILES}},
              {NVIDIA("T1000 8GB", 75, 14, 1395, 63), 14, "off", {TILES, TILES, TILES}},
              {NVIDIA("Tesla T4", 75, 40, 1590, 63), 40, "sm75", {ROWS, ROWS, TILES}},
-             {NVIDIA("GeForce RTX 2070 SUPER", 75, 40, 1770, 63), 40, "sm75", {ROWS, TILES, TILES}},
-             {NVIDIA("GeForce RTX 3060", 86, 28, 1777, 98), 28, "sm80", {ROWS, TILES, TILES}},
-             {NVIDIA("GeForce RTX 3090", 86, 82, 1695, 98), 82, "sm80", {ROWS, TILES, TILES}},
-             {NVIDIA("GeForce RTX 4070", 89, 46, 2475, 98), 46, "sm80", {ROWS, ROWS, TILES}},
-             {NVIDIA("GeForce RTX 4090", 89, 128, 2520, 98), 128, "sm80", {ROWS, ROWS, TILES}},
-             {NVIDIA("GeForce RTX 5070", 120, 48, 2512, 98), 48, "sm80", {ROWS, ROWS, TILES}},
-             {NVIDIA("GeForce RTX 5090", 120, 170, 2407, 98), 170, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 2070 SUPER", 75, 40, 1770, 63), 40, "sm75", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 3060", 86, 28, 1777, 98), 28, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 3090", 86, 82, 1695, 98), 82, "sm80", {ROWS, ROWS, TILES}},
+             {NVIDIA("GeForce RTX 4070", 89, 46, 2475, 98), 46, "sm80", {ROWS, ROWS, ROWS}},
+             {NVIDIA("GeForce RTX 4090", 89, 128, 2520, 98), 128, "sm80", {ROWS, ROWS, ROWS}},
+             {NVIDIA("GeForce RTX 5070", 120, 48, 2512, 98), 48, "sm80", {ROWS, ROWS, ROWS}},
+             {NVIDIA("GeForce RTX 5090", 120, 170, 2407, 98), 170, "sm80", {ROWS, ROWS, ROWS}},
              {NVIDIA("A100-SXM4-40GB", 80, 108, 1410, 162), 108, "sm80", {ROWS, ROWS, ROWS}},
              {AMD("gfx1031", "AMD", OFF, 20, 2580), 20, "off", {TILES, TILES, TILES}},
              {AMD("AMD Radeon RX 6700 XT (navi22)", "rusticl", OFF, 40, 2580),
@@ -116,9 +116,73 @@ static void each_card_gets_its_plan(void **state) {
 
 static void small_batches_keep_the_smaller_weights(void **state) {
     (void)state;
-    wf_model *model = tower("512x1-se32");
+    wf_model *model = tower("768x1-se32");
     wf_device_desc desc = find("3060");
     assert_false(plans(model, &desc.caps, 8, 2, TILES));
+    wf_model_destroy(model);
+}
+
+static void only_geforce_sums_in_fp16_unasked(void **state) {
+    (void)state;
+    static const struct {
+        const char *card;
+        wf_net_params params;
+        bool half_sums;
+    } rows[] = {{"2070", {0}, true},
+                {"5090", {.algorithm = WF_ALGORITHM_WINOGRAD}, true},
+                {"5090", {.sums = WF_SUMS_FP32}, false},
+                {"5090", {.precision = WF_PRECISION_FP32}, false},
+                {"5090", {.gemm = WF_GEMM_CLBLAST}, false},
+                {"1660", {.precision = WF_PRECISION_FP16}, false},
+                {"A100", {0}, false},
+                {"A100", {.sums = WF_SUMS_FP16}, true},
+                {"gfx1100", {0}, false}};
+    wf_model *model = tower("256x1-se32");
+    for (size_t i = 0; i < WF_COUNT(rows); i++) {
+        wf_device_desc desc = find(rows[i].card);
+        wf_net_params params = rows[i].params;
+        params.max_batch = 256;
+        params.slots = 2;
+        wf_schedule s;
+        wf_error err;
+        require_ok(
+            wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
+            &err);
+        require(s.half_sums == rows[i].half_sums, "row %zu has the wrong sums", i);
+        wf_schedule_clear(&s);
+    }
+    wf_model_destroy(model);
+}
+
+static void fp16_sums_are_never_dropped_in_silence(void **state) {
+    (void)state;
+    static const struct {
+        const char *card;
+        wf_net_params params;
+        const char *words;
+    } rows[] = {{"gfx1100", {0}, "not fp16 and rdna3"},
+                {"1660", {0}, "not fp32 and off"},
+                {"3060", {.precision = WF_PRECISION_FP32}, "not fp32 and sm80"},
+                {"3060", {.gemm = WF_GEMM_CLBLAST}, "not gemm clblast"}};
+    wf_model *model = tower("64x1");
+    wf_schedule s;
+    wf_error err;
+    for (size_t i = 0; i < WF_COUNT(rows); i++) {
+        wf_device_desc desc = find(rows[i].card);
+        wf_net_params params = rows[i].params;
+        params.max_batch = params.slots = 1;
+        params.sums = WF_SUMS_FP16;
+        assert_int_equal(
+            wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
+            WF_UNSUPPORTED);
+        require_error(&err, WF_UNSUPPORTED, rows[i].words);
+    }
+    wf_caps hopper = imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
+    const wf_net_params asked = {.max_batch = 1, .slots = 1, .sums = WF_SUMS_FP16};
+    require_ok(wf_schedule_make(&model->graph, &hopper, &asked, &(wf_overrides){0}, &s, &err),
+               &err);
+    assert_true(s.half_sums && s.matrix == WF_MATRIX_SM80);
+    wf_schedule_clear(&s);
     wf_model_destroy(model);
 }
 
@@ -161,6 +225,8 @@ static void twins_are_matched_by_address(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_card_gets_its_plan),
                                        cmocka_unit_test(small_batches_keep_the_smaller_weights),
+                                       cmocka_unit_test(only_geforce_sums_in_fp16_unasked),
+                                       cmocka_unit_test(fp16_sums_are_never_dropped_in_silence),
                                        cmocka_unit_test(links_leave_room_for_every_slot),
                                        cmocka_unit_test(cards_are_ranked_by_speed),
                                        cmocka_unit_test(twins_are_matched_by_address)};

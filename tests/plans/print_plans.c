@@ -24,10 +24,11 @@ static const struct {
     uint32_t most_accumulators, cpu_vector;
     bool overlaps_launches;
     uint32_t matrix_rate, memory_rate;
+    bool half_sums_pay;
 } devices[] = {
     {"h100", WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024, 128, 0, true},
     {"h100-opencl", WF_MATRIX_SM90, WF_GEMM_CLBLAST, H100_UNITS, 226 * KB, 1024, 128},
-    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128, 0, false, 225, 4},
+    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128, 0, false, 225, 4, true},
     {"sm75", WF_MATRIX_SM75, WF_GEMM_CLBLAST, 40, 63 * KB, 1024, 128, 0, false, 225, 6},
     {"rdna3", WF_MATRIX_RDNA3, WF_GEMM_CLBLAST, 48, 64 * KB, 256, 64},
     {"rdna4", WF_MATRIX_RDNA4, WF_GEMM_CLBLAST, 32, 64 * KB, 256, 64},
@@ -113,6 +114,7 @@ static wf_status print_plans(const wf_model *model, size_t device, size_t option
     caps.overlaps_launches = devices[device].overlaps_launches;
     caps.matrix_rate = devices[device].matrix_rate;
     caps.memory_rate = devices[device].memory_rate;
+    caps.half_sums_pay = devices[device].half_sums_pay;
     wf_net_params params = options[option].params;
     params.max_batch = params.max_batch ? params.max_batch : 256;
     params.slots = params.slots ? params.slots : 2;

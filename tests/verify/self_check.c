@@ -106,6 +106,24 @@ static void a_wrong_matrix_level_gives_way_to_the_next(void **state) {
     assert_int_equal(net->schedule.matrix, wf_matrix_below(true_caps.matrix));
 }
 
+static void wrong_fp16_sums_give_way_to_fp32(void **state) {
+    (void)state;
+    if (!wf_ptx_level(true_caps.matrix))
+        skip();
+    device->found.desc.caps.half_sums_pay = true;
+    params.algorithm = WF_ALGORITHM_WINOGRAD_1D;
+    params.matrix = true_caps.matrix == WF_MATRIX_SM75 ? WF_MATRIX_SM75 : WF_MATRIX_SM80;
+    planted = (sabotage){"HALF_SUMS=1", DOES_NOTHING};
+    params.precision = WF_PRECISION_AUTO;
+    params.sums = WF_SUMS_FP16;
+    assert_fails(create(&err), WF_DRIVER, "try sums fp32");
+    params.sums = WF_SUMS_AUTO;
+    assert_ok(create(&err));
+    assert_cured_by("not using fp16 sums");
+    assert_true(net->schedule.half && !net->schedule.half_sums);
+    assert_int_equal(net->schedule.matrix, params.matrix);
+}
+
 static void a_fault_at_the_last_position_is_found(void **state) {
     (void)state;
     planted = (sabotage){"input", FORGETS_THE_LAST};
@@ -334,6 +352,7 @@ int run_self_check_tests(void) {
         TEST(a_wrong_vendor_gemm_gives_way_to_ours),
         TEST(wrong_kernels_for_cpus_give_way),
         TEST(a_wrong_matrix_level_gives_way_to_the_next),
+        TEST(wrong_fp16_sums_give_way_to_fp32),
         TEST(a_fault_at_the_last_position_is_found),
         TEST(with_no_cure_the_first_failure_is_the_error),
         TEST(a_verdict_serves_only_what_was_checked),

@@ -128,13 +128,13 @@ static bool begin_cases(check *c) {
     return true;
 }
 
-/* --algorithm, --gemm and --matrix can each rule out a precision or a fusion. Without them, every
- * device must run every variant. */
+/* --algorithm, --gemm, --matrix and --sums can each rule out a precision or a fusion. Without them,
+ * every device must run every variant. */
 static bool may_skip(const check *c, wf_status status) {
     const wf_net_params *asked = &c->params;
     return status == WF_UNSUPPORTED &&
            (asked->algorithm != WF_ALGORITHM_AUTO || asked->gemm != WF_GEMM_AUTO ||
-            asked->matrix != WF_MATRIX_AUTO);
+            asked->matrix != WF_MATRIX_AUTO || asked->sums == WF_SUMS_FP16);
 }
 
 static bool check_variant(check *c, variant *v) {

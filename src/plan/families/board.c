@@ -67,7 +67,8 @@ static wf_pass start_pass(wf_planner *p, wf_shape shape, uint32_t inputs, uint32
                            .group = c.group,
                            .local_bytes = c.local_bytes,
                            .overlaps = c.overlaps,
-                           .uses_wgmma = hopper && taps && !p->overrides.emulated_matrix};
+                           .uses_wgmma = hopper && taps && !p->overrides.emulated_matrix,
+                           .half_sums = p->half_sums && taps};
     double weights = (taps + 3.0) * taps * wf_round_up(inputs, 32) * wf_wide_stride(shape);
     wf_pass pass = {
         .kernel = wf_add_kernel(p, spec, 1,

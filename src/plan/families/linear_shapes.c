@@ -175,6 +175,7 @@ wf_linear_config wf_choose_linear(const wf_planner *p, wf_linear_need need) {
                           .staged = best.x_stages,
                           .grid = grid_of(p, need.rows_per_position,
                                           wf_ceil_div(need.columns, best.tile.columns), &best)};
+    c.spec.half_sums = p->half_sums && !need.fp8; /* scaled to fill fp8, a product passes fp16 */
     uint32_t lead = best.tile.warpgroups == 1 ? 0
                     : best.resident           ? best.stages
                     : on_hopper(p)            ? best.stages / 2

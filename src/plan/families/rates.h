@@ -23,7 +23,7 @@ static inline wf_rates wf_rates_of(const wf_planner *p) {
     wf_rates r = p->schedule->matrix == WF_MATRIX_SM80 ? (wf_rates){450, 20, 40, 5}
                                                        : (wf_rates){400, 16, 30, 5};
     if (p->caps.matrix_rate) {
-        r.products = p->caps.matrix_rate;
+        r.products = p->caps.matrix_rate * (p->half_sums && p->caps.half_sums_pay ? 2 : 1);
         r.memory = p->caps.memory_rate;
     }
     return r;

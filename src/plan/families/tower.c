@@ -192,7 +192,10 @@ static void emit_entry(wf_planner *p, const tower *t, wf_arg workspace) {
 
 static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
     const wf_tower_config *c = &t->config;
-    wf_kernel_spec spec = {.name = "tower", .group = c->group, .local_bytes = c->local_bytes};
+    wf_kernel_spec spec = {.name = "tower",
+                           .group = c->group,
+                           .local_bytes = c->local_bytes,
+                           .half_sums = p->half_sums};
     spec.uses_wgmma = c->shape != WF_TOWER_SPLIT && p->schedule->matrix == WF_MATRIX_SM90 &&
                       !p->overrides.emulated_matrix;
     if (c->shape != WF_TOWER_SPLIT)

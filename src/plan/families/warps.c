@@ -43,6 +43,7 @@ static wf_warp_config tiled_config(const wf_planner *p, vendor v, uint32_t colum
     wf_warp_config c =
         direct_config(v, (block){128, columns}, columns == 128 ? v.large : v.medium, 1, min_groups);
     c.spec.name = "conv_tiled";
+    c.spec.half_sums = p->half_sums;
     c.spec.local_bytes = (c.rows + c.columns) * TILED_LINE_BYTES;
     return c;
 }

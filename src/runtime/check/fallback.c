@@ -39,6 +39,11 @@ static bool shrink_groups(retreat *r) {
     return GIVE_UP(r, "large work-groups");
 }
 
+static bool widen_sums(retreat *r) {
+    r->next.params.sums = WF_SUMS_FP32;
+    return r->asked->params.sums == WF_SUMS_AUTO && r->failed->half_sums && GIVE_UP(r, "fp16 sums");
+}
+
 static bool lower_matrix(retreat *r) {
     if (r->asked->params.matrix != WF_MATRIX_AUTO || r->failed->matrix == WF_MATRIX_OFF)
         return false;
@@ -121,15 +126,15 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
     if (next == shrink_groups)
         return cause->driver_code == WF_GROUP_TOO_LARGE;
     if (overflows)
-        return next == widen;
+        return next == widen_sums || next == widen;
     return next == lower_matrix || (!net->trusted && net->params.self_check != WF_SELF_CHECK_OFF);
 }
 
 bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause) {
-    static const step steps[] = {shrink_local, untune, shrink_groups,
-                                 lower_matrix, widen,  leave_cpu_kernels,
-                                 swap_gemm,    unfuse, convolve_directly};
+    static const step steps[] = {
+        shrink_local,      untune,    shrink_groups, widen_sums,       lower_matrix, widen,
+        leave_cpu_kernels, swap_gemm, unfuse,        convolve_directly};
     if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
         return false;
     wf_schedule failed = net->schedule;

@@ -14,6 +14,7 @@
 #define FP32_LIMIT 5e-4
 #define FP16_LIMIT 5e-2
 #define FP8_LIMIT 5e-1
+#define HALF_SUMS_LIMIT 2e-2 /* it also finds the networks that need fp32 sums */
 
 #define HALF_MAX 65504.0
 #define HALF_FAINT 1e-5   /* a half of this size has 7 bits left, and transforms shrink weights */
@@ -131,7 +132,8 @@ typedef struct finding {
 } finding;
 
 static double limit_of(const wf_net *net) {
-    return net->schedule.fp8 ? FP8_LIMIT : net->schedule.half ? FP16_LIMIT : FP32_LIMIT;
+    const wf_schedule *s = &net->schedule;
+    return s->fp8 ? FP8_LIMIT : s->half_sums ? HALF_SUMS_LIMIT : s->half ? FP16_LIMIT : FP32_LIMIT;
 }
 
 /* Keeps the worst error, or the first that passes the limit. */

@@ -13,6 +13,7 @@ static const wf_knob first[] = {
     WF_KNOB("algorithm", params.algorithm, "direct", "winograd", "winograd1d"), {0}};
 static const wf_knob last[] = {WF_KNOB("fusion", params.fusion, "on", "off"),
                                WF_KNOB("matrix", params.matrix, "off", "sm75", "sm80"),
+                               WF_KNOB("sums", params.sums, "fp32", "fp16"),
                                {0}};
 
 /* NULL past the last. */

@@ -28,10 +28,12 @@ static void describe_options(const wf_net *net, wf_tuning *out) {
     static const char *const fusions[] = {"auto", "on", "off"};
     static const char *const gemms[] = {"auto", "native", "clblast", "cublas", "half"};
     static const char *const algorithms[] = {"auto", "direct", "winograd", "winograd1d"};
-    DESCRIBE(out, WF_TUNING_OPTIONS, "precision=%s matrix=%s fusion=%s gemm=%s algorithm=%s",
+    static const char *const sums[] = {"", " sums=fp32",
+                                       " sums=fp16"}; /* the first release had none */
+    DESCRIBE(out, WF_TUNING_OPTIONS, "precision=%s matrix=%s fusion=%s gemm=%s algorithm=%s%s",
              wf_precision_name(&net->schedule), wf_matrix_name(net->schedule.matrix),
              fusions[net->params.fusion], gemms[net->params.gemm],
-             algorithms[net->params.algorithm]);
+             algorithms[net->params.algorithm], sums[net->params.sums]);
 }
 
 void wf_tuning_of(const wf_net *net, const wf_graph *graph, wf_tuning *out) {

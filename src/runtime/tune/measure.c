@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define TIMING_FORMAT 1 /* raise it when the candidates or the layout of an entry change */
+#define TIMING_FORMAT 2 /* raise it when the candidates or the layout of an entry change */
 #define SECONDS 2.0     /* the last round, of an entrant that is far slower, may take one more */
 #define STAGE "timing plans"
 
@@ -19,6 +19,8 @@ static const char *const candidates[] = {"algorithm=winograd1d gemm=auto",
                                          "algorithm=winograd gemm=native",
                                          "algorithm=winograd gemm=cublas",
                                          "algorithm=winograd gemm=clblast",
+                                         "sums=fp16",
+                                         "sums=fp32",
                                          "algorithm=direct gemm=auto",
                                          "algorithm=auto gemm=auto matrix=off",
                                          NULL};
