@@ -364,9 +364,9 @@ typedef struct wf_slot wf_slot;
 /* Borrows a slot, or returns WF_BUSY at once. Any thread may call this. */
 WF_API wf_status wf_net_acquire(wf_net *net, wf_slot **out, wf_error *err);
 
-/* On CUDA, a slot's first batch of each size is slower, as it records a graph. This records those
- * from 1 to `largest` now, and runs none. Elsewhere it only checks its arguments. The outputs of
- * the last batch are lost. */
+/* On CUDA, and on OpenCL GPUs with cl_khr_command_buffer, a slot's first batch of each size is
+ * slower, as it records its commands. This records those from 1 to `largest` now, and runs none.
+ * Elsewhere it only checks its arguments. The outputs of the last batch are lost. */
 WF_API wf_status wf_slot_prepare(wf_slot *slot, uint32_t largest, wf_error *err);
 
 /* Room for max_batch positions. Write every position of each batch: old contents may be lost, and

@@ -164,6 +164,7 @@ WF_API const wf_backend wf_cuda_backend = {
     .prepare_gemm = wf_cu_prepare_gemm,
     .gemm_workspace_bytes = WF_CUBLAS_WORKSPACE_BYTES,
     .gemm_address = wf_cu_gemm_address,
+    .records_copies = true,
     .record_begin = record_begin,
     .record_end = record_end,
     .replay = replay,

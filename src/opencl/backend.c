@@ -54,23 +54,34 @@ static wf_status fail_launch(const wf_queue *queue, const wf_kernel *kernel, cl_
     return WF_DRIVER;
 }
 
-static wf_status enqueue(wf_queue *queue, const wf_launch *launch, cl_event *event, wf_error *err) {
-    cl_kernel kernel;
-    WF_TRY(wf_cl_kernel_for(launch, &kernel, err));
+static wf_status enqueue(wf_queue *queue, const wf_launch *launch, cl_kernel kernel,
+                         cl_event *event, wf_error *err) {
     for (uint32_t i = 0; i < launch->arg_count; i++)
         WF_TRY(wf_cl_check(set_arg(kernel, i, &launch->args[i]), "clSetKernelArg", err));
     size_t group = launch->kernel->group, items = group * launch->groups;
-    cl_int code =
-        clEnqueueNDRangeKernel(queue->queue, kernel, 1, NULL, &items, &group, queue->wait_count,
-                               queue->wait_count ? queue->waits : NULL, event);
+    cl_int code = queue->recording
+                      ? wf_cl_record_launch(queue->recording, kernel, items, group)
+                      : clEnqueueNDRangeKernel(queue->queue, kernel, 1, NULL, &items, &group,
+                                               queue->wait_count,
+                                               queue->wait_count ? queue->waits : NULL, event);
     return code == CL_SUCCESS ? WF_OK : fail_launch(queue, launch->kernel, code, err);
 }
 
 static wf_status launch_kernel(wf_queue *queue, const wf_launch *launch, double *seconds,
                                wf_error *err) {
     cl_event event = NULL;
+    cl_kernel kernel = NULL;
+    if (queue->recording) {
+        /* The recording keeps it. PoCL 3.1 would read a shared one's arguments at each replay. */
+        WF_TRY(wf_cl_kernel_again(launch->kernel, &kernel, err));
+        wf_status status = enqueue(queue, launch, kernel, NULL, err);
+        clReleaseKernel(kernel);
+        return status;
+    }
     pthread_mutex_lock(&launch->kernel->lock);
-    wf_status status = enqueue(queue, launch, seconds || queue->chains ? &event : NULL, err);
+    wf_status status = wf_cl_kernel_for(launch, &kernel, err);
+    if (status == WF_OK)
+        status = enqueue(queue, launch, kernel, seconds || queue->chains ? &event : NULL, err);
     pthread_mutex_unlock(&launch->kernel->lock);
     WF_TRY(status);
     if (seconds)
@@ -122,4 +133,8 @@ const wf_backend wf_opencl_backend = {
     .gemm_address = wf_cl_gemm_address,
     .tune_gemm = wf_cl_tune_gemm,
     .list_facts = wf_cl_list_facts,
+    .record_begin = wf_cl_record_begin,
+    .record_end = wf_cl_record_end,
+    .replay = wf_cl_replay,
+    .recording_destroy = wf_cl_recording_destroy,
 };

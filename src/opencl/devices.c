@@ -161,6 +161,9 @@ static wf_status describe(listed entry, wf_device_desc *desc, wf_error *err) {
     desc->caps.max_group = (uint32_t)(max_items[0] < max_group ? max_items[0] : max_group);
     desc->caps.most_accumulators = desc->vendor == WF_VENDOR_AMD ? 64 : 0;
     desc->caps.half_arithmetic = wf_cl_has_extension(device, "cl_khr_fp16");
+    /* A CPU gains nothing by them. */
+    desc->caps.command_buffers =
+        desc->kind != WF_DEVICE_CPU && wf_cl_has_extension(device, "cl_khr_command_buffer");
     if (desc->kind == WF_DEVICE_CPU)
         desc->caps.cpu_vector = cpu_vector(device);
     if (desc->vendor == WF_VENDOR_NVIDIA && strstr(platform, "NVIDIA"))

@@ -19,15 +19,20 @@ wf_status wf_cl_kernel_create(cl_program program, const wf_kernel_spec *spec, wf
     return wf_cl_check(code, "clCreateKernel", err);
 }
 
-static wf_status add_svm_kernel(wf_kernel *kernel, uint32_t svm_args, cl_kernel *out,
-                                wf_error *err) {
+wf_status wf_cl_kernel_again(const wf_kernel *kernel, cl_kernel *out, wf_error *err) {
     cl_program program = NULL;
     char name[64] = "";
     cl_int code;
     WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_PROGRAM, program);
     WF_CL_ASK(clGetKernelInfo, kernel->kernel, CL_KERNEL_FUNCTION_NAME, name);
-    wf_svm_kernel made = {svm_args, *out = clCreateKernel(program, name, &code)};
-    WF_TRY(wf_cl_check(code, "clCreateKernel", err));
+    *out = clCreateKernel(program, name, &code);
+    return wf_cl_check(code, "clCreateKernel", err);
+}
+
+static wf_status add_svm_kernel(wf_kernel *kernel, uint32_t svm_args, cl_kernel *out,
+                                wf_error *err) {
+    WF_TRY(wf_cl_kernel_again(kernel, out, err));
+    wf_svm_kernel made = {svm_args, *out};
     if (wf_list_append(&kernel->for_svm, made))
         return WF_OK;
     clReleaseKernel(made.kernel);

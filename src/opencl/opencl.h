@@ -36,6 +36,7 @@ struct wf_queue {
     cl_uint wait_count;
     cl_event *held; /* NULL, or where a guest keeps events until they end */
     size_t held_count, held_capacity;
+    wf_recording *recording; /* that takes the launches meanwhile, or NULL */
 };
 
 /* NVIDIA refuses launches in which an argument that was an SVM pointer is a cl_mem again. So each
@@ -176,8 +177,17 @@ char *wf_cl_enable_sm90a(const char *ptx);
 wf_status wf_cl_kernel_create(cl_program program, const wf_kernel_spec *spec, wf_kernel **out,
                               wf_error *err);
 void wf_cl_kernel_destroy(wf_kernel *kernel);
+/* Another object for the same kernel, with no arguments yet. */
+wf_status wf_cl_kernel_again(const wf_kernel *kernel, cl_kernel *out, wf_error *err);
 /* The kernel object for a launch. Hold the kernel's lock. */
 wf_status wf_cl_kernel_for(const wf_launch *launch, cl_kernel *out, wf_error *err);
+
+/* command_buffer.c */
+wf_status wf_cl_record_begin(wf_queue *queue, wf_error *err);
+cl_int wf_cl_record_launch(wf_recording *recording, cl_kernel kernel, size_t items, size_t group);
+wf_status wf_cl_record_end(wf_queue *queue, wf_recording **out, wf_error *err);
+wf_status wf_cl_replay(wf_queue *queue, wf_recording *recording, wf_error *err);
+void wf_cl_recording_destroy(wf_recording *recording);
 
 /* facts.c */
 void wf_cl_list_facts(wf_context *context, wf_text *out);

@@ -210,7 +210,9 @@ typedef struct wf_backend {
     /* Optional: adds a line for each thing that the driver says of the device. */
     void (*list_facts)(wf_context *context, wf_text *out);
 
-    /* Optional: what is enqueued between the first two is kept, not run. */
+    /* Optional: what is enqueued between the first two is kept, not run. Unless `records_copies`,
+     * that is for launches alone, on devices with `command_buffers`. */
+    bool records_copies;
     wf_status (*record_begin)(wf_queue *queue, wf_error *err);
     wf_status (*record_end)(wf_queue *queue, wf_recording **out, wf_error *err);
     wf_status (*replay)(wf_queue *queue, wf_recording *recording, wf_error *err);

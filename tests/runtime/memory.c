@@ -1,5 +1,6 @@
 /* What a net takes, the caller's allocator and workspace, and that steady state takes nothing. */
 #include "runtime/exec/runner.h"
+#include "runtime/exec/slot.h"
 #include "runtime/shared.h"
 
 #define MAX_BLOCKS 256
@@ -213,7 +214,7 @@ static void steady_state_allocates_and_compiles_nothing(void **state) {
         assert_ok(wf_runner_create(net, &runner, &err));
         device_batch b = upload_batch(net, MAX_BATCH, expected.inputs);
         wf_slot *slot = acquire();
-        if (hooked.replay) /* a slot records each size when it first meets it */
+        if (wf_net_records(net)) /* a slot records each size when it first meets it */
             run_every_size(slot, b);
 
         hooked.alloc = no_alloc;

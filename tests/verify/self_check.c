@@ -2,6 +2,7 @@
 #include "runtime/check/self_check.h"
 #include "cache/folder.h"
 #include "device/cases.h"
+#include "runtime/exec/slot.h"
 #include "runtime/load.h"
 #include "verify/fixture.h"
 
@@ -122,6 +123,29 @@ static void wrong_fp16_sums_give_way_to_fp32(void **state) {
     assert_cured_by("not using fp16 sums");
     assert_true(net->schedule.half && !net->schedule.half_sums);
     assert_int_equal(net->schedule.matrix, params.matrix);
+}
+
+static wf_status replay_nothing(wf_queue *queue, wf_recording *recording, wf_error *err) {
+    (void)queue, (void)recording, (void)err;
+    return WF_OK;
+}
+
+static void command_buffers_serve_unless_they_are_wrong(void **state) {
+    (void)state;
+    if (device->backend->records_copies)
+        skip();
+    use_own_kernels();
+    device->found.desc.caps.command_buffers = true;
+    params.slots = 2;
+    assert_ok(create(&err));
+    for (uint32_t turn = 0; turn < 4; turn++)
+        check_net(net, model, turn % 2 ? 2 : BATCH, "replayed");
+    assert_null(wf_net_warning(net, 0));
+    if (net->slots[0].recordings[2].batch != 2 && net->slots[1].recordings[2].batch != 2)
+        skip(); /* the driver has none */
+    ((wf_backend *)device->backend)->replay = replay_nothing;
+    assert_ok(create(&err));
+    assert_cured_by("not using command buffers");
 }
 
 static void a_fault_at_the_last_position_is_found(void **state) {
@@ -353,6 +377,7 @@ int run_self_check_tests(void) {
         TEST(wrong_kernels_for_cpus_give_way),
         TEST(a_wrong_matrix_level_gives_way_to_the_next),
         TEST(wrong_fp16_sums_give_way_to_fp32),
+        TEST(command_buffers_serve_unless_they_are_wrong),
         TEST(a_fault_at_the_last_position_is_found),
         TEST(with_no_cure_the_first_failure_is_the_error),
         TEST(a_verdict_serves_only_what_was_checked),

@@ -39,6 +39,11 @@ static bool shrink_groups(retreat *r) {
     return GIVE_UP(r, "large work-groups");
 }
 
+static bool launch_directly(retreat *r) {
+    r->next.caps.command_buffers = false;
+    return r->failed->in_command_buffers && GIVE_UP(r, "command buffers");
+}
+
 static bool widen_sums(retreat *r) {
     r->next.params.sums = WF_SUMS_FP32;
     return r->asked->params.sums == WF_SUMS_AUTO && r->failed->half_sums && GIVE_UP(r, "fp16 sums");
@@ -133,8 +138,9 @@ static bool may_cure(const wf_net *net, step next, bool overflows, const wf_erro
 bool wf_fall_back(wf_net *net, const wf_graph *graph, const wf_choices *asked, bool overflows,
                   wf_error *cause) {
     static const step steps[] = {
-        shrink_local,      untune,    shrink_groups, widen_sums,       lower_matrix, widen,
-        leave_cpu_kernels, swap_gemm, unfuse,        convolve_directly};
+        shrink_local,     untune, shrink_groups,     launch_directly, widen_sums,
+        lower_matrix,     widen,  leave_cpu_kernels, swap_gemm,       unfuse,
+        convolve_directly};
     if (cause->status != WF_DRIVER && cause->status != WF_UNSUPPORTED)
         return false;
     wf_schedule failed = net->schedule;

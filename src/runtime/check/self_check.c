@@ -94,11 +94,7 @@ static wf_status run(const trial *t, wf_error *err) {
     slot->batch = plan->max_batch < most ? plan->max_batch : most;
     for (uint32_t input = 0; input < net->input_count; input++)
         wf_write_samples(net, t->answers, input, slot->batch, t->plan, slot->inputs[input].host);
-    wf_task task = wf_slot_task(slot);
-    WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    WF_TRY(wf_enqueue_passes(&task, plan, NULL, err));
-    WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_HOST, err));
-    return net->backend->finish(slot->queue, err);
+    return wf_try_plan(slot, plan, err);
 }
 
 /* Infinite if a value is not finite. */

@@ -112,38 +112,59 @@ static bool is_pageable(const wf_slot *slot) {
     return slot->output.transfer == WF_TRANSFER_PAGEABLE;
 }
 
-static wf_status enqueue_batch(wf_slot *slot, wf_error *err) {
+/* `passes` is NULL, or a recording of the plan's. */
+static wf_status enqueue_plan(wf_slot *slot, const wf_plan *plan, wf_recording *passes, bool copies,
+                              wf_error *err) {
     wf_task task = wf_slot_task(slot);
-    if (!is_pageable(slot))
+    if (copies)
         WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    WF_TRY(
-        wf_enqueue_passes(&task, wf_schedule_plan(&slot->net->schedule, slot->batch), NULL, err));
-    return is_pageable(slot) ? WF_OK : wf_change_turns(slot, slot->queue, WF_TO_HOST, err);
+    WF_TRY(passes ? slot->net->backend->replay(slot->queue, passes, err)
+                  : wf_enqueue_passes(&task, plan, NULL, err));
+    return copies ? wf_change_turns(slot, slot->queue, WF_TO_HOST, err) : WF_OK;
 }
 
 /* This fails if memory is short, or if another thread of the application waits for the whole
  * device meanwhile. The batch can then still run as it is. */
-static bool record(wf_slot *slot, wf_recorded *into) {
+static bool record(wf_slot *slot, const wf_plan *plan, wf_recorded *into) {
     const wf_backend *backend = slot->net->backend;
     backend->recording_destroy(into->recording);
     *into = (wf_recorded){0};
     if (backend->record_begin(slot->queue, NULL) != WF_OK)
         return false;
-    wf_status status = enqueue_batch(slot, NULL);
+    wf_status status =
+        enqueue_plan(slot, plan, NULL, backend->records_copies && !is_pageable(slot), NULL);
     if (backend->record_end(slot->queue, &into->recording, NULL) == WF_OK && status == WF_OK)
         into->batch = slot->batch;
     return into->batch;
+}
+
+/* That of the slot's batch size, or NULL. */
+static wf_recording *recording_of(wf_slot *slot) {
+    if (!slot->recordings)
+        return NULL;
+    wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
+    const wf_plan *plan = wf_schedule_plan(&slot->net->schedule, slot->batch);
+    return known->batch == slot->batch || record(slot, plan, known) ? known->recording : NULL;
+}
+
+wf_status wf_try_plan(wf_slot *slot, const wf_plan *plan, wf_error *err) {
+    const wf_backend *backend = slot->net->backend;
+    wf_recorded once = {0};
+    bool recorded = slot->net->schedule.in_command_buffers && record(slot, plan, &once);
+    wf_status status = enqueue_plan(slot, plan, recorded ? once.recording : NULL, true, err);
+    wf_status ended = backend->finish(slot->queue, status == WF_OK ? err : NULL);
+    if (once.recording)
+        backend->recording_destroy(once.recording);
+    return status == WF_OK ? ended : status;
 }
 
 wf_status wf_slot_prepare(wf_slot *slot, uint32_t largest, wf_error *err) {
     WF_TRY(wf_slot_check(slot, largest, err));
     slot->state = WF_SLOT_IDLE;
     largest = largest < WF_MAX_RECORDINGS ? largest : WF_MAX_RECORDINGS;
-    for (slot->batch = 1; slot->recordings && slot->batch <= largest; slot->batch++) {
-        wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
-        if (known->batch != slot->batch && !record(slot, known))
+    for (slot->batch = 1; slot->batch <= largest; slot->batch++)
+        if (!recording_of(slot))
             break;
-    }
     return WF_OK;
 }
 
@@ -153,12 +174,11 @@ wf_status wf_start_batch(wf_slot *slot, wf_error *err) {
         WF_TRY(wf_reset_alarm(slot, err));
     if (is_pageable(slot))
         WF_TRY(wf_change_turns(slot, slot->queue, WF_TO_DEVICE, err));
-    if (slot->recordings) {
-        wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
-        if (known->batch == slot->batch || record(slot, known))
-            return backend->replay(slot->queue, known->recording, err);
-    }
-    WF_TRY(enqueue_batch(slot, err));
+    wf_recording *recording = recording_of(slot);
+    if (recording && backend->records_copies)
+        return backend->replay(slot->queue, recording, err);
+    const wf_plan *plan = wf_schedule_plan(&slot->net->schedule, slot->batch);
+    WF_TRY(enqueue_plan(slot, plan, recording, !is_pageable(slot), err));
     return backend->flush(slot->queue, err);
 }
 

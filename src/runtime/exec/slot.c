@@ -42,7 +42,7 @@ static void destroy_stagings(wf_slot *slot) {
 static wf_status create_queue(wf_slot *slot, wf_error *err) {
     const wf_net *net = slot->net;
     WF_TRY(net->backend->queue_create(net->device->context, WF_QUEUE_PLAIN, &slot->queue, err));
-    if (net->backend->replay) {
+    if (wf_net_records(net)) {
         slot->recordings = calloc(WF_MAX_RECORDINGS, sizeof *slot->recordings);
         if (!slot->recordings)
             return wf_fail(err, WF_NO_MEMORY, "out of memory for a slot");

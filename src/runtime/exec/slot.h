@@ -49,6 +49,11 @@ struct wf_slot {
     wf_slot *next_due;
 };
 
+/* Whether its slots keep a recording for each batch size. */
+static inline bool wf_net_records(const wf_net *net) {
+    return net->backend->records_copies || net->schedule.in_command_buffers;
+}
+
 /* ---- slot.c ---- */
 
 /* The slot starts zeroed; wf_slot_clear accepts it in any state, and zeroes it again. It takes
@@ -71,6 +76,10 @@ wf_task wf_slot_task(wf_slot *slot);
 
 /* Enqueues the change of turn of all the slot's memory. */
 wf_status wf_change_turns(wf_slot *slot, wf_queue *queue, wf_direction direction, wf_error *err);
+
+/* Runs the slot's batch by any plan, as its batches will be run, and waits. It is for the
+ * self-check. */
+wf_status wf_try_plan(wf_slot *slot, const wf_plan *plan, wf_error *err);
 
 /* Starts the slot's batch, from a recording where the backend has them. */
 wf_status wf_start_batch(wf_slot *slot, wf_error *err);

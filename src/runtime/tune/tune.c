@@ -63,7 +63,7 @@ static wf_status make_inputs(tuner *t, const wf_net *net, wf_error *err) {
 static wf_status run(const tuner *t, wf_net *net, uint32_t batch, double least_s, double *out,
                      wf_error *err) {
     double start = wf_seconds();
-    uint32_t slots = wf_max(net->slot_count, 1), least = net->backend->replay ? slots : 1;
+    uint32_t slots = wf_max(net->slot_count, 1), least = wf_net_records(net) ? slots : 1;
     uint32_t sent = 0, done = 0;
     for (bool more = true; more || done < sent;) {
         if (!more || sent - done == slots) {
@@ -87,7 +87,7 @@ static wf_status load(tuner *t, wf_net *net, wf_error *err) {
         return wf_fail(err, WF_UNSUPPORTED, "the self-check %s", verdict.text);
     WF_TRY(make_inputs(t, net, err));
     double seconds; /* of making each slot's recording */
-    return net->backend->replay ? run(t, net, net->params.max_batch, 0, &seconds, err) : WF_OK;
+    return wf_net_records(net) ? run(t, net, net->params.max_batch, 0, &seconds, err) : WF_OK;
 }
 
 static wf_status enter(void *user, const wf_settings *settings, wf_entrant **out, wf_error *err) {
