@@ -101,12 +101,15 @@ static int64_t now_ns(void) {
 
 static void await_turn(void) {
     unsigned seen = turn;
-    for (int64_t since = now_ns(); now_ns() - since < SPIN_NS; sched_yield()) {
+    for (int64_t since = now_ns();; sched_yield()) {
         unsigned current = turn;
         if (current % 2 == 0 && atomic_compare_exchange_strong(&turn, &current, current + 1))
             return;
+        /* Only a turn that has not moved is slow. This thread may have been off its core. */
         if (current != seen)
             since = now_ns();
+        else if (now_ns() - since > SPIN_NS)
+            return;
         seen = current;
     }
 }
