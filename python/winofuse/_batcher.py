@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._compiled import FLOAT32
 from ._errors import InvalidError, NotFiniteError
-from ._host import evaluate
 from ._model import Shape
 from ._net import Net
 from ._options import whole_number
@@ -25,6 +25,15 @@ def _evaluate_lent(pool: Pool, count: int, inputs: list[Any], shapes: list[Shape
         return pool._evaluate(count, inputs, shapes)
     finally:
         del pool._handle
+
+
+def _shaped(outputs: Outputs, shapes: list[Shape] | None) -> Outputs:
+    """With the batch axis, if the inputs had one."""
+    if shapes is None:
+        return outputs
+    return {
+        name: y.reshape(shape) for (name, y), shape in zip(outputs.items(), shapes, strict=True)
+    }
 
 
 class _Gathering:
@@ -96,13 +105,18 @@ class Batcher:
         if self._max_batch > largest:
             raise InvalidError(f"max_batch is {max_batch}, but the net's is only {largest}")
         self._deadline_us = whole_number("deadline_us", deadline_us)
-        self._spin = (os.cpu_count() or 1) >= _CORES_TO_SPIN if spin is None else spin
         self._gatherings: dict[asyncio.AbstractEventLoop, _Gathering] = {}
         if isinstance(target, Pool):
             self._pool = copy.copy(target)
         else:
             self._pool = object.__new__(Pool)
             self._pool._take([target])
+        self._how = (
+            (os.cpu_count() or 1) >= _CORES_TO_SPIN if spin is None else spin,
+            np.ndarray,
+            [(port.dtype, port.shape) for port in self._pool._inputs],
+            [(port.name, (port.shape, FLOAT32)) for port in self._pool._outputs],
+        )
         # The slots go back with the last reference to these. A traceback keeps its frames'
         # variables, so only this attribute and the work in progress may refer to them.
         self._handles: tuple[_native.Pool, _native.Batcher] | None = (
@@ -113,12 +127,23 @@ class Batcher:
 
     def __call__(self, /, *arrays: object, **named: object) -> Outputs:
         """Evaluates one position, and sleeps until it is done. Several are a batch of their own."""
-        pool = self._pool
-        count, inputs, shapes = pool._prepare(arrays, named)
-        if count != 1:
-            return _evaluate_lent(self._lend(), count, inputs, shapes)
-        outputs = evaluate(self._run, pool._outputs, 1, inputs, shapes)
-        return dict(zip(pool._first._output_names, outputs, strict=True))
+        outputs: Outputs = {}
+        shapes = None
+        try:
+            if not named and _native.batcher_run(self._held()[1], self._how, arrays, outputs):
+                return outputs
+            count, inputs, shapes = self._pool._prepare(arrays, named)
+            if count != 1:
+                return _evaluate_lent(self._lend(), count, inputs, shapes)
+            ports = zip(inputs, self._pool._inputs, strict=True)
+            arrays = tuple(x.reshape(port.shape) for x, port in ports)
+            if not _native.batcher_run(self._held()[1], self._how, arrays, outputs):
+                raise InvalidError("the batcher cannot read these arrays")
+            return _shaped(outputs, shapes)
+        except NotFiniteError as error:
+            if outputs:
+                error.outputs, error.positions = _shaped(outputs, shapes), [0]
+            raise
 
     async def run_async(self, /, *arrays: object, **named: object) -> Outputs:
         """The same for a task. It shares its batch with the other tasks of its event loop."""
@@ -170,9 +195,6 @@ class Batcher:
         pool = copy.copy(self._pool)
         pool._handle = self._held()[0]
         return pool
-
-    def _run(self, _: int, inputs: list[Any], outputs: list[Any]) -> None:
-        _native.batcher_run(self._held()[1], self._spin, inputs, outputs)
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
         if gathering := self._gatherings.pop(loop, None):

@@ -77,6 +77,20 @@ class Batchers(Serving):
             with self.assertRaisesRegex(TypeError, "'globals' is missing"):
                 batcher(inputs["planes"])
 
+    def test_arrays_that_are_not_ready_to_be_read(self):
+        one = self.planes[0]
+        forms = [np.asfortranarray(one), one.astype(np.float64), one.astype(">f4"), one[None]]
+        forms += [np.ma.masked_array(one), np.repeat(one, 2, axis=2)[..., ::2]]
+        expected = [self.net(form) for form in forms]
+        with winofuse.Batcher(self.net, 1) as batcher:
+            for form, outputs in zip(forms, expected, strict=True):
+                self.assert_outputs(batcher(form), outputs, 0)
+            with self.assertRaisesRegex(winofuse.InvalidError, "expected"):
+                batcher(one.reshape(8, 8, -1))
+            with self.assertRaises(winofuse.NotFiniteError) as caught:
+                batcher(np.full_like(one, np.nan)[None])
+            self.assertEqual(caught.exception.outputs["value"].shape, (1, 3))
+
     def test_only_the_spoilt_position_fails(self):
         planes = self.planes[:4].copy()
         planes[2] = np.nan
