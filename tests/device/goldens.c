@@ -120,6 +120,10 @@ static void matches(void **state) {
         printf("%s %s: %.2e\n", name, half ? "fp16" : "fp32", error);
         within &= error <= tolerance;
     }
+    /* It must load with no warning, so its self-check has passed. */
+    params.precision = WF_PRECISION_FP8;
+    if (strstr(name, "tf-") && device->found.desc.caps.has_fp8)
+        printf("%s fp8: %.2e\n", name, run_briefly(&golden, params));
     golden_close(&golden);
     assert_true(within);
     assert_guards_intact();

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Raise it when the samples, the limits or the layout of an entry change. */
-#define VERDICT_FORMAT 2
+#define VERDICT_FORMAT 3
 
 wf_status wf_verdict_obey(const wf_net *net, const wf_verdict *verdict, wf_error *err) {
     if (verdict->outcome == WF_PASSED || (verdict->outcome == WF_UNDECIDED && !wf_needs_proof(net)))
