@@ -26,9 +26,11 @@ static wf_status compile(wf_context *context, const wf_kernel_spec *spec, const 
         source = "typedef planted_first a;\ntypedef planted_second b;\n";
     const char *relu =
         strikes(MISCOMPILED, spec->name, spec->defines) ? strstr(source, "ACT_RELU 1") : NULL;
-    wf_text_printf(&text, "%s", source);
-    if (relu)
-        text.chars[relu - source + strlen("ACT_RELU")] = '~'; /* a number that no activation has */
+    if (relu) /* it gets a number that no activation has */
+        wf_text_printf(&text, "%.*sACT_RELU 9%s", (int)(relu - source), source,
+                       relu + strlen("ACT_RELU "));
+    else
+        wf_text_printf(&text, "%s", source);
     wf_status status = inner->compile(context, spec, text.chars, binary, out, err);
     free(text.chars);
     return status;
