@@ -74,8 +74,13 @@ WF_FN void wf_x_start(wf_x *x, const wf_tiles *tiles) {
 
 WF_FN void wf_x_settle(wf_x *x, const wf_tiles *tiles) {
 #if PTX >= 90
-    if (x->unreleased && x->left)
-        x_load(x, tiles, x_behind(x), wf_leaves_last(x_full(x, x_behind(x)), 4));
+    if (x->unreleased && x->left) {
+        if (FP8) /* which reads the stage by ordinary loads */
+            wf_warpgroup_barrier(tiles->warp / 4);
+        x_load(x, tiles, x_behind(x),
+               FP8 ? tiles->warp % 4 == 0 && wf_elect()
+                   : wf_leaves_last(x_full(x, x_behind(x)), 4));
+    }
     x->unreleased = false;
 #endif
 }
