@@ -1,7 +1,7 @@
-/* cpu_layer: a whole convolution or dense layer on a CPU, direct or by F(4x4,3x3), and its
- * epilogue. weights  PACK_PANELS or PACK_WINOGRAD_PANELS, in fp32 zeros    one point of the source,
- * which stands for those off the board scratch  for each worker, one slab of `chunk` rows for each
- * product, and one more
+/* cpu_layer: a convolution or dense layer on a CPU, direct or by F(4x4,3x3), and its epilogue.
+ *   weights  PACK_PANELS or PACK_WINOGRAD_PANELS, in fp32
+ *   zeros    one point of the source, which stands for those off the board
+ *   scratch  for each worker, one slab of `chunk` rows for each product, and one more
  *
  * Each group is a worker with a share of the rows, and in small batches of the columns too. It
  * takes `chunk` rows at a time from the source to the result, so that all in between stays in its

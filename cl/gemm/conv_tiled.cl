@@ -1,20 +1,22 @@
 /* conv_tiled: large direct convolutions and products on matrix instructions. conv.h gives the
  * arguments, and conv_warps.h the split of the work.
  *
- * The operands pass through two stages of local memory, each with the group's rows and then its
- * columns. While the warps multiply one, the next is on its way. Stages run on across the taps. */
+ * The operands pass through stages of local memory, each with the group's rows and then its
+ * columns. While the warps multiply one, the others are on their way. Stages run on across the
+ * taps. There are two, or with cp.async as many as LOCAL_BYTES holds. */
 #define STAGE_LINES (GROUP_ROWS + GROUP_COLUMNS)
 
 #include "gemm/conv_warps.h"
 #include "gemm/staged.h"
 
+#define STAGES (PTX >= 80 ? LOCAL_BYTES / (16 * STAGE_CHUNKS) : 2)
 #define LINES_AT_ONCE (GROUP / 4) /* a work-item moves the same chunk of several lines */
 #define A_LINES (GROUP_ROWS / LINES_AT_ONCE)
 #define B_LINES (GROUP_COLUMNS / LINES_AT_ONCE)
 #define FOLD_STAGES 4 /* short, since the output transform of F(4x4,3x3) enlarges errors */
 
-#if SPLIT != 1 || LOCAL_BYTES != 2 * 16 * STAGE_CHUNKS || LINES_AT_ONCE % 16
-#error "conv_tiled needs whole sums, two stages, and lines in sixteens"
+#if SPLIT != 1 || LOCAL_BYTES != STAGES * 16 * STAGE_CHUNKS || LINES_AT_ONCE % 16
+#error "conv_tiled needs whole sums, whole stages, and lines in sixteens"
 #endif
 
 /* Where a work-item's chunks come from, and how far it has got: to depth k, which is c in `tap`. */
@@ -115,13 +117,21 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_tiled(CONV_PARAMETERS) {
     for (uint i = 0; i < FRAGMENTS; i++)
         acc[i] = wf_zero_fragment();
 
-    finish_stage(stages, start_stage(stages, &from, x, weights, x_stride, height, width));
+    WF_UNROLL
+    for (uint i = 0; i < STAGES - 1; i++) {
+        wf_stage first = stages + i * STAGE_CHUNKS;
+        finish_stage(first, start_stage(first, &from, x, weights, x_stride, height, width));
+    }
+    uint steps = WF_CEIL_DIV(depth, STAGE_DEPTH);
     WF_NO_UNROLL
-    for (uint step = 0; step < WF_CEIL_DIV(depth, STAGE_DEPTH); step++) {
-        wf_stage next = stages + (step + 1) % 2 * STAGE_CHUNKS;
+    for (uint step = 0; step < steps; step++) {
+        wf_stage next = stages + (step + STAGES - 1) % STAGES * STAGE_CHUNKS;
+        wf_await_chunks(STAGES - 2);
         wf_barrier(); /* before the loads, because AMD's waits for them */
-        cargo load = start_stage(next, &from, x, weights, x_stride, height, width);
-        multiply_stage(lanes, stages + step % 2 * STAGE_CHUNKS, block, acc);
+        cargo load = {{wf_uint4(0, 0, 0, 0)}};
+        if (PTX < 80 || step + STAGES - 1 < steps)
+            load = start_stage(next, &from, x, weights, x_stride, height, width);
+        multiply_stage(lanes, stages + step % STAGES * STAGE_CHUNKS, block, acc);
 #if HALF_SUMS
         WF_UNROLL
         for (uint i = 0; i < FRAGMENTS && step % FOLD_STAGES == FOLD_STAGES - 1; i++)
@@ -129,6 +139,8 @@ WF_KERNEL WF_WARP_ATTRIBUTE void conv_tiled(CONV_PARAMETERS) {
 #endif
         finish_stage(next, load);
     }
+
+    wf_await_chunks(0);
 
     float2 values[FRAGMENTS][4];
     WF_UNROLL

@@ -93,8 +93,10 @@ WF_FN void wf_finish_chunk(wf_stage to, uint4 started, bool wanted) {
 
 WF_FN void wf_finish_chunks(void) {
     wf_copies_commit();
-    wf_copies_wait(0);
 }
+
+/* Until all have arrived but those of the last so many calls of wf_finish_chunks. */
+#define wf_await_chunks wf_copies_wait
 
 #else
 
@@ -108,6 +110,8 @@ WF_FN void wf_finish_chunk(wf_stage to, uint4 started, bool wanted) {
 
 WF_FN void wf_finish_chunks(void) {
 }
+
+#define wf_await_chunks(pending)
 
 #endif
 

@@ -137,32 +137,32 @@ WF_FN void mainloop_publish(bool wrote_v) {
 
 #else
 
-#if STAGE_STEPS != 1
-#error "without bulk copies, a stage is one step"
-#endif
-
-/* A work-item loads pieces of 16 bytes: one of each tap of its weights, and the rest of v. */
-#define PIECES (TAPS + WF_CEIL_DIV(V_BYTES / 16, GROUP))
+/* A work-item loads pieces of 16 bytes. For each step, that is one of each tap of its weights, and
+ * the rest of v. */
+#define STEP_PIECES (TAPS + WF_CEIL_DIV(V_BYTES / 16, GROUP))
+#define PIECES (STAGE_STEPS * STEP_PIECES)
 #define has_piece(i)                                                                               \
-    ((i) + 1 < PIECES || 16 * (wf_item() + ((i)-TAPS) * GROUP) < V_BYTES ||                        \
+    (((i) + 1) % STEP_PIECES || 16 * (wf_item() + (STEP_PIECES - 1 - TAPS) * GROUP) < V_BYTES ||   \
      V_BYTES % (16 * GROUP) == 0)
 
 #define mainloop_init(loop)
 #define mainloop_settle(loop, acc)
 #define mainloop_publish(wrote_v)
 
-WF_FN const WF_GLOBAL uchar *piece_source(const wf_mainloop *loop, uint i) {
+WF_FN const WF_GLOBAL uchar *piece_source(const wf_mainloop *loop, uint piece) {
+    uint step = piece / STEP_PIECES, i = piece % STEP_PIECES;
     if (i < TAPS)
         return loop->weights + (loop->warp / 4 * loop->warpgroup_bytes + wf_item() % 128 * 16) +
-               i * TAP_BYTES;
-    return loop->v + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
+               (step * TAPS + i) * TAP_BYTES;
+    return loop->v + step * loop->step_bytes + 16 * wf_item() + (i - TAPS) * 16 * GROUP;
 }
 
-WF_FN wf_shared piece_target(const wf_mainloop *loop, uint i) {
+WF_FN wf_shared piece_target(const wf_mainloop *loop, uint piece) {
+    uint step = piece / STEP_PIECES, i = piece % STEP_PIECES;
     if (i < TAPS)
         return mainloop_weights(loop, loop->pipeline.write.stage, loop->warp / 4) +
-               wf_item() % 128 * 16 + i * TAP_BYTES;
-    return mainloop_v(loop, loop->pipeline.write.stage, 0) + 16 * wf_item() +
+               wf_item() % 128 * 16 + (step * TAPS + i) * TAP_BYTES;
+    return mainloop_v(loop, loop->pipeline.write.stage, step) + 16 * wf_item() +
            (i - TAPS) * 16 * GROUP;
 }
 
@@ -248,7 +248,10 @@ WF_FN void mainloop_multiply(wf_mainloop *loop, wf_lanes lanes, wf_accumulator a
     mainloop_fetch(loop, held);
     wf_shared weights =
         mainloop_weights(loop, loop->pipeline.read.stage, loop->warp / 4) + loop->warp % 4 * 512;
-    multiply_step(lanes, acc, weights, mainloop_v(loop, loop->pipeline.read.stage, 0));
+    WF_UNROLL
+    for (uint step = 0; step < STAGE_STEPS; step++)
+        multiply_step(lanes, acc, weights + step * TAPS * TAP_BYTES,
+                      mainloop_v(loop, loop->pipeline.read.stage, step));
     mainloop_deposit(loop, held);
     wf_advance(&loop->pipeline.read);
 }

@@ -35,8 +35,10 @@ WF_KERNEL void tower(TOWER_PARAMETERS) {
         work.out = work.layer.flags & LAYER_OUT_A ? out_a : out_b;
 #if LINKED
         wf_barrier_global();
-        if (warp == 0)
-            wf_meet(wf_arrivals(work.workspace, workspace_bytes), (layer + 1) * tiles_across);
+        if (warp == 0) {
+            wf_arrive(wf_arrivals(work.workspace, workspace_bytes));
+            wf_await(wf_arrivals(work.workspace, workspace_bytes), (layer + 1) * tiles_across);
+        }
 #endif
         WF_NO_UNROLL
         for (uint tile = wf_group() % tiles_across; tile * 64 * WARPGROUPS < work.layer.channels;

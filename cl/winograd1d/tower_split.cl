@@ -1,10 +1,12 @@
-/* tower_split: one layer of a residual tower for small batches; tower.h gives the method.
+/* tower_split: a residual tower for small batches; tower.h gives the method.
  *
  * A group takes only four positions and 16 channels, so that even one position keeps many
  * multiprocessors busy. Each warp multiplies a part of one point, with operands straight from
  * global memory. Then eight warps run the seam, one for each row.
  *
- * Defines: those of tower.h; DEPTH, 2 or 4. */
+ * A launch runs one layer; or with LINKED many, between which groups wait as in tower.cl.
+ *
+ * Defines: those of tower.h; DEPTH, 2 or 4; LINKED. */
 #include "winograd1d/tower.h"
 
 #define WARPS (GROUP / 32)
@@ -13,8 +15,24 @@
 #error "tower_split takes one quad, with two warps for each point"
 #endif
 
+/* The count of arrivals at which the layer before has ended. */
+typedef struct {
+    WF_GLOBAL uint *arrivals;
+    uint all;
+} turn;
+
+WF_FN void await_turn(turn t, uint warp) {
+#if LINKED
+    if (warp == 0)
+        wf_await(t.arrivals, t.all);
+    wf_barrier_global();
+#else
+    wf_grid_dependency_sync();
+#endif
+}
+
 /* DEPTH steps of loads are in flight at once. */
-WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulator acc[8]) {
+WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, turn t, wf_accumulator acc[8]) {
     uint count = work->layer.steps / PARTS, own = wf_swizzle(wf_lane_g(), 8 * wf_lane_t());
     const WF_GLOBAL uchar *weights =
         (const WF_GLOBAL uchar *)(work->constants + work->layer.weights) + work->block % 4 * 512 +
@@ -30,11 +48,18 @@ WF_FN void multiply(const wf_work *work, wf_lanes lanes, uint warp, wf_accumulat
             taps[i / 6][i % 6] =
                 *(const WF_GLOBAL uint2 *)(weights + i / 2 * TAP_BYTES + i % 2 * 8 * LINE_BYTES);
         if (step == 0)
-            wf_grid_dependency_sync();
+            await_turn(t, warp);
         WF_UNROLL
         for (uint i = 0; i < 8 * DEPTH; i++)
             rows[i / 8][i % 8] =
                 present ? *(const WF_GLOBAL uint2 *)(v + i * ROW_BYTES) : wf_uint2(0, 0);
+#if !LINKED && !defined(__CUDACC_RTC__)
+        /* Without MIN_GROUPS, the assembler saves registers by loading a few at a time. It cannot
+         * move products above this loop, which never runs. */
+        WF_NO_UNROLL
+        for (uint i = count; i <= step; i++)
+            wf_barrier_global();
+#endif
         WF_UNROLL
         for (uint i = 0; i < 24 * DEPTH; i++) {
             uint at = i / 24, tap = i / 8 % 3, row = i % 8, source = row + tap - 1;
@@ -67,37 +92,19 @@ WF_FN void join_row(const WF_LOCAL_PTR float4 *products, uint row, uint x[8]) {
         x[i] = wf_pack(y[i]);
 }
 
-WF_KERNEL void tower_split(TOWER_PARAMETERS) {
-    WF_LOCAL_BYTES(memory);
-    WF_LANES(lanes);
+WF_FN void run_layer(const wf_work *work, wf_lanes lanes, uint warp, turn t,
+                     WF_LOCAL_PTR uchar *memory) {
     WF_LOCAL_PTR float4 *products = (WF_LOCAL_PTR float4 *)memory; /* [warp][row][lane] */
     WF_LOCAL_PTR float *hidden = (WF_LOCAL_PTR float *)(products + 8 * GROUP);
-    uint warp = wf_warp();
-
-    wf_work work;
-    work.layer = layers[first_layer];
-    work.constants = constants;
-    work.first_position = wf_group() / tiles_across * POSITIONS;
-    work.batch = batch;
-    work.workspace = workspace + (size_t)work.first_position * workspace_bytes;
-    work.out = work.layer.flags & LAYER_OUT_A ? out_a : out_b;
-    work.block = wf_group() % tiles_across;
-
-    /* Weights outgrow the cache, so the first quad's groups fetch the next layer's meanwhile. */
-    if (work.first_position == 0 && work.layer.flags & LAYER_NEXT)
-        for (uint at = work.layer.end + 8 * wf_global_item(); at < layers[first_layer + 1].end;
-             at += 8 * GROUP * tiles_across)
-            wf_prefetch(constants + at);
-
     wf_accumulator acc[8] = {WF_ZERO_ACCUMULATOR};
-    multiply(&work, lanes, warp, acc);
+    multiply(work, lanes, warp, t, acc);
     uint4 skip[2] = {WF_ZERO_WORDS, WF_ZERO_WORDS};
-    if (warp < 8 && work.layer.flags & LAYER_SKIP) {
-        skip[0] = wf_kept_row(&work, warp, 0)[0];
-        skip[1] = wf_kept_row(&work, warp, 0)[32];
+    if (warp < 8 && work->layer.flags & LAYER_SKIP) {
+        skip[0] = wf_kept_row(work, warp, 0)[0];
+        skip[1] = wf_kept_row(work, warp, 0)[32];
     }
-    if (work.layer.flags & LAYER_SE)
-        wf_sum_hidden(&work, hidden);
+    if (work->layer.flags & LAYER_SE)
+        wf_sum_hidden(work, hidden);
     WF_UNROLL
     for (uint row = 0; row < 8; row++)
         products[(warp * 8 + row) * 32 + wf_lane()] =
@@ -106,20 +113,20 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
     wf_barrier();
 
     wf_gate gate;
-    wf_open_gates(&work, lanes, hidden, &gate);
+    wf_open_gates(work, lanes, hidden, &gate);
     /* A row's sums take the place of products that only its own warp reads. */
     WF_LOCAL_PTR uint *row_sums = (WF_LOCAL_PTR uint *)(products + wf_lane());
     if (warp < 8) {
         uint x[8], own[3];
         join_row(products, warp, x);
         wf_gate_row(gate, skip, x);
-        wf_finish_rows(&work, warp, 1, 0, x);
+        wf_finish_rows(work, warp, 1, 0, x);
         wf_sum_row(x, own);
         WF_UNROLL
         for (uint i = 0; i < 3; i++)
             row_sums[(i * 8 + warp) * 128] = own[i];
     }
-    if (!(work.layer.flags & LAYER_SQUEEZE))
+    if (!(work->layer.flags & LAYER_SQUEEZE))
         return;
     wf_barrier();
     if (EMULATE || warp == 0) {
@@ -128,6 +135,40 @@ WF_KERNEL void tower_split(TOWER_PARAMETERS) {
         for (uint i = 0; i < 24; i++)
             of_rows[i % 8][i / 8] = row_sums[i * 128];
         wf_tap_means(of_rows, means[0]);
-        wf_squeeze(&work, lanes, means, warp == 0);
+        wf_squeeze(work, lanes, means, warp == 0);
     }
+}
+
+WF_KERNEL void tower_split(TOWER_PARAMETERS) {
+    WF_LOCAL_BYTES(memory);
+    WF_LANES(lanes);
+    uint warp = wf_warp(), layer = first_layer;
+    wf_work work;
+    work.constants = constants;
+    work.first_position = wf_group() / tiles_across * POSITIONS;
+    work.batch = batch;
+    work.workspace = workspace + (size_t)work.first_position * workspace_bytes;
+    work.block = wf_group() % tiles_across;
+    WF_NO_UNROLL
+    do {
+        work.layer = layers[layer];
+        work.out = work.layer.flags & LAYER_OUT_A ? out_a : out_b;
+        /* Weights outgrow the cache, so the first quad's groups fetch the next layer's meanwhile.
+         */
+        if (work.first_position == 0 && work.layer.flags & LAYER_NEXT)
+            for (uint at = work.layer.end + 8 * wf_global_item(); at < layers[layer + 1].end;
+                 at += 8 * GROUP * tiles_across)
+                wf_prefetch(constants + at);
+
+        turn t = {wf_arrivals(work.workspace, workspace_bytes), layer * tiles_across};
+        if (!LINKED || 16 * work.block < work.layer.channels)
+            run_layer(&work, lanes, warp, t, memory);
+        else
+            await_turn(t, warp); /* or it would arrive twice */
+#if LINKED
+        wf_barrier_global();
+        if (warp == 0)
+            wf_arrive(t.arrivals);
+#endif
+    } while (LINKED && ++layer < first_layer + layer_count);
 }

@@ -36,7 +36,7 @@ WF_FN void prefetch_for_seam(const wf_work *work) {
 /* Whether there are registers to load a board's skip while the one before is finished. If not, it
  * is loaded half a board at a time. */
 #define SKIP_AHEAD (PIPELINES > 1 || (STAYS_PACKED(ACT) && (PTX >= 90 || QUADS == 1)))
-#define SKIP_ROWS (SKIP_AHEAD ? 8 : 4)
+#define SKIP_ROWS (PIPELINES > 1 ? 4 * QUADS : SKIP_AHEAD ? 8 : 4)
 
 WF_FN void load_skips(const wf_work *work, uint row, uint quad, uint4 skip[2 * SKIP_ROWS]) {
     WF_UNROLL

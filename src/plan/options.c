@@ -95,8 +95,10 @@ void wf_resolve_options(wf_planner *p) {
     schedule->fp8 = params->precision == WF_PRECISION_FP8;
     p->use_mma = schedule->half && schedule->matrix != WF_MATRIX_OFF;
     p->use_ptx = p->use_mma && wf_ptx_level(schedule->matrix);
-    for (wf_node_id id = 0; id < p->graph->node_count; id++)
+    for (wf_node_id id = 0; id < p->graph->node_count; id++) {
         p->attends |= wf_node_at(p, id)->op == WF_OP_ATTENTION;
+        p->separates |= wf_node_at(p, id)->op == WF_OP_DEPTHWISE;
+    }
     p->overlaps = p->caps.overlaps_launches && schedule->matrix == WF_MATRIX_SM90;
     p->preactivates = preactivates(p->graph);
     p->cpu_vector = cpu_vector(p);

@@ -43,6 +43,7 @@ struct wf_planner {
     bool use_ptx;         /* those are NVIDIA's, which the tower, board and heads kernels need */
     bool half_sums;       /* they sum the large products in fp16 */
     bool attends;         /* the graph has attention */
+    bool separates;       /* it has depthwise convolutions, so most of its products are 1x1 too */
     bool overlaps;        /* a kernel may start before the one before it has ended */
     bool preactivates;    /* some seam has a scale and bias, or a mask */
     uint32_t vendor_gemm; /* that computes the products of F(4x4,3x3), or 0 */

@@ -192,6 +192,13 @@ static void depthwise_block(wf_graph *g, const kernel_case *c) {
     wf_graph_output(g, "y", activate_masked(g, x, mask, c->act));
 }
 
+static void inverted_residual(wf_graph *g, const kernel_case *c) {
+    wf_node_id x = conv(g, wf_graph_input(g, "x", c->in), 1, c->channels);
+    wf_node_id wide = wf_graph_activation(g, conv(g, x, 1, c->extra), c->act);
+    wide = wf_graph_activation(g, depthwise(g, wide, wf_square_window(3, 1, 1)), c->act);
+    wf_graph_output(g, "y", wf_graph_add(g, x, conv(g, wide, 1, c->channels)));
+}
+
 static wf_node_id constant(wf_graph *g, wf_shape shape, float centre, float deviation) {
     return wf_graph_constant(g, shape, random_array(wf_shape_elements(shape), centre, deviation));
 }
@@ -563,6 +570,7 @@ const kernel_case matrix_cases[] = {
     {"linear_small_gated", pre_norm, {64, 7, 10}, 40, 32, SILU, 1, LINEAR("linear", TALL_96, 9), WF_MATRIX_SM80},
     {"linear_small_heads", post_norm, {32, 8, 8}, 128, 32, RELU, 1, LINEAR("linear_attention", 64X96, 9)},
     {"linear_small_fused", pre_norm, {64, 2, 5}, 64, 32, SILU, 2, LINEAR("feed_forward", 64X64, 1)},
+    {"linear_small_inverted", inverted_residual, {5, 3, 7}, 64, 70, RELU, 4, LINEAR("linear", 64X64, 1)},
     {"linear_t1", post_norm, {256, 8, 8}, 384, 32, RELU2, 7, LINEAR("feed_forward", 128X192, 2)},
     {"linear_wide", post_norm, {1024, 8, 8}, 1280, 32, MISH, 5, LINEAR("linear", 128X256, 4)},
     {"linear_heads_64", post_norm, {640, 8, 8}, 1100, 64, MISH, 5, LINEAR("linear_attention", 128X192, 4)},
@@ -576,6 +584,7 @@ const kernel_case matrix_cases[] = {
     {"short_64x4", one_conv, {5, 8, 8}, 27, 3, LEAKY, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
     {"short_shared", one_conv, {5, 8, 8}, 27, 3, WF_ACT_HARD_SWISH, 7, TOWER(64X8_SHARED)},
+    {"short_shared_rows", half_block, {5, 8, 8}, 27, 5, RELU, 3, TOWER(64X4_SHARED)},
     {"short_128x4",
      one_conv,
      {5, 8, 8},
@@ -599,6 +608,15 @@ const kernel_case matrix_cases[] = {
     {"tower_mixed_128x4", mixed_tower, {112, 8, 8}, 128, 32, MISH, 5, TOWER(128X4), true},
     {"tower_mixed_128x8", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(128X8), true},
     {"tower_mixed_shared", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, TOWER(64X8_SHARED), true},
+    {"tower_mixed_shared_rows",
+     mixed_tower,
+     {112, 8, 8},
+     250,
+     32,
+     MISH,
+     10,
+     TOWER(64X4_SHARED),
+     true},
     {"tower_unlinked", mixed_tower, {112, 8, 8}, 250, 32, RELU, 19, UNLINKED(128X8), true},
     {"short_board",
      one_conv,
@@ -656,7 +674,7 @@ uint32_t first_level(const kernel_case *c) {
     wf_tower_shape shape = c->forced.shapes[WF_FAMILY_TOWER];
     if (c->emulated >= WF_MATRIX_RDNA3)
         return WF_MATRIX_RDNA3;
-    if (shape == WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
+    if (shape >= WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
         return WF_MATRIX_SM90;
     if (c->forced.shapes[WF_FAMILY_LINEAR] == WF_LINEAR_128X192)
         return WF_MATRIX_SM80;
@@ -664,7 +682,8 @@ uint32_t first_level(const kernel_case *c) {
 }
 
 bool takes_fp8(const kernel_case *c) {
-    return c->forced.shapes[WF_FAMILY_LINEAR] && strcmp(c->kernel, "feed_forward") != 0;
+    return c->forced.shapes[WF_FAMILY_LINEAR] && strcmp(c->kernel, "feed_forward") != 0 &&
+           c->build != inverted_residual;
 }
 
 bool takes_half_sums(const kernel_case *c) {

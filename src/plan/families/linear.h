@@ -7,7 +7,7 @@
 
 /* Other networks have few 1x1 convolutions, and those share launches with their neighbours. */
 static inline bool wf_linear_family_runs(const wf_planner *p) {
-    return p->use_ptx && p->attends && p->params.algorithm != WF_ALGORITHM_DIRECT;
+    return p->use_ptx && (p->attends || p->separates) && p->params.algorithm != WF_ALGORITHM_DIRECT;
 }
 
 /* ---- linear_rows.c ---- */

@@ -67,6 +67,13 @@ static inline uint32_t wf_local_share(const wf_planner *p, uint32_t group) {
     return group == 128 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
 }
 
+/* The steps in a stage of mainloop.h. Two halve its waits, if there is room for two such stages. */
+static inline uint32_t wf_stage_steps(const wf_planner *p, uint32_t group, uint32_t step_bytes,
+                                      uint32_t other_bytes) {
+    bool fits = 2 * (2 * step_bytes + 16) + other_bytes <= wf_local_share(p, group);
+    return fits || p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
+}
+
 /* The stages of a pipeline: as many as fit that share beside `other_bytes`, within the limits of
  * the level of instructions. The fewest may not fit. */
 static inline uint32_t wf_pipeline_stages(const wf_planner *p, uint32_t group,

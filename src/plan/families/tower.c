@@ -209,9 +209,9 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
         if (t->table.at[i].steps % 8)
             depth = 2;
     spec.name = "tower_split";
-    spec.overlaps = p->overlaps;
-    return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u", t->act, t->se_stride,
-                         depth);
+    spec.overlaps = p->overlaps && !c->linked;
+    return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u LINKED=%d", t->act,
+                         t->se_stride, depth, c->linked);
 }
 
 static bool needed_outside(const wf_planner *p, const tower *t, uint32_t index) {
@@ -255,7 +255,7 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
 }
 
 static void emit_passes(wf_planner *p, tower *t) {
-    if (!wf_choose_tower(p, t->table.at, t->table.count, t->se_stride, &t->config)) {
+    if (!wf_choose_tower(p, t->table.at, t->table.count, t->se_stride, t->act, &t->config)) {
         wf_refuse(p, WF_UNSUPPORTED, "no shape of the winograd1d kernel fits this device");
         return;
     }
@@ -303,5 +303,5 @@ const wf_family wf_tower_family = {
     supports,
     emit,
     WF_KNOBS(WF_KNOB("tower_shape", overrides.shapes[WF_FAMILY_TOWER], "split", "64x4", "128x4",
-                     "64x8", "128x8", "64x8-shared"),
+                     "64x8", "128x8", "64x8-shared", "64x4-shared"),
              WF_KNOB("tower_links", overrides.unlinked, "off"))};

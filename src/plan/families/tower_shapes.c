@@ -4,6 +4,7 @@
 #define SEAM_CYCLES 1000.0       /* for a group to start and end a layer */
 #define POSITION_CYCLES 2400.0   /* more for each position, where a warp runs whole boards */
 #define SHARED_SEAM 0.42         /* of that, where two warpgroups share the seam of 64 channels */
+#define LONE_LOADS 1.4           /* without cp.async, for a group whose waits no other one hides */
 #define MEETING_CYCLES 3500.0    /* for linked groups to wait for each other */
 #define QUIET_LAYER_CYCLES 115e3 /* a longer layer hides what its launch costs the host */
 
@@ -13,10 +14,12 @@ bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
 
 /* Fills in all but `whole_layers`. tower_tile.h and tower_split.cl lay out the memory. */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, uint32_t se_stride,
-                      wf_tower_config *c) {
+                      wf_activation act, wf_tower_config *c) {
     static const uint32_t sizes[WF_TOWER_SHAPES][2] = {
-        [WF_TOWER_SPLIT] = {16, 4}, [WF_TOWER_64X4] = {64, 4},   [WF_TOWER_128X4] = {128, 4},
-        [WF_TOWER_64X8] = {64, 8},  [WF_TOWER_128X8] = {128, 8}, [WF_TOWER_64X8_SHARED] = {64, 8}};
+        [WF_TOWER_SPLIT] = {16, 4},      [WF_TOWER_64X4] = {64, 4},
+        [WF_TOWER_128X4] = {128, 4},     [WF_TOWER_64X8] = {64, 8},
+        [WF_TOWER_128X8] = {128, 8},     [WF_TOWER_64X8_SHARED] = {64, 8},
+        [WF_TOWER_64X4_SHARED] = {64, 4}};
     *c = (wf_tower_config){.shape = shape,
                            .channels = sizes[shape][0],
                            .positions = sizes[shape][1],
@@ -30,12 +33,15 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, ui
     /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
     if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
         return false;
-    c->pipelines = shape == WF_TOWER_64X8_SHARED ? 2 : 1;
+    c->pipelines = shape >= WF_TOWER_64X8_SHARED ? 2 : 1;
     if (c->pipelines > 1 && p->schedule->matrix != WF_MATRIX_SM90)
         return false;
     c->group = 2 * c->channels * c->pipelines;
-    c->stage_steps = p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
     uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
+    /* On Turing, two steps would make the seams of Mish and the like spill. */
+    c->stage_steps = p->schedule->matrix == WF_MATRIX_SM75 && act > WF_ACT_RELU
+                         ? 1
+                         : wf_stage_steps(p, c->group, step, hidden_bytes);
     uint32_t stage = c->stage_steps * step + 16;
     c->stages = wf_pipeline_stages(p, c->group, 8, c->pipelines * stage,
                                    hidden_bytes + 256 * (c->pipelines - 1));
@@ -62,6 +68,9 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
         double products =
             wf_product_cycles(p, depth * c->channels * c->positions * 46,
                               depth * 2 * (3 * c->channels + 16 * c->positions), load);
+        if (p->schedule->matrix == WF_MATRIX_SM75 && c->shape != WF_TOWER_SPLIT &&
+            fmin(load, residents) <= 1)
+            products *= LONE_LOADS;
         /* Groups on one multiprocessor overlap their seams, but take turns at the products. */
         double wave = products * fmax(1, fmin(load, residents)) + seam;
         wave = c->whole_layers ? wave * tiles : wave + between;
@@ -73,10 +82,11 @@ static double tower_cycles(const wf_planner *p, const wf_tower_config *c,
 /* Linked groups must run at the same time, see tower.cl. So a crew must fit for each
  * slot, and for four more launches, as of runners or other nets. An emulator runs
  * groups one by one. Only Hopper has been measured, where it gains if a group has a multiprocessor
- * to itself. */
+ * to itself; and in tower_split.cl, unless its launches overlap. */
 static bool can_link(const wf_planner *p, const wf_tower_config *c, uint32_t widest) {
     return p->schedule->matrix == WF_MATRIX_SM90 && !p->overrides.emulated_matrix &&
-           !p->overrides.unlinked && c->group == 256 && !c->whole_layers &&
+           !p->overrides.unlinked && c->group >= 256 && !c->whole_layers &&
+           !(c->shape == WF_TOWER_SPLIT && p->overlaps) &&
            wf_max(p->params.slots + 4, 8) * widest / c->channels <= p->caps.compute_units;
 }
 
@@ -94,7 +104,7 @@ static double weigh(const wf_planner *p, const wf_tower_config *c, uint32_t chan
 }
 
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
-                     uint32_t se_stride, wf_tower_config *out) {
+                     uint32_t se_stride, wf_activation act, wf_tower_config *out) {
     uint32_t common = 128, usual = layers[count / 2].channels, widest = 0;
     for (uint32_t i = 0; i < count; i++) {
         common = layers[i].channels % common ? 64 : common;
@@ -106,7 +116,7 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
     for (uint32_t way = 2 * WF_TOWER_SPLIT; way < 2 * WF_TOWER_SHAPES; way++) {
         wf_tower_shape shape = way / 2;
         wf_tower_config c;
-        if ((forced && shape != forced) || !fit_tower(p, shape, way % 2, se_stride, &c) ||
+        if ((forced && shape != forced) || !fit_tower(p, shape, way % 2, se_stride, act, &c) ||
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;

@@ -1,9 +1,10 @@
 /* Picks conv_mma or conv_tiled, and its shape, for a product. */
 #include "plan/families/direct.h"
+#include "plan/families/rates.h"
 
 #include <stdio.h>
 
-#define TILED_LINE_BYTES 128 /* in two stages */
+#define TILED_LINE_BYTES 64 /* in one stage */
 
 typedef struct block {
     uint32_t rows, columns;
@@ -44,7 +45,11 @@ static wf_warp_config tiled_config(const wf_planner *p, vendor v, uint32_t colum
         direct_config(v, (block){128, columns}, columns == 128 ? v.large : v.medium, 1, min_groups);
     c.spec.name = "conv_tiled";
     c.spec.half_sums = p->half_sums;
-    c.spec.local_bytes = (c.rows + c.columns) * TILED_LINE_BYTES;
+    uint32_t stage = (c.rows + c.columns) * TILED_LINE_BYTES;
+    uint32_t stages = wf_ptx_level(p->schedule->matrix) >= 80 ? 4 : 2;
+    while (stages > 2 && stages * stage > wf_local_share(p, 128))
+        stages--;
+    c.spec.local_bytes = stages * stage;
     return c;
 }
 
