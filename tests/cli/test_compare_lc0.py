@@ -146,6 +146,22 @@ class Comparison(ProgramTest):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertIn("| tiny | 100 | 30000, 2 |", result.stdout)
 
+    def test_two_builds_are_compared_on_the_same_inputs(self):
+        net = TinyLc0()
+        net.biases["policy"] += 1
+        other = self.write("other.pb.gz", net.encode())
+        changed = self.shell_script(
+            "changed", f'verb=$1; shift 2; exec {shlex.quote(str(PROGRAM))} $verb {other} "$@"'
+        )
+        options = ["--device=reference", "--batch=17,1", "--seconds=0.001", "--rounds=2"]
+        for new, same in (PROGRAM, True), (changed, False):
+            result = script("compare_builds.py", PROGRAM, new, self.network, *options)
+            self.assertEqual((result.returncode, result.stderr), (0, ""))
+            rows = [line.split(" | ") for line in result.stdout.splitlines()[2:]]
+            self.assertEqual(
+                [(row[2], row[6] == "0 |") for row in rows], [("1", same), ("17", same)]
+            )
+
     def test_a_sweep_in_the_engine_gives_lc0_its_better_setting(self):
         arguments = ["sweep", "--lc0", self.lc0, "--last=64", self.network]
         result = script(
