@@ -1,7 +1,8 @@
 /* cpu_se: squeeze and excitation on a CPU, and the epilogue of its layer. A group takes one
- * position, which stays in its cache between the pooling and the gating. x        the convolution's
- * result, with its bias; the bias in `terms` is zero dense    each dense layer's bias and then its
- * PACK_PANELS, to hidden_stride and 2 * stride scratch  [position][3 * stride + hidden_stride] */
+ * position, which stays in its cache between the pooling and the gating.
+ *   x        the convolution's result, with its bias; the bias in `terms` is zero
+ *   dense    each dense layer's bias and then its PACK_PANELS, to hidden_stride and 2 * stride
+ *   scratch  [position][3 * stride + hidden_stride] */
 #include "cpu/cpu.h"
 
 WF_FN void pool(const WF_GLOBAL wf_value *x, wf_cpu_epilogue shape, WF_GLOBAL float *means) {
