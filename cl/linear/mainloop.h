@@ -5,7 +5,8 @@
  * the method of x_staged.h if X_STAGES is not 0, and else by that of x_fetched.h.
  *
  * With FP8, x is converted on the way. Each row's scale comes from its statistics: no value is
- * larger than the root of the sum of squares.
+ * larger than the root of the sum of squares. With HALF_SUMS, a row takes the power of two in its
+ * norm's factor on the way, or the sums of a large stream would overflow.
  *
  * Defines: those of rows.h and stream.h; STEPS; TALL; X_STRIDE; X_BLOCKED; X_TURNS, as for
  * wf_load_statistics; FP8. */
@@ -52,6 +53,17 @@ WF_FN uint4 operand_of(const uint4 *loaded, uint run, uint scale) {
 #else
     return PTX >= 90 ? wf_finite_words(loaded[run]) : loaded[run];
 #endif
+}
+
+#define X_SCALED (HALF_SUMS && X_TURNS)
+
+WF_FN wf_left scaled(wf_left a, const uint scales[2]) {
+    FOR(i, X_SCALED * 2) {
+        uint4 w = a.halves[i];
+        a.halves[i] = wf_uint4(wf_fma_packed(w.x, scales[0], 0), wf_fma_packed(w.y, scales[1], 0),
+                               wf_fma_packed(w.z, scales[0], 0), wf_fma_packed(w.w, scales[1], 0));
+    }
+    return a;
 }
 
 /* Before the products of a step. */
@@ -127,16 +139,19 @@ WF_FN void wf_walk_ready(wf_walk *w) {
 
 /* Leaves the tile's last products running, so that the epilogue can start its loads meanwhile. */
 WF_FN void wf_walk_multiply(wf_walk *w, wf_lanes lanes, wf_accumulator acc[TALL * BLOCKS]) {
-    uint scales[OWN_ROWS] = {0}; /* for FP8, as two halves */
+    uint scales[OWN_ROWS] = {0}; /* for FP8 and X_SCALED, as two halves */
     FOR(i, OWN_ROWS) {
         float2 sums = X_TURNS ? wf_join_statistics(lanes, w->sums[i]) : WF_ZERO2;
         w->factors[i] = X_TURNS && w->norm.kind & NORM_APPLIED
                             ? wf_normaliser(w->norm, sums, X_STRIDE).x
                             : 1.0f;
-        if (FP8) {
+        if (FP8)
             scales[i] = wf_pack(wf_both(FP8_MAX * wf_rsqrt(wf_finite_or_nan(sums.y) + 1e-4f)));
+        if (X_SCALED)
+            scales[i] = wf_pack(wf_both(-wf_fmax(-wf_fmax(w->factors[i], 1.0f / 16384), -1.0f))) &
+                        0x7c007c00;
+        if (FP8 || X_SCALED)
             w->factors[i] = wf_divide(w->factors[i], wf_unpack(scales[i]).x);
-        }
     }
     if (w->tiles.left > 1)
         load_sums(w, w->tiles.row_step);

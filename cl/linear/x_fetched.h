@@ -50,8 +50,9 @@ WF_FN void wf_x_multiply(wf_x *x, const wf_tiles *tiles, wf_stream *s, wf_lanes 
         FOR(run, 2 * FETCHED) {
             FOR(i, TALL) {
                 left[run][i] =
-                    wf_left_of(operand_of(x->fetched[2 * i], run, scales[2 * i]),
-                               operand_of(x->fetched[2 * i + 1], run, scales[2 * i + 1]));
+                    scaled(wf_left_of(operand_of(x->fetched[2 * i], run, scales[2 * i]),
+                                      operand_of(x->fetched[2 * i + 1], run, scales[2 * i + 1])),
+                           scales + 2 * i);
             }
             wf_pin_left(TALL, left[run]);
         }

@@ -130,11 +130,11 @@ WF_FN void wf_x_multiply(wf_x *x, const wf_tiles *tiles, wf_stream *s, wf_lanes 
         if (FP8 && PTX < 90)
             convert(lanes, s, rows.start, tiles->warp, scales, left);
         FOR(run, 2 * SPAN) {
-            FOR(i, TALL > 1 ? TALL : 0) {
+            FOR(i, TALL > 1 || X_SCALED ? TALL : 0) {
                 wf_right own = {rows.start + i * X_BLOCK_BYTES, CORE_BYTES, 8 * CORE_BYTES};
-                left[i] = wf_load_left(lanes, own, tiles->warp, run);
+                left[i] = scaled(wf_load_left(lanes, own, tiles->warp, run), scales + 2 * i);
             }
-            if (FP8 || TALL > 1)
+            if (FP8 || TALL > 1 || X_SCALED)
                 wf_multiply_run(lanes, TALL, BLOCKS, acc, left + FP8 * run, weights, run % 2,
                                 false);
             else

@@ -1,6 +1,8 @@
 /* Transformers with the large values that trained ones have, and random ones lack.
  *
- *   test_magnitudes DEVICE [PATTERN]
+ *   test_magnitudes DEVICE [PATTERN [emulated]]
+ *
+ * "emulated" runs fp16 sums in plain C.
  *
  * Rounding would decide between two large scores that lie close, whatever the kernel. So here they
  * lie far apart, or differ by terms of the usual size. */
@@ -17,6 +19,7 @@
 #define LARGEST_HALF 65504
 
 static wf_model *model;
+static bool emulated;
 
 static void make(const char *spec) {
     assert_ok(wf_model_random(spec, &model, &err));
@@ -66,11 +69,12 @@ static void measure(void *user, wf_node_id id, const double *values) {
     p->mean_square = fmax(p->mean_square, squares);
 }
 
-static void check_fp16(const test_data *expected) {
+static void check_fp16(const test_data *expected, uint32_t sums) {
     wf_net_params params = {sizeof params, .max_batch = BATCH, .slots = 1,
-                            .precision = WF_PRECISION_FP16};
+                            .precision = WF_PRECISION_FP16, .sums = sums};
+    wf_overrides overrides = {.emulated_matrix = emulated ? WF_MATRIX_SM80 : 0};
     wf_net *net = NULL;
-    assert_ok(wf_net_create(device, model, &params, &net, &err));
+    assert_ok(wf_net_create_with(device, model, &params, &overrides, &net, &err));
     require(!wf_net_warning(net, 0), "%s", wf_net_warning(net, 0));
     poison_workspace(net);
     test_data got = make_data(model, BATCH, 0);
@@ -97,7 +101,10 @@ static probe check(const wf_node *node) {
     assert_ok(wf_reference_run_with(&model->graph, WF_INPUT_FLOAT32, BATCH,
                                     (const void *const *)expected.inputs, expected.outputs,
                                     &(wf_reference_options){1, measure, &seen}, &err));
-    check_fp16(&expected);
+    if (!emulated)
+        check_fp16(&expected, WF_SUMS_FP32);
+    if (emulated || wf_ptx_level(device->found.desc.caps.matrix))
+        check_fp16(&expected, WF_SUMS_FP16);
     free_data(&expected);
     wf_model_destroy(model);
     return seen;
@@ -109,6 +116,17 @@ static void a_variance_of_246419_after_squared_relu(void **state) {
     wf_node *sum = find(WF_OP_ADD, 1), *contract = operand(sum, 0);
     scale(operand(operand(contract, 0), 0), 32);
     assert_true(check(sum).mean_square > 246419);
+}
+
+/* Before the norm's factor is applied, the next layer's sums are far beyond fp16. */
+static void a_large_stream_meets_large_weights(void **state) {
+    (void)state;
+    make(LC0);
+    wf_node *sum = find(WF_OP_ADD, 0),
+            *expand = operand(operand(operand(find(WF_OP_ADD, 1), 0), 0), 0);
+    scale(operand(sum, 0), 8000);
+    scale(expand, 32);
+    assert_true(check(sum).mean_square * 32 * 32 > (double)LARGEST_HALF * LARGEST_HALF);
 }
 
 /* The gates leave channel 0 at two squares alone, whose keys then give scores of 92,682 and 81,097.
@@ -174,7 +192,9 @@ int main(int argc, char **argv) {
     int status = start_tests(argc, argv);
     if (status)
         return status;
+    emulated = argc > 3;
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_variance_of_246419_after_squared_relu),
+                                       cmocka_unit_test(a_large_stream_meets_large_weights),
                                        cmocka_unit_test(scores_beyond_fp16),
                                        cmocka_unit_test(a_smolgen_bias_beyond_fp16),
                                        cmocka_unit_test(mean_squares_of_138000),

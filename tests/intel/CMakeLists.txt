@@ -15,4 +15,5 @@ wf_intel_test(seam test_kernels portable wino_in_seam)
 
 # It also runs the emulated matrix instructions, and these cases far sooner than Oclgrind.
 wf_intel_test(linear test_kernels emulated linear_small*)
+wf_intel_test(half_sums test_magnitudes a_large_stream* emulated)
 wf_intel_test(attention test_kernels vendors tiled_attention_64*)
