@@ -44,7 +44,8 @@ def rates(args: argparse.Namespace, program: Path, network: str, device: str) ->
 
 def write_inputs(program: Path, network: str, positions: int, work: Path) -> list[str]:
     """Random stones. Plane 0 is full, because KataGo takes it for the board."""
-    random, options = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    options: list[str] = []
     for port in json.loads(output_of([program, "info", network, "--json"], TIMEOUT_S))["inputs"]:
         values = (random.random((positions, *port["shape"])) < 0.1).astype(np.float32)
         values[:, 0] = 1

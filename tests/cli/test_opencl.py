@@ -110,6 +110,10 @@ class OpenCl(ProgramTest):
             )
             self.assert_refused(result, "(?i)cublas")
 
+    def test_fp16_sums_need_matrix_instructions(self):
+        options = ("--device", self.device["id"], "--sums=fp16", "--matrix=off")
+        self.assert_refused(winofuse("bench", self.network, *options), "sums fp16 needs")
+
 
 if __name__ == "__main__":
     main()

@@ -22,14 +22,13 @@ static const struct {
     const char *name;
     uint32_t matrix, gemm, units, local_bytes, max_group;
     uint32_t most_accumulators, cpu_vector;
-    bool overlaps_launches;
+    bool overlaps_launches, half_sums_pay;
     uint32_t matrix_rate, memory_rate;
-    bool half_sums_pay;
 } devices[] = {
     {"h100", WF_MATRIX_SM90, WF_GEMM_CUBLAS, H100_UNITS, H100_LOCAL_BYTES, 1024, 128, 0, true},
     {"h100-opencl", WF_MATRIX_SM90, WF_GEMM_CLBLAST, H100_UNITS, 226 * KB, 1024, 128},
-    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128, 0, false, 225, 4, true},
-    {"sm75", WF_MATRIX_SM75, WF_GEMM_CLBLAST, 40, 63 * KB, 1024, 128, 0, false, 225, 6},
+    {"sm80", WF_MATRIX_SM80, WF_GEMM_CUBLAS, 46, 99 * KB, 1024, 128, 0, false, true, 225, 4},
+    {"sm75", WF_MATRIX_SM75, WF_GEMM_CLBLAST, 40, 63 * KB, 1024, 128, 0, false, false, 225, 6},
     {"rdna3", WF_MATRIX_RDNA3, WF_GEMM_CLBLAST, 48, 64 * KB, 256, 64},
     {"rdna4", WF_MATRIX_RDNA4, WF_GEMM_CLBLAST, 32, 64 * KB, 256, 64},
     {"xmx8", WF_MATRIX_XMX8, WF_GEMM_CLBLAST, 32, 64 * KB, 1024},

@@ -224,6 +224,7 @@ class Refusals(NetTest):
             ({"max_batch": 2**32 + 1}, ValueError, "max_batch is too large"),
             ({"slots": 65}, ValueError, "slots is 65"),
             ({"gemm": "cublas"}, winofuse.UnsupportedError, "no other gemm"),
+            ({"sums": "fp16"}, winofuse.UnsupportedError, "fp16 sums"),
             ({"self_check": True}, ValueError, "one of on, off, fresh"),
             ({"tuning": "no such file"}, winofuse.Error, "tuning file no such file"),
             ({"board": 9}, winofuse.Error, "8x8"),
