@@ -23,19 +23,17 @@ from measuring import (
     output_of,
     print_cells,
     print_heading,
+    winofuse_bench,
 )
 
 ALONE = 16
 TIMEOUT_S = 600
 
 
-def call(program: Path, device: str, *words: object) -> str:
-    return output_of([program, *words, "--device", *shlex.split(device)], TIMEOUT_S)
-
-
 def rates(args: argparse.Namespace, program: Path, network: str, device: str) -> list[float]:
-    options = [f"--batch={','.join(map(str, args.batch))}", f"--seconds={args.seconds}", "--json"]
-    rows = json.loads(call(program, device, "bench", network, *options))["rows"]
+    build = argparse.Namespace(winofuse=program, seconds=args.seconds, timeout=TIMEOUT_S)
+    options = [f"--batch={','.join(map(str, args.batch))}"]
+    rows = winofuse_bench(build, network, device, options)["rows"]
     return [
         1e6 * row["batch"] / row["latency_us"] if row["batch"] <= ALONE else row["positions_per_s"]
         for row in rows
@@ -61,7 +59,8 @@ def difference(args: argparse.Namespace, network: str, device: str) -> float:
         old, new = Path(name, "old"), Path(name, "new")
         inputs = write_inputs(args.old, network, max(args.batch), Path(name))
         for program, folder in (args.old, old), (args.new, new):
-            call(program, device, "run", network, *inputs, "--output", folder)
+            options = ["--output", folder, "--device", *shlex.split(device)]
+            output_of([program, "run", network, *inputs, *options], TIMEOUT_S)
         pairs = [(np.load(path), np.load(new / path.name)) for path in old.iterdir()]
     return float(np.max([np.linalg.norm(b - a) / np.linalg.norm(a) for a, b in pairs]))
 

@@ -45,7 +45,7 @@ def output_of(command: Sequence[object], timeout_s: float) -> str:
 
 
 def winofuse_bench(
-    args: argparse.Namespace, network: Path, device: str, options: Sequence[str]
+    args: argparse.Namespace, network: Path | str, device: str, options: Sequence[str]
 ) -> dict[str, Any]:
     """Options that follow the device's id in `device` prevail over `options`."""
     command = [args.winofuse, "bench", network, f"--seconds={args.seconds}", "--json", *options]

@@ -101,23 +101,20 @@ const ModelDesc &NeuralNet::getModelDesc(const LoadedModel *loaded) {
 
 // ---- Contexts and handles ----
 
-// testgpuerror makes its fp32 net by turning useFP16 off, so that prevails.
-static uint32_t precisionOf(enabled_t useFP16, ConfigParser &cfg) {
-    const std::array names{"auto", "fp32", "fp16", "fp8"}; // in the order of wf_precision
-    std::string name = useFP16 == enabled_t::True ? "fp16" : "auto";
-    if (cfg.contains("winofusePrecision"))
-        name = cfg.getString("winofusePrecision", {names.begin(), names.end()});
-    if (useFP16 == enabled_t::False)
-        name = "fp32";
+// The place of the key's value among the names.
+static uint32_t choiceOf(ConfigParser &cfg, const std::string &key,
+                         const std::vector<std::string> &names, uint32_t usual) {
+    if (!cfg.contains(key))
+        return usual;
+    std::string name = cfg.getString(key, {names.begin(), names.end()});
     return std::find(names.begin(), names.end(), name) - names.begin();
 }
 
-static uint32_t sumsOf(ConfigParser &cfg) {
-    const std::array names{"auto", "fp32", "fp16"}; // in the order of wf_sums
-    if (!cfg.contains("winofuseSums"))
-        return WF_SUMS_AUTO;
-    std::string name = cfg.getString("winofuseSums", {names.begin(), names.end()});
-    return std::find(names.begin(), names.end(), name) - names.begin();
+// testgpuerror makes its fp32 net by turning useFP16 off, so that prevails.
+static uint32_t precisionOf(enabled_t useFP16, ConfigParser &cfg) {
+    uint32_t usual = useFP16 == enabled_t::True ? WF_PRECISION_FP16 : WF_PRECISION_AUTO;
+    uint32_t asked = choiceOf(cfg, "winofusePrecision", {"auto", "fp32", "fp16", "fp8"}, usual);
+    return useFP16 == enabled_t::False ? WF_PRECISION_FP32 : asked;
 }
 
 ComputeContext *NeuralNet::createComputeContext(const std::vector<int> &gpuIdxs, Logger *,
@@ -135,7 +132,7 @@ ComputeContext *NeuralNet::createComputeContext(const std::vector<int> &gpuIdxs,
     wf_net_params &params = context->params;
     params.slots = std::min<size_t>(64, (servers + gpuIdxs.size() - 1) / gpuIdxs.size());
     params.precision = precisionOf(useFP16, cfg);
-    params.sums = sumsOf(cfg);
+    params.sums = choiceOf(cfg, "winofuseSums", {"auto", "fp32", "fp16"}, WF_SUMS_AUTO);
     if (params.precision == WF_PRECISION_FP32)
         params.sums = WF_SUMS_AUTO;
     params.input_type = WF_INPUT_UINT8; // the planes hold only 0 and 1

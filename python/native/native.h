@@ -41,6 +41,11 @@ typedef struct host_arrays {
 
 /* Takes two lists. After a failure there is an exception, and nothing to give back. */
 bool borrow_arrays(PyObject *inputs, PyObject *outputs, host_arrays *out);
+/* The same for the tuple `given`, and new outputs that go into the dict `results`. `inputs` and
+ * `outputs` list the ports. It fails with no exception if `given` is not one position, ready to be
+ * read. */
+bool borrow_position(PyObject *type, PyObject *inputs, PyObject *outputs, PyObject *given,
+                     PyObject *results, host_arrays *out);
 void give_back_arrays(host_arrays *arrays);
 
 /* NAME_result takes over a new handle, or raises. as_NAME is a converter for the format "O&". A

@@ -114,35 +114,6 @@ static void await_turn(void) {
     }
 }
 
-/* `port` is (dtype, shape). Python code deals with whatever else a caller may pass. */
-static bool borrow_plain(PyObject *array, PyObject *type, PyObject *port, Py_buffer *view) {
-    if ((PyObject *)Py_TYPE(array) != type)
-        return false;
-    PyObject *dtype = PyObject_GetAttrString(array, "dtype");
-    bool typed = dtype && PyObject_RichCompareBool(dtype, PyTuple_GetItem(port, 0), Py_EQ) == 1;
-    Py_XDECREF(dtype);
-    if (!typed || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS) < 0) {
-        PyErr_Clear();
-        return false;
-    }
-    PyObject *shape = PyTuple_GetItem(port, 1);
-    bool plain = view->ndim == PyTuple_Size(shape);
-    for (int i = 0; plain && i < view->ndim; i++)
-        plain = view->shape[i] == PyLong_AsSsize_t(PyTuple_GetItem(shape, i));
-    if (!plain)
-        PyBuffer_Release(view);
-    return plain;
-}
-
-/* `port` is (name, the arguments of `type`). */
-static bool make_output(PyObject *type, PyObject *port, PyObject *results, Py_buffer *view) {
-    PyObject *array = PyObject_CallObject(type, PyTuple_GetItem(port, 1));
-    bool made = array && PyDict_SetItem(results, PyTuple_GetItem(port, 0), array) == 0 &&
-                PyObject_GetBuffer(array, view, PyBUF_WRITABLE) == 0;
-    Py_XDECREF(array);
-    return made;
-}
-
 /* Callers hold the GIL one after another, so this does all of a plain call's work. It puts the
  * outputs into a dict, or else returns False: the arrays are not one position, ready to be read. */
 static PyObject *batcher_run(PyObject *Py_UNUSED(self), PyObject *args) {
@@ -153,28 +124,17 @@ static PyObject *batcher_run(PyObject *Py_UNUSED(self), PyObject *args) {
                           &given, &results))
         return NULL;
     host_arrays arrays;
-    arrays.count = 0;
-    bool ready = PyTuple_Size(given) == PyList_Size(inputs);
-    for (Py_ssize_t i = 0; ready && i < PyList_Size(inputs); i++)
-        if ((ready = borrow_plain(PyTuple_GetItem(given, i), type, PyList_GetItem(inputs, i),
-                                  &arrays.views[arrays.count])))
-            arrays.inputs[i] = arrays.views[arrays.count++].buf;
-    for (Py_ssize_t i = 0; ready && i < PyList_Size(outputs); i++)
-        if ((ready = make_output(type, PyList_GetItem(outputs, i), results,
-                                 &arrays.views[arrays.count])))
-            arrays.outputs[i] = arrays.views[arrays.count++].buf;
+    if (!borrow_position(type, inputs, outputs, given, results, &arrays))
+        return PyErr_Occurred() ? NULL : PyBool_FromLong(false);
     wf_error err;
-    wf_status status = WF_OK;
-    if (ready) {
-        PyThreadState *thread = PyEval_SaveThread();
-        turn = (turn | 1) + 1;
-        status = wf_batcher_run(batcher, arrays.inputs, arrays.outputs, &err);
-        if (spin)
-            await_turn();
-        PyEval_RestoreThread(thread);
-    }
+    PyThreadState *thread = PyEval_SaveThread();
+    turn = (turn | 1) + 1;
+    wf_status status = wf_batcher_run(batcher, arrays.inputs, arrays.outputs, &err);
+    if (spin)
+        await_turn();
+    PyEval_RestoreThread(thread);
     give_back_arrays(&arrays);
-    return status != WF_OK ? raise_error(&err) : PyErr_Occurred() ? NULL : PyBool_FromLong(ready);
+    return status == WF_OK ? PyBool_FromLong(true) : raise_error(&err);
 }
 
 static PyObject *batcher_flush(PyObject *Py_UNUSED(self), PyObject *args) {

@@ -209,7 +209,7 @@ static uint32_t add_tower_kernel(wf_planner *p, const tower *t) {
         if (t->table.at[i].steps % 8)
             depth = 2;
     spec.name = "tower_split";
-    spec.overlaps = p->overlaps && !c->linked;
+    spec.overlaps = p->overlaps;
     return wf_add_kernel(p, spec, 1, "QUADS=1 ACT=%d SE_STRIDE=%u DEPTH=%u LINKED=%d", t->act,
                          t->se_stride, depth, c->linked);
 }

@@ -46,10 +46,8 @@ static wf_warp_config tiled_config(const wf_planner *p, vendor v, uint32_t colum
     c.spec.name = "conv_tiled";
     c.spec.half_sums = p->half_sums;
     uint32_t stage = (c.rows + c.columns) * TILED_LINE_BYTES;
-    uint32_t stages = wf_ptx_level(p->schedule->matrix) >= 80 ? 4 : 2;
-    while (stages > 2 && stages * stage > wf_local_share(p, 128))
-        stages--;
-    c.spec.local_bytes = stages * stage;
+    /* Two groups share a multiprocessor, as those of one warpgroup do. */
+    c.spec.local_bytes = wf_pipeline_stages(p, 128, 4, stage, 0) * stage;
     return c;
 }
 

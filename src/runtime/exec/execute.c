@@ -143,8 +143,9 @@ static wf_recording *recording_of(wf_slot *slot) {
     if (!slot->recordings)
         return NULL;
     wf_recorded *known = &slot->recordings[slot->batch % WF_MAX_RECORDINGS];
-    const wf_plan *plan = wf_schedule_plan(&slot->net->schedule, slot->batch);
-    return known->batch == slot->batch || record(slot, plan, known) ? known->recording : NULL;
+    bool ready = known->batch == slot->batch ||
+                 record(slot, wf_schedule_plan(&slot->net->schedule, slot->batch), known);
+    return ready ? known->recording : NULL;
 }
 
 wf_status wf_try_plan(wf_slot *slot, const wf_plan *plan, wf_error *err) {
