@@ -47,6 +47,32 @@ WF_FN void wf_end_sums(uint count, wf_accumulator *acc) {
             wf_unpack(wf_run_word(acc[i], 1)) + wf_unpack(wf_total_word(acc[i], 1)));
 }
 
+/* Turns two rows of two packed halves into two columns, and back. */
+WF_FN uint2 wf_turn_words(uint a, uint b) {
+    return wf_uint2((a & 0xffff) | b << 16, a >> 16 | (b & 0xffff0000));
+}
+
+/* wf_begin_sums, from the lane's two columns as packed halves. */
+WF_FN wf_accumulator wf_begin_columns(uint even, uint odd) {
+    wf_accumulator a = wf_accumulator_of_columns(wf_unpack(even), wf_unpack(odd));
+#if HALF_SUMS
+    uint2 rows = wf_turn_words(even, odd);
+    wf_set_words(&a, 0, 0, rows.x);
+    wf_set_words(&a, 1, 0, rows.y);
+#endif
+    return a;
+}
+
+/* wf_end_sums, to such columns. */
+WF_FN uint2 wf_end_columns(wf_accumulator a) {
+#if HALF_SUMS
+    return wf_turn_words(wf_add_packed(wf_run_word(a, 0), wf_total_word(a, 0)),
+                         wf_add_packed(wf_run_word(a, 1), wf_total_word(a, 1)));
+#else
+    return wf_uint2(wf_pack(wf_read_column(a, 0)), wf_pack(wf_read_column(a, 1)));
+#endif
+}
+
 /* wf_mma, between wf_begin_sums and wf_end_sums. */
 WF_FN void wf_sum_products(wf_lanes lanes, wf_accumulator *to, uint4 a, uint2 b) {
 #if HALF_SUMS

@@ -16,9 +16,8 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
     wf_accumulator acc[BLOCKS];
     WF_UNROLL
     for (uint i = 0; i < BLOCKS; i++)
-        acc[i] = wf_accumulator_of_columns(start ? wf_unpack(start[2 * i]) : WF_ZERO2,
-                                           start ? wf_unpack(start[2 * i + 1]) : WF_ZERO2);
-    wf_begin_sums(BLOCKS, acc);
+        acc[i] = start ? wf_begin_columns(start[2 * i], start[2 * i + 1])
+                       : wf_accumulator_of_rows(WF_ZERO2, WF_ZERO2);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL
@@ -28,10 +27,12 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
         mainloop_multiply(loop, lanes, acc, step == 0);
     } while ((step += STAGE_STEPS) < steps);
     mainloop_settle(loop, acc);
-    wf_end_sums(BLOCKS, acc);
     WF_UNROLL
-    for (uint i = 0; i < PAIRS; i++)
-        result[i] = wf_pack(wf_read_column(acc[i / 2], i % 2));
+    for (uint i = 0; i < BLOCKS; i++) {
+        uint2 columns = wf_end_columns(acc[i]);
+        result[2 * i] = columns.x;
+        result[2 * i + 1] = columns.y;
+    }
 }
 
 /* Leaves the products of the first four slots in `held`. */
