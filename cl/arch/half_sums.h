@@ -66,10 +66,12 @@ WF_FN wf_accumulator wf_begin_columns(uint even, uint odd) {
 /* wf_end_sums, to such columns. */
 WF_FN uint2 wf_end_columns(wf_accumulator a) {
 #if HALF_SUMS
-    return wf_turn_words(wf_add_packed(wf_run_word(a, 0), wf_total_word(a, 0)),
-                         wf_add_packed(wf_run_word(a, 1), wf_total_word(a, 1)));
+    /* Adding first would be fewer instructions, which the assembler puts off until it spills. */
+    uint2 run = wf_turn_words(wf_run_word(a, 0), wf_run_word(a, 1));
+    uint2 total = wf_turn_words(wf_total_word(a, 0), wf_total_word(a, 1));
+    return wf_uint2(wf_add_packed(run.x, total.x), wf_add_packed(run.y, total.y));
 #else
-    return wf_uint2(wf_pack(wf_read_column(a, 0)), wf_pack(wf_read_column(a, 1)));
+    return wf_uint2(wf_pack_now(wf_read_column(a, 0)), wf_pack_now(wf_read_column(a, 1)));
 #endif
 }
 

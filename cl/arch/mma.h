@@ -142,6 +142,11 @@ WF_FN uint wf_add_times(float a, uint b, uint c) {
     return wf_fma_packed(wf_pack(wf_float2(a, a)), b, c);
 }
 
+/* Turing converts one value at a time, and would keep both in registers until their first use. */
+WF_FN uint wf_pack_now(float2 v) {
+    return PTX < 80 ? wf_add_packed(wf_pack(v), 0) : wf_pack(v);
+}
+
 /* The value of the lane whose number differs in the bits of `flip`. */
 WF_FN float wf_shuffle_flipped(wf_lanes lanes, float value, uint flip) {
     return wf_float_of_bits(wf_shuffle(lanes, wf_bits_of_float(value), wf_lane() ^ flip));

@@ -12,6 +12,8 @@
 #define PACK_PANELS 6      /* [out_stride / PACK_PANEL][taps][in_stride][PACK_PANEL] */
 #define PACK_WINOGRAD_PANELS 7 /* F(4x4,3x3): 36 of those, of one tap */
 #define PACK_MATRIX_T 8        /* [taps][in_stride][out_stride] */
+#define PACK_WORDS 9           /* PACK_LINES, for weights that are not staged */
+#define PACK_PLAIN_WORDS 10    /* PACK_PLAIN_LINES likewise */
 
 #define PACK_PANEL 16
 

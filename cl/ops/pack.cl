@@ -14,11 +14,13 @@ WF_FN void put(WF_GLOBAL uchar *target, uint to_half, size_t at, float value) {
 }
 
 /* Of the weight from input `c` to output `o`, in halves. */
-WF_FN size_t place_in_lines(uint o, uint c, uint in_stride, uint slot, uint slots, uint tap,
-                            uint taps) {
+WF_FN size_t place_in_lines(bool as_words, uint o, uint c, uint in_stride, uint slot, uint slots,
+                            uint tap, uint taps) {
     uint line = o % 64 / 16 * 16 + o % 2 * 8 + o % 16 / 2;
     size_t step = (size_t)(o / 64 * slots + slot) * (in_stride / 16) + c / 16;
-    return ((step * taps + tap) * TAP_BYTES + wf_swizzle(line, c % 16 * 2)) / 2;
+    uint lane = line / 16 * 32 + line % 8 * 4 + c % 8 / 2, word = c % 16 / 8 * 2 + o % 2;
+    uint at = as_words ? 16 * lane + 4 * word + c % 2 * 2 : wf_swizzle(line, c % 16 * 2);
+    return ((step * taps + tap) * TAP_BYTES + at) / 2;
 }
 
 WF_FN size_t place_in_panels(uint o, uint k, uint depth) {
@@ -59,9 +61,10 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         return;
     }
 
-    if (form == PACK_PLAIN_LINES) {
+    bool as_words = form == PACK_WORDS || form == PACK_PLAIN_WORDS;
+    if (form == PACK_PLAIN_LINES || form == PACK_PLAIN_WORDS) {
         for (uint slot = 0; slot < 4; slot++)
-            put(target, to_half, place_in_lines(o, c, in_stride, slot, 4, 0, 1),
+            put(target, to_half, place_in_lines(as_words, o, c, in_stride, slot, 4, 0, 1),
                 o < outputs && c < inputs ? a[(size_t)o * inputs + c] : 0);
         return;
     }
@@ -77,9 +80,9 @@ WF_KERNEL void pack(WF_GLOBAL uchar *target, const WF_GLOBAL float *a, const WF_
         wf_transform_taps(g[0], g[1], g[2], across[row]);
     }
     for (uint j = 0; j < 6; j++) {
-        if (form == PACK_LINES) {
+        if (form == PACK_LINES || as_words) {
             for (uint row = 0; row < 3; row++)
-                put(target, to_half, place_in_lines(o, c, in_stride, j, 6, row, 3),
+                put(target, to_half, place_in_lines(as_words, o, c, in_stride, j, 6, row, 3),
                     across[row][wf_point_of(j)]);
         } else {
             float u[6];

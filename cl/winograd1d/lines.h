@@ -7,7 +7,8 @@
  * Operands are kept as the lines of swizzle.h. Points are stored in the order 1, 2, 3, 4, 0, 5, and
  * a place in that order is a slot. One slot and 16 channels make a step.
  *   weights   [channels / 64][step][tap][64 lines]. Of 16 lines, g is channel 2g, and g + 8 is the
- *             channel after it
+ *             channel after it. Unless they are STAGED_WEIGHTS, the same bytes hold each lane's
+ *             four words of mma.h in turn
  *   v         [step][column]
  *
  * The seam works in fp16 on two channels at once. The matrix units rest meanwhile, and fp32 would
@@ -20,6 +21,7 @@
 #include "common/winograd.h"
 #include "winograd1d/tower_layout.h"
 
+#define STAGED_WEIGHTS (PTX >= 80) /* they pass through local memory */
 #define BLOCK_BYTES (8 * LINE_BYTES)
 
 /* Where the lane's first tile lies in a block. */
@@ -77,7 +79,7 @@ WF_FN uint wf_activate_packed(uint kind, uint x) {
         uint above = wf_relu_packed(x);
         return wf_add_times(wf_leaky_slope(kind), wf_add_times(-1.0f, above, x), above);
     }
-    return kind == ACT_NONE ? x : wf_pack(wf_activate2(kind, wf_unpack(x)));
+    return kind == ACT_NONE ? x : wf_pack_now(wf_activate2(kind, wf_unpack(x)));
 }
 
 /* wf_transform_in, in the order of the slots. */

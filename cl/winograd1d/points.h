@@ -18,6 +18,7 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
     for (uint i = 0; i < BLOCKS; i++)
         acc[i] = start ? wf_begin_columns(start[2 * i], start[2 * i + 1])
                        : wf_accumulator_of_rows(WF_ZERO2, WF_ZERO2);
+    mainloop_begin(loop, lanes);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL

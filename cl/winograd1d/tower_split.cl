@@ -25,13 +25,25 @@ WF_FN void await_turn(const wf_turns *turns, wf_turn turn, const wf_work *work, 
 #endif
 }
 
+/* Two loads give the lane four neighbouring depths of its two rows of weights: a row each, or
+ * from the words of mma.h, two depths each. */
+#if STAGED_WEIGHTS
+#define FIRST_HALF wf_swizzle(wf_lane_g(), 8 * wf_lane_t())
+#define HALF_PITCH (8 * LINE_BYTES)
+#define operand_of(a, b) wf_uint4((a).x, (b).x, (a).y, (b).y)
+#else
+#define FIRST_HALF (64 * wf_lane_g() + wf_lane_t() % 2 * 32 + wf_lane_t() / 2 * 8)
+#define HALF_PITCH 16
+#define operand_of(a, b) wf_uint4((a).x, (a).y, (b).x, (b).y)
+#endif
+
 /* DEPTH steps of loads are in flight at once. */
 WF_FN void multiply(const wf_turns *turns, wf_turn turn, const wf_work *work, wf_lanes lanes,
                     uint warp, wf_accumulator acc[8]) {
     uint count = work->layer.steps / PARTS, own = wf_swizzle(wf_lane_g(), 8 * wf_lane_t());
     const WF_GLOBAL uchar *weights =
         (const WF_GLOBAL uchar *)(work->constants + work->layer.weights) + work->block % 4 * 512 +
-        (size_t)(work->block / 4 * WARPS + warp) * count * WEIGHT_STEP_BYTES + own;
+        (size_t)(work->block / 4 * WARPS + warp) * count * WEIGHT_STEP_BYTES + FIRST_HALF;
     const WF_GLOBAL uchar *v = wf_area(work, work->layer.v_in) + warp * count * V_STEP_BYTES + own;
     bool present = work->first_position + wf_lane_g() / 2 < work->batch;
 
@@ -41,7 +53,7 @@ WF_FN void multiply(const wf_turns *turns, wf_turn turn, const wf_work *work, wf
         WF_UNROLL
         for (uint i = 0; i < 6 * DEPTH; i++)
             taps[i / 6][i % 6] =
-                *(const WF_GLOBAL uint2 *)(weights + i / 2 * TAP_BYTES + i % 2 * 8 * LINE_BYTES);
+                *(const WF_GLOBAL uint2 *)(weights + i / 2 * TAP_BYTES + i % 2 * HALF_PITCH);
         if (step == 0)
             await_turn(turns, turn, work, warp);
         WF_UNROLL
@@ -58,9 +70,9 @@ WF_FN void multiply(const wf_turns *turns, wf_turn turn, const wf_work *work, wf
         WF_UNROLL
         for (uint i = 0; i < 24 * DEPTH; i++) {
             uint at = i / 24, tap = i / 8 % 3, row = i % 8, source = row + tap - 1;
-            uint2 upper = taps[at][2 * tap], lower = taps[at][2 * tap + 1];
             if (source < 8)
-                wf_sum_products(lanes, acc + row, wf_uint4(upper.x, lower.x, upper.y, lower.y),
+                wf_sum_products(lanes, acc + row,
+                                operand_of(taps[at][2 * tap], taps[at][2 * tap + 1]),
                                 rows[at][source]);
         }
         weights += DEPTH * WEIGHT_STEP_BYTES;

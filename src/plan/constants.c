@@ -74,7 +74,8 @@ uint32_t wf_store_packed(wf_planner *p, wf_store *store, const float *a, const f
     static const uint8_t values_per_item[] = {
         [PACK_MATRIX] = 1, [PACK_WINOGRAD] = 36,        [PACK_WINOGRAD_T] = 36,
         [PACK_LINES] = 18, [PACK_SQUEEZE] = 1,          [PACK_PLAIN_LINES] = 4,
-        [PACK_PANELS] = 1, [PACK_WINOGRAD_PANELS] = 36, [PACK_MATRIX_T] = 1};
+        [PACK_PANELS] = 1, [PACK_WINOGRAD_PANELS] = 36, [PACK_MATRIX_T] = 1,
+        [PACK_WORDS] = 18, [PACK_PLAIN_WORDS] = 4};
     size_t values = items * values_per_item[packing.form];
     if (items > INT32_MAX)
         wf_refuse(p, WF_UNSUPPORTED, "a layer of %zu weights is too large", items);

@@ -586,7 +586,15 @@ const kernel_case matrix_cases[] = {
     {"linear_19x19_wide", pre_norm, {384, 19, 19}, 1152, 32, SILU, 2, LINEAR("linear", TALL_128, 8)},
     {"linear_scores", pre_norm, {64, 19, 19}, 64, 32, SILU, 70, LINEAR("attention_mma", 64X64, 8)},
     /* clang-format on */
-    {"short_split", half_block, {5, 8, 8}, 20, 5, RELU, 3, UNLINKED("tower_split", SPLIT)},
+    {"short_split",
+     half_block,
+     {5, 8, 8},
+     20,
+     5,
+     RELU,
+     3,
+     UNLINKED("tower_split", SPLIT),
+     .emulated = WF_MATRIX_SM75},
     {"short_64x4", one_conv, {5, 8, 8}, 27, 3, LEAKY, 3, TOWER(64X4), .emulated = WF_MATRIX_SM75},
     {"short_64x8", half_block, {5, 8, 8}, 64, 8, MISH, 7, TOWER(64X8)},
     {"short_shared", one_conv, {5, 8, 8}, 27, 3, WF_ACT_HARD_SWISH, 7, TOWER(64X8_SHARED)},
@@ -643,7 +651,15 @@ const kernel_case matrix_cases[] = {
      3,
      BOARD(64_SHORT),
      .emulated = WF_MATRIX_SM80},
-    {"board_nested", bottleneck, {3, 2, 9}, 32, 33, MISH, 2, BOARD(64_SHORT)},
+    {"board_nested",
+     bottleneck,
+     {3, 2, 9},
+     32,
+     33,
+     MISH,
+     2,
+     BOARD(64_SHORT),
+     .emulated = WF_MATRIX_SM75},
     {"board_gate", half_block, {3, 2, 12}, 19, 5, RELU, 2, BOARD(64_SHORT)},
     {"board_forms", conversions, {5, 19, 19}, 7, 0, RELU, 2, BOARD(64_MEDIUM), true},
     {"board_19x19", bottleneck, {22, 19, 19}, 250, 96, MISH, 3, BOARD(128_LONG), true},
@@ -692,9 +708,8 @@ uint32_t first_level(const kernel_case *c) {
         return WF_MATRIX_RDNA3;
     if (shape >= WF_TOWER_64X8_SHARED || strcmp(c->kernel, "feed_forward") == 0)
         return WF_MATRIX_SM90;
-    if (c->forced.shapes[WF_FAMILY_LINEAR] == WF_LINEAR_128X192)
-        return WF_MATRIX_SM80;
-    return shape == WF_TOWER_64X8 || shape == WF_TOWER_128X8 ? WF_MATRIX_SM80 : WF_MATRIX_SM75;
+    return c->forced.shapes[WF_FAMILY_LINEAR] == WF_LINEAR_128X192 ? WF_MATRIX_SM80
+                                                                   : WF_MATRIX_SM75;
 }
 
 bool takes_fp8(const kernel_case *c) {

@@ -272,6 +272,31 @@ static void a_spare_crew_makes_another_schedule(void **state) {
     wf_model_destroy(model);
 }
 
+/* Or wf_net_create_from would copy them from one card to the other. */
+static void turing_lays_out_its_weights_differently(void **state) {
+    (void)state;
+    wf_model *model = tower("256x1-se32");
+    const wf_net_params params = {.max_batch = 1, .slots = 1};
+    const char *const names[] = {"2070", "3060", "4090"};
+    uint64_t of_tower[WF_COUNT(names)];
+    for (size_t i = 0; i < WF_COUNT(names); i++) {
+        wf_device_desc desc = find(names[i]);
+        wf_schedule s;
+        wf_error err;
+        require_ok(
+            wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
+            &err);
+        uint64_t fingerprints[32];
+        assert_true(s.constants.count <= WF_COUNT(fingerprints));
+        wf_fingerprint_constants(&s, fingerprints);
+        of_tower[i] = fingerprints[s.plans.at[0].passes.at[1].args[1].value];
+        wf_schedule_clear(&s);
+    }
+    assert_int_not_equal(of_tower[0], of_tower[1]);
+    assert_int_equal(of_tower[1], of_tower[2]);
+    wf_model_destroy(model);
+}
+
 static void cards_are_ranked_by_speed(void **state) {
     (void)state;
     const char *const order[] = {"5090", "4090",    "gfx1100", "2070",
@@ -306,6 +331,7 @@ int main(void) {
                                        cmocka_unit_test(links_need_no_room),
                                        cmocka_unit_test(a_linked_launch_never_starts_early),
                                        cmocka_unit_test(a_spare_crew_makes_another_schedule),
+                                       cmocka_unit_test(turing_lays_out_its_weights_differently),
                                        cmocka_unit_test(cards_are_ranked_by_speed),
                                        cmocka_unit_test(twins_are_matched_by_address)};
     return cmocka_run_group_tests(tests, NULL, NULL);

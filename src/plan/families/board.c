@@ -53,7 +53,7 @@ static wf_arg store_constants(wf_planner *p, const wf_layer *layer, uint32_t tap
     if (taps)
         wf_store_weights(p, &store, layer->conv,
                          (wf_packing){.to_half = 1,
-                                      .form = taps == 3 ? PACK_LINES : PACK_PLAIN_LINES,
+                                      .form = wf_lines_form(p, taps),
                                       .out_stride = wf_wide_stride(node->shape),
                                       .in_stride = wf_round_up(inputs, 32)});
     return store.arg;

@@ -30,13 +30,11 @@ static wf_board_config fit_board(const wf_planner *p, const wf_board_layer *laye
     if (!taps)
         return c;
     uint32_t lines = 8 * blocks + (taps == 3 ? 2 * wf_board_margin(wf_row_tiles(layer->shape)) : 0);
-    uint32_t step = warpgroups * taps * TAP_BYTES + lines * LINE_BYTES;
+    uint32_t step = wf_stages_weights(p) * warpgroups * taps * TAP_BYTES + lines * LINE_BYTES;
     /* A stage has a fixed cost, which the little work of a 1x1 step does not cover. */
-    c.stage_steps =
-        matrix == WF_MATRIX_SM75 ? 1
-        : matrix == WF_MATRIX_SM90 && taps == 1 && wf_ceil_div(layer->inputs, 32) % 2 == 0
-            ? 4
-            : wf_stage_steps(p, c.group, step, c.local_bytes);
+    c.stage_steps = matrix == WF_MATRIX_SM90 && taps == 1 && wf_ceil_div(layer->inputs, 32) % 2 == 0
+                        ? 4
+                        : wf_stage_steps(p, c.group, step, c.local_bytes);
     uint32_t stage = c.stage_steps * step + 16;
     c.stages = wf_pipeline_stages(p, c.group, 12, stage, c.local_bytes);
     c.local_bytes += c.stages * stage;

@@ -3,6 +3,8 @@
 
 #include "plan/families/families.h"
 
+#include "common/pack_layout.h"
+
 #include <math.h>
 
 /* What one multiprocessor does in a cycle. The Hopper figures are fitted to an H100. The others
@@ -61,17 +63,29 @@ static inline uint32_t wf_wide_stride(wf_shape shape) {
     return wf_round_up(shape.channels, 64);
 }
 
+/* STAGED_WEIGHTS of lines.h. */
+static inline bool wf_stages_weights(const wf_planner *p) {
+    return p->schedule->matrix != WF_MATRIX_SM75;
+}
+
+static inline uint32_t wf_lines_form(const wf_planner *p, uint32_t taps) {
+    if (wf_stages_weights(p))
+        return taps == 3 ? PACK_LINES : PACK_PLAIN_LINES;
+    return taps == 3 ? PACK_WORDS : PACK_PLAIN_WORDS;
+}
+
 /* The local memory for one group of a pipeline. Two groups of one warpgroup share a multiprocessor
  * if they can, and the driver keeps 1 KB for each. */
 static inline uint32_t wf_local_share(const wf_planner *p, uint32_t group) {
     return group == 128 ? (p->caps.local_bytes - 1024) / 2 : p->caps.local_bytes;
 }
 
-/* The steps in a stage of mainloop.h. Two halve its waits, if there is room for two such stages. */
+/* The steps in a stage of mainloop.h. Two halve its waits, if there is room for two such stages.
+ * Only cp.async can do with one. */
 static inline uint32_t wf_stage_steps(const wf_planner *p, uint32_t group, uint32_t step_bytes,
                                       uint32_t other_bytes) {
     bool fits = 2 * (2 * step_bytes + 16) + other_bytes <= wf_local_share(p, group);
-    return fits || p->schedule->matrix == WF_MATRIX_SM90 ? 2 : 1;
+    return fits || p->schedule->matrix != WF_MATRIX_SM80 ? 2 : 1;
 }
 
 /* The stages of a pipeline: as many as fit that share beside `other_bytes`, within the limits of

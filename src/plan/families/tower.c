@@ -136,7 +136,7 @@ static wf_arg store_constants(wf_planner *p, const tower *t) {
         const wf_node *conv = wf_node_at(p, t->layers.at[i].conv);
         entry->weights = wf_store_weights(p, &store, t->layers.at[i].conv,
                                           (wf_packing){.to_half = 1,
-                                                       .form = PACK_LINES,
+                                                       .form = wf_lines_form(p, 3),
                                                        .out_stride = entry->channels,
                                                        .in_stride = 16 * entry->steps});
         entry->bias =
@@ -259,7 +259,7 @@ static uint32_t emit_launch(wf_planner *p, const tower *t, uint32_t first, wf_pa
 }
 
 static void emit_passes(wf_planner *p, tower *t) {
-    if (!wf_choose_tower(p, t->table.at, t->table.count, t->se_stride, t->act, &t->config)) {
+    if (!wf_choose_tower(p, t->table.at, t->table.count, t->se_stride, &t->config)) {
         wf_refuse(p, WF_UNSUPPORTED, "no shape of the winograd1d kernel fits this device");
         return;
     }

@@ -33,4 +33,4 @@ bool wf_suits_tower(const wf_planner *p, wf_shape shape);
 
 /* Reads the layers' steps and channels. False if no shape fits them and the device. */
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
-                     uint32_t se_stride, wf_activation act, wf_tower_config *out);
+                     uint32_t se_stride, wf_tower_config *out);

@@ -16,7 +16,7 @@ bool wf_suits_tower(const wf_planner *p, wf_shape shape) {
 
 /* Fills in all but `whole_layers`. tower_tile.h and tower_split.cl lay out the memory. */
 static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, uint32_t se_stride,
-                      wf_activation act, wf_tower_config *c) {
+                      wf_tower_config *c) {
     static const uint32_t sizes[WF_TOWER_SHAPES][2] = {
         [WF_TOWER_SPLIT] = {16, 4},      [WF_TOWER_64X4] = {64, 4},
         [WF_TOWER_128X4] = {128, 4},     [WF_TOWER_64X8] = {64, 8},
@@ -32,18 +32,13 @@ static bool fit_tower(const wf_planner *p, wf_tower_shape shape, bool linked, ui
         c->local_bytes = 128 * c->group + hidden_bytes;
         return c->group <= p->caps.max_group && c->local_bytes <= p->caps.local_bytes;
     }
-    /* Without cp.async, loads wait in registers, and 8 positions leave none for them. */
-    if (c->positions == 8 && p->schedule->matrix == WF_MATRIX_SM75)
-        return false;
     c->pipelines = shape >= WF_TOWER_64X8_SHARED ? 2 : 1;
     if (c->pipelines > 1 && p->schedule->matrix != WF_MATRIX_SM90)
         return false;
     c->group = 2 * c->channels * c->pipelines;
-    uint32_t step = c->channels / 64 * WEIGHT_STEP_BYTES + 18 * c->positions * LINE_BYTES;
-    /* On Turing, two steps would make the seams of Mish and the like spill. */
-    c->stage_steps = p->schedule->matrix == WF_MATRIX_SM75 && act > WF_ACT_RELU
-                         ? 1
-                         : wf_stage_steps(p, c->group, step, hidden_bytes);
+    uint32_t step = wf_stages_weights(p) * c->channels / 64 * WEIGHT_STEP_BYTES +
+                    18 * c->positions * LINE_BYTES;
+    c->stage_steps = wf_stage_steps(p, c->group, step, hidden_bytes);
     uint32_t stage = c->stage_steps * step + 16;
     c->stages = wf_pipeline_stages(p, c->group, 8, c->pipelines * stage,
                                    hidden_bytes + 256 * (c->pipelines - 1));
@@ -107,7 +102,7 @@ static double cost_of(const wf_planner *p, const wf_tower_config *c, const wf_to
 }
 
 bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t count,
-                     uint32_t se_stride, wf_activation act, wf_tower_config *out) {
+                     uint32_t se_stride, wf_tower_config *out) {
     uint32_t common = 128, usual = layers[count / 2].channels;
     for (uint32_t i = 0; i < count; i++)
         common = layers[i].channels % common ? 64 : common;
@@ -116,7 +111,7 @@ bool wf_choose_tower(const wf_planner *p, const wf_tower_layer *layers, uint32_t
     for (uint32_t way = 2 * WF_TOWER_SPLIT; way < 2 * WF_TOWER_SHAPES; way++) {
         wf_tower_shape shape = way / 2;
         wf_tower_config c;
-        if ((forced && shape != forced) || !fit_tower(p, shape, way % 2, se_stride, act, &c) ||
+        if ((forced && shape != forced) || !fit_tower(p, shape, way % 2, se_stride, &c) ||
             c.channels > common)
             continue;
         c.whole_layers = shape != WF_TOWER_SPLIT && usual <= c.channels;
