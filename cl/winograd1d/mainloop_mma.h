@@ -5,13 +5,13 @@
  * A warp always holds the operands of its next products. So it waits for a stage before the last
  * products of the stage before, and those hide the barrier and the first loads. */
 
-/* A work-item's pieces of each step of v. */
+/* A work-item's pieces of each step of v. `i` counts those of a stage. */
 #define PIECES WF_CEIL_DIV(V_BYTES / 16, GROUP)
-#define piece_at(i) (16 * wf_item() + (i)*16 * GROUP)
-#define has_piece(i) ((i) < V_BYTES / (16 * GROUP) || piece_at(i) < V_BYTES)
-#define piece_source(loop, step, i) ((loop)->v + (step) * (loop)->step_bytes + piece_at(i))
-#define piece_target(loop, step, i)                                                                \
-    (mainloop_v(loop, (loop)->pipeline.write.stage, step) + piece_at(i))
+#define piece_at(i) (16 * wf_item() + (i) % PIECES * 16 * GROUP)
+#define has_piece(i) ((i) % PIECES < V_BYTES / (16 * GROUP) || piece_at(i) < V_BYTES)
+#define piece_source(loop, i) ((loop)->v + (i) / PIECES * (loop)->step_bytes + piece_at(i))
+#define piece_target(loop, i)                                                                      \
+    (mainloop_v(loop, (loop)->pipeline.write.stage, (i) / PIECES) + piece_at(i))
 
 /* A step takes its columns two blocks at a time. With WHOLE_BOARDS a tap shifts by whole blocks, so
  * one load serves all three. */
@@ -37,9 +37,8 @@ WF_FN void mainloop_load(wf_mainloop *loop) {
             wf_copy16(weights + wf_item() % 128 * 16 + at, own_weights(loop) + at);
         WF_UNROLL
         for (uint i = 0; i < STAGE_STEPS * PIECES; i++)
-            if (has_piece(i % PIECES))
-                wf_copy16(piece_target(loop, i / PIECES, i % PIECES),
-                          piece_source(loop, i / PIECES, i % PIECES));
+            if (has_piece(i))
+                wf_copy16(piece_target(loop, i), piece_source(loop, i));
         mainloop_loaded(loop);
     }
     wf_copies_commit();
@@ -53,21 +52,28 @@ WF_FN void mainloop_load(wf_mainloop *loop) {
 
 #define PREFETCH_STAGES 2 /* a stage in registers is too short a wait for device memory */
 
-/* Each step of the stage that is read loads the same step of the next. Without wf_hold_loads, the
- * assembler would put these loads off until they are needed. */
-WF_FN void begin_step(const wf_mainloop *loop, uint step, uint4 held[PIECES]) {
+/* The steps whose pieces wait in registers at once. The largest tiles have room for only one. */
+#define HELD_STEPS (BLOCKS < 16 ? STAGE_STEPS : 1)
+
+/* The stage that is read loads the same steps of the next. Without wf_hold_loads, the assembler
+ * would put these loads off until they are needed. */
+WF_FN void begin_step(const wf_mainloop *loop, uint step, uint4 held[STAGE_STEPS * PIECES]) {
+    if (step % HELD_STEPS)
+        return;
     WF_UNROLL
-    for (uint i = 0; i < PIECES; i++)
+    for (uint i = step * PIECES; i < (step + HELD_STEPS) * PIECES; i++)
         if (loop->left && has_piece(i))
-            held[i] = *(const WF_GLOBAL uint4 *)piece_source(loop, step, i);
+            held[i] = *(const WF_GLOBAL uint4 *)piece_source(loop, i);
     wf_hold_loads();
 }
 
-WF_FN void store_pieces(const wf_mainloop *loop, uint step, const uint4 held[PIECES]) {
+WF_FN void store_pieces(const wf_mainloop *loop, uint step, uint4 held[STAGE_STEPS * PIECES]) {
+    if ((step + 1) % HELD_STEPS)
+        return;
     WF_UNROLL
-    for (uint i = 0; i < PIECES; i++)
+    for (uint i = (step + 1 - HELD_STEPS) * PIECES; i < (step + 1) * PIECES; i++)
         if (loop->left && has_piece(i))
-            wf_store16(piece_target(loop, step, i), held[i]);
+            wf_store16(piece_target(loop, i), held[i]);
 }
 
 WF_FN void end_step(wf_mainloop *loop, uint step) {
@@ -85,9 +91,9 @@ WF_FN void end_step(wf_mainloop *loop, uint step) {
 }
 
 WF_FN void mainloop_load(wf_mainloop *loop) {
+    uint4 held[STAGE_STEPS * PIECES];
     WF_UNROLL
     for (uint step = 0; step < STAGE_STEPS; step++) {
-        uint4 held[PIECES];
         begin_step(loop, step, held);
         store_pieces(loop, step, held);
         end_step(loop, step);
@@ -134,7 +140,7 @@ WF_FN void mainloop_begin(wf_mainloop *loop, wf_lanes lanes) {
 /* After a tile's last stage, this takes operands that are not used. */
 WF_FN void mainloop_multiply(wf_mainloop *loop, wf_lanes lanes, wf_accumulator acc[BLOCKS],
                              bool first) {
-    uint4 held[PIECES];
+    uint4 held[STAGE_STEPS * PIECES];
     WF_UNROLL
     for (uint i = 0; i < STAGE_STEPS * STEP_LOADS; i++) {
         uint step = i / STEP_LOADS, load = i % STEP_LOADS, next = i + 1;
