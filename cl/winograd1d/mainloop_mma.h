@@ -13,6 +13,11 @@
 #define piece_target(loop, i)                                                                      \
     (mainloop_v(loop, (loop)->pipeline.write.stage, (i) / PIECES) + piece_at(i))
 
+/* Without cp.async, the pieces of so many steps wait in registers. The largest tiles have room for
+ * one. */
+#define HELD_STEPS (BLOCKS < 16 ? STAGE_STEPS : 1)
+#define HELD_PIECES (HELD_STEPS * PIECES)
+
 /* A step takes its columns two blocks at a time. With WHOLE_BOARDS a tap shifts by whole blocks, so
  * one load serves all three. */
 #define TAP_LOADS WF_CEIL_DIV(BLOCKS, 2)
@@ -52,28 +57,25 @@ WF_FN void mainloop_load(wf_mainloop *loop) {
 
 #define PREFETCH_STAGES 2 /* a stage in registers is too short a wait for device memory */
 
-/* The steps whose pieces wait in registers at once. The largest tiles have room for only one. */
-#define HELD_STEPS (BLOCKS < 16 ? STAGE_STEPS : 1)
-
 /* The stage that is read loads the same steps of the next. Without wf_hold_loads, the assembler
  * would put these loads off until they are needed. */
-WF_FN void begin_step(const wf_mainloop *loop, uint step, uint4 held[STAGE_STEPS * PIECES]) {
+WF_FN void begin_step(const wf_mainloop *loop, uint step, uint4 held[HELD_PIECES]) {
     if (step % HELD_STEPS)
         return;
     WF_UNROLL
-    for (uint i = step * PIECES; i < (step + HELD_STEPS) * PIECES; i++)
+    for (uint i = 0; i < HELD_PIECES; i++)
         if (loop->left && has_piece(i))
-            held[i] = *(const WF_GLOBAL uint4 *)piece_source(loop, i);
+            held[i] = *(const WF_GLOBAL uint4 *)piece_source(loop, step * PIECES + i);
     wf_hold_loads();
 }
 
-WF_FN void store_pieces(const wf_mainloop *loop, uint step, uint4 held[STAGE_STEPS * PIECES]) {
+WF_FN void store_pieces(const wf_mainloop *loop, uint step, uint4 held[HELD_PIECES]) {
     if ((step + 1) % HELD_STEPS)
         return;
     WF_UNROLL
-    for (uint i = (step + 1 - HELD_STEPS) * PIECES; i < (step + 1) * PIECES; i++)
+    for (uint i = 0; i < HELD_PIECES; i++)
         if (loop->left && has_piece(i))
-            wf_store16(piece_target(loop, i), held[i]);
+            wf_store16(piece_target(loop, (step + 1 - HELD_STEPS) * PIECES + i), held[i]);
 }
 
 WF_FN void end_step(wf_mainloop *loop, uint step) {
@@ -91,7 +93,7 @@ WF_FN void end_step(wf_mainloop *loop, uint step) {
 }
 
 WF_FN void mainloop_load(wf_mainloop *loop) {
-    uint4 held[STAGE_STEPS * PIECES];
+    uint4 held[HELD_PIECES];
     WF_UNROLL
     for (uint step = 0; step < STAGE_STEPS; step++) {
         begin_step(loop, step, held);
@@ -140,7 +142,7 @@ WF_FN void mainloop_begin(wf_mainloop *loop, wf_lanes lanes) {
 /* After a tile's last stage, this takes operands that are not used. */
 WF_FN void mainloop_multiply(wf_mainloop *loop, wf_lanes lanes, wf_accumulator acc[BLOCKS],
                              bool first) {
-    uint4 held[STAGE_STEPS * PIECES];
+    uint4 held[HELD_PIECES];
     WF_UNROLL
     for (uint i = 0; i < STAGE_STEPS * STEP_LOADS; i++) {
         uint step = i / STEP_LOADS, load = i % STEP_LOADS, next = i + 1;
