@@ -34,7 +34,7 @@ WF_FN void wf_fold_sums(uint count, wf_accumulator *acc) {
     for (uint i = 0; i < HALF_SUMS * 2 * count; i++) {
         uint run = wf_run_word(acc[i / 2], i % 2), before = wf_total_word(acc[i / 2], i % 2);
         uint total = wf_add_packed(before, run);
-        wf_set_words(acc + i / 2, i % 2, wf_add_packed(wf_add_times(-1.0f, total, before), run),
+        wf_set_words(acc + i / 2, i % 2, wf_add_packed(wf_subtract_packed(before, total), run),
                      total);
     }
 }

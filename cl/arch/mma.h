@@ -75,6 +75,8 @@ static uint wf_add_packed(uint a, uint b) {
     return wf_pack(wf_unpack(a) + wf_unpack(b));
 }
 
+#define wf_subtract_packed(a, b) wf_add_packed(a, (b) ^ 0x80008000)
+
 #else
 
 typedef int wf_lanes;
@@ -122,6 +124,11 @@ WF_FN uint wf_fma_packed(uint a, uint b, uint c) {
 
 WF_FN uint wf_add_packed(uint a, uint b) {
     asm("add.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+WF_FN uint wf_subtract_packed(uint a, uint b) {
+    asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
 }
 

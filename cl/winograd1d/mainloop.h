@@ -3,7 +3,7 @@
  *   mainloop_init       once
  *   mainloop_publish    readies the group's own stores for the pipeline; a barrier must follow
  *   mainloop_start      begins to load a tile of the product
- *   mainloop_begin      comes before the first stage of each set of accumulators
+ *   mainloop_begin      comes before the tile's first stage; it is empty with PTX 90
  *   mainloop_multiply   adds the next stage to the accumulators, and loads a later one
  *   mainloop_settle     makes the accumulators readable
  *

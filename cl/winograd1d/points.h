@@ -18,7 +18,6 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
     for (uint i = 0; i < BLOCKS; i++)
         acc[i] = start ? wf_begin_columns(start[2 * i], start[2 * i + 1])
                        : wf_accumulator_of_rows(WF_ZERO2, WF_ZERO2);
-    mainloop_begin(loop, lanes);
     /* With a path round this loop, the assembler would serialise wgmma. */
     uint step = 0;
     WF_NO_UNROLL
@@ -38,6 +37,7 @@ WF_FN void multiply_point(wf_mainloop *loop, wf_lanes lanes, uint steps, const u
 
 /* Leaves the products of the first four slots in `held`. */
 WF_FN void multiply_four(wf_mainloop *loop, wf_lanes lanes, uint steps, uint held[4][PAIRS]) {
+    mainloop_begin(loop, lanes);
     WF_UNROLL
     for (uint slot = 0; slot < 4; slot++)
         multiply_point(loop, lanes, steps, 0, held[slot]);
