@@ -13,7 +13,7 @@ from pathlib import Path
 from measuring import existing_file
 
 OWN_COLOUR, OUR_COLOUR = "#8c959f", "#1f6feb"
-WIDTH, LEFT, LONGEST_BAR = 720, 170, 420
+WIDTH, LEFT, LONGEST_BAR = 760, 210, 420
 TOP, BAR, PITCH = 72, 17, 46
 
 Row = tuple[str, int, int]
