@@ -47,11 +47,6 @@ WF_FN void wf_end_sums(uint count, wf_accumulator *acc) {
             wf_unpack(wf_run_word(acc[i], 1)) + wf_unpack(wf_total_word(acc[i], 1)));
 }
 
-/* Turns two rows of two packed halves into two columns, and back. */
-WF_FN uint2 wf_turn_words(uint a, uint b) {
-    return wf_uint2((a & 0xffff) | b << 16, a >> 16 | (b & 0xffff0000));
-}
-
 /* wf_begin_sums, from the lane's two columns as packed halves. */
 WF_FN wf_accumulator wf_begin_columns(uint even, uint odd) {
     wf_accumulator a = wf_accumulator_of_columns(wf_unpack(even), wf_unpack(odd));

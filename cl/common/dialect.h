@@ -187,6 +187,11 @@ WF_FN float wf_float_of_half(ushort bits) {
     return wf_unpack(bits).x;
 }
 
+/* Turns two rows of two packed halves into two columns, and back. */
+WF_FN uint2 wf_turn_words(uint a, uint b) {
+    return wf_uint2((a & 0xffff) | b << 16, a >> 16 | (b & 0xffff0000));
+}
+
 /* On CUDA with PTX 90, a launch may start while the one before still runs. This waits for that one
  * to end, and then lets the next one start. */
 WF_FN void wf_grid_dependency_sync(void) {

@@ -116,8 +116,8 @@ WF_FN void put_line(WF_LOCAL_PTR wf_term4 *panel, uint lines, uint items, uint l
 /* Of four columns, from their quads at TERM_DEPTHS depths. */
 WF_FN wf_term4 terms_of(const wf_quad *quads) {
 #if TERM_DEPTHS == 2
-    uint2 even = quads[0] & 0xffff | quads[1] << 16, odd = quads[0] >> 16 | quads[1] & 0xffff0000;
-    return wf_uint4(even.x, odd.x, even.y, odd.y);
+    uint2 low = wf_turn_words(quads[0].x, quads[1].x), high = wf_turn_words(quads[0].y, quads[1].y);
+    return wf_uint4(low.x, low.y, high.x, high.y);
 #else
     return wf_get_quad(*quads);
 #endif
