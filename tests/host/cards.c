@@ -82,13 +82,18 @@ static wf_model *tower(const char *spec) {
     return model;
 }
 
+static wf_schedule schedule_of(const wf_model *model, const wf_caps *caps, wf_net_params params) {
+    wf_schedule s;
+    wf_error err;
+    require_ok(wf_schedule_make(&model->graph, caps, &params, &(wf_overrides){0}, &s, &err), &err);
+    return s;
+}
+
 /* Whether a pass of the plan for the largest batch has the words in its name. */
 static bool plans(const wf_model *model, const wf_caps *caps, uint32_t batch, uint32_t slots,
                   const char *words) {
     const wf_net_params params = {.max_batch = batch, .slots = slots, .wait = WF_WAIT_SLEEP};
-    wf_schedule s;
-    wf_error err;
-    require_ok(wf_schedule_make(&model->graph, caps, &params, &(wf_overrides){0}, &s, &err), &err);
+    wf_schedule s = schedule_of(model, caps, params);
     assert_int_equal(s.half, caps->matrix != WF_MATRIX_OFF);
     bool found = false;
     for (uint32_t i = 0; i < s.plans.at[0].passes.count; i++)
@@ -145,11 +150,7 @@ static void only_geforce_sums_in_fp16_unasked(void **state) {
         wf_net_params params = rows[i].params;
         params.max_batch = 256;
         params.slots = 2;
-        wf_schedule s;
-        wf_error err;
-        require_ok(
-            wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
-            &err);
+        wf_schedule s = schedule_of(model, &desc.caps, params);
         require(s.half_sums == rows[i].half_sums, "row %zu has the wrong sums", i);
         wf_schedule_clear(&s);
     }
@@ -159,12 +160,9 @@ static void only_geforce_sums_in_fp16_unasked(void **state) {
 static bool takes_dots(const card *c, wf_net_params params) {
     wf_model *model = tower("64x1-se8");
     wf_device_desc desc = describe(c);
-    wf_schedule s;
-    wf_error err;
     params.max_batch = 256;
     desc.caps.half_arithmetic = true;
-    require_ok(wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
-               &err);
+    wf_schedule s = schedule_of(model, &desc.caps, params);
     bool found = false;
     for (uint32_t i = 0; i < s.kernels.count; i++)
         found |= strstr(s.kernels.at[i].defines, "HALF_DOTS=1") != NULL;
@@ -214,8 +212,7 @@ static void fp16_sums_are_never_dropped_in_silence(void **state) {
     }
     wf_caps hopper = imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
     const wf_net_params asked = {.max_batch = 1, .slots = 1, .sums = WF_SUMS_FP16};
-    require_ok(wf_schedule_make(&model->graph, &hopper, &asked, &(wf_overrides){0}, &s, &err),
-               &err);
+    s = schedule_of(model, &hopper, asked);
     assert_true(s.half_sums && s.matrix == WF_MATRIX_SM80);
     wf_schedule_clear(&s);
     wf_model_destroy(model);
@@ -259,12 +256,8 @@ static void a_spare_crew_makes_another_schedule(void **state) {
     wf_model *model = tower("256x1-se32");
     wf_caps caps = imagined_caps(WF_MATRIX_SM90, 0, H100_UNITS, H100_LOCAL_BYTES, 1024);
     wf_schedule s[2];
-    wf_error err;
-    for (size_t i = 0; i < 2; i++) {
-        const wf_net_params params = {.max_batch = 1, .slots = i ? 8 : 1};
-        require_ok(wf_schedule_make(&model->graph, &caps, &params, &(wf_overrides){0}, &s[i], &err),
-                   &err);
-    }
+    for (size_t i = 0; i < 2; i++)
+        s[i] = schedule_of(model, &caps, (wf_net_params){.max_batch = 1, .slots = i ? 8 : 1});
     assert_false(wf_same_schedule(&s[0], &s[1]));
     assert_int_not_equal(wf_hash_schedule(&s[0]), wf_hash_schedule(&s[1]));
     wf_schedule_clear(&s[0]);
@@ -281,11 +274,7 @@ static void turing_lays_out_its_weights_differently(void **state) {
     uint64_t of_tower[WF_COUNT(names)];
     for (size_t i = 0; i < WF_COUNT(names); i++) {
         wf_device_desc desc = find(names[i]);
-        wf_schedule s;
-        wf_error err;
-        require_ok(
-            wf_schedule_make(&model->graph, &desc.caps, &params, &(wf_overrides){0}, &s, &err),
-            &err);
+        wf_schedule s = schedule_of(model, &desc.caps, params);
         uint64_t fingerprints[32];
         assert_true(s.constants.count <= WF_COUNT(fingerprints));
         wf_fingerprint_constants(&s, fingerprints);
