@@ -104,7 +104,8 @@ WF_FN uint4 wf_load_once(const WF_GLOBAL uint4 *from) {
     return wf_uint4(x, y, z, w);
 }
 
-/* The assembler moves no load above this. It may otherwise load so far ahead that it spills. */
+/* The assembler moves no load across this. It may otherwise load so far ahead that it spills, or so
+ * late that it waits. */
 #define wf_hold_loads() asm volatile("bar.warp.sync -1;" ::: "memory")
 
 /* A barrier of one of up to four warpgroups. */

@@ -4,7 +4,6 @@
  * wants, so nothing is stored that no one reads. */
 #include "plan/families/board.h"
 
-#include "common/pack_layout.h"
 #include "winograd1d/board_layout.h"
 #include "winograd1d/tower_layout.h"
 
